@@ -1,0 +1,11 @@
+# Each library depends only on those above it.
+add_subdirectory(Dialect/Triton)
+add_subdirectory(Dialect/Tile)
+add_subdirectory(Runtime)
+add_subdirectory(Import)
+add_subdirectory(Analysis)
+add_subdirectory(Transforms)
+add_subdirectory(Transforms/Legalize)
+add_subdirectory(Reference)
+add_subdirectory(Target/Cpu)
+add_subdirectory(Driver)

@@ -1,0 +1,5 @@
+anytile_tablegen(TileOps.td Dialect.h.inc -gen-dialect-decls -dialect=tile)
+anytile_tablegen(TileOps.td Dialect.cpp.inc -gen-dialect-defs -dialect=tile)
+anytile_tablegen(TileOps.td Ops.h.inc -gen-op-decls)
+anytile_tablegen(TileOps.td Ops.cpp.inc -gen-op-defs)
+anytile_library(AnytileTile AnytileTriton)

@@ -1,0 +1,80 @@
+// What anytile adds to Triton: slices, sorting, and accesses of known structure.
+
+#ifndef ANYTILE_TILE_OPS
+#define ANYTILE_TILE_OPS
+
+include "Dialect/Triton/TritonBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Tile_Dialect : Dialect {
+  let name = "tile";
+  let cppNamespace = "::anytile::tile";
+  let dependentDialects = ["::anytile::tt::TritonDialect"];
+}
+
+class TileOp<string mnemonic, list<Trait> traits> : Op<Tile_Dialect, mnemonic, traits>;
+
+def SliceOp : TileOp<"slice", [Pure, AllElementTypesMatch<["src", "result"]>]> {
+  let summary = "part of a tile, of the same rank";
+  let description = [{
+    Lane `i` of the result is lane `offset + i * step` of the source, on each
+    axis. A step may be negative. An offset is clamped so that the slice fits.
+  }];
+  let arguments = (ins Tile:$src, Variadic<I64>:$offsets, DenseI64ArrayAttr:$steps);
+  let results = (outs Tile:$result);
+  let assemblyFormat = [{
+    $src `[` $offsets `]` `by` $steps attr-dict `:` type($src) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def InsertOp : TileOp<"insert", [Pure, AllTypesMatch<["dest", "result"]>,
+                                 AllElementTypesMatch<["part", "result"]>]> {
+  let summary = "a copy of a tile with the lanes of one slice replaced";
+  let arguments = (ins Tile:$part, Tile:$dest, Variadic<I64>:$offsets, DenseI64ArrayAttr:$steps);
+  let results = (outs Tile:$result);
+  let assemblyFormat = [{
+    $part `into` $dest `[` $offsets `]` `by` $steps attr-dict `:` type($part) `into` type($dest)
+  }];
+  let hasVerifier = 1;
+}
+
+def SortOp : TileOp<"sort", [Pure, SameOperandsAndResultType]> {
+  let summary = "signed integers in ascending order along the last axis";
+  let arguments = (ins TileOf<[I32, I64]>:$src);
+  let results = (outs TileOf<[I32, I64]>:$result);
+  let assemblyFormat = "$src attr-dict `:` type($src)";
+}
+
+// An access keeps its exact form, `ptr` and `mask`, and adds what is true of it
+// whenever `guard` holds:
+//
+// - Lanes outside `lower <= i < upper` are masked off. Without `holes`, every
+//   lane inside is on.
+// - Along the inner axis, neighbouring lanes are neighbours in memory, except
+//   across a seam. `seams` holds triples (start, step, period), and one falls
+//   wherever `(start + step * i) / period` changes.
+// - If `box` holds too, lane `i` is `strides . i` bytes from lane 0.
+class AccessOp<string mnemonic, list<Trait> traits>
+    : TileOp<mnemonic, traits # [AttrSizedOperandSegments, Derives<"value", "ptr", "pointeeOf">,
+                                 Derives<"mask", "ptr", "maskOf">]> {
+  let arguments = (ins TileOf<[Pointer]>:$ptr, Tile:$value, TileOf<[I1]>:$mask, I1:$guard,
+                       Variadic<I64>:$lower, Variadic<I64>:$upper, Variadic<I64>:$seams,
+                       I1:$box, Variadic<I64>:$strides, UnitAttr:$holes);
+  let assemblyFormat = [{
+    $ptr `,` $value `,` $mask `if` $guard `from` `[` $lower `]` `to` `[` $upper `]`
+    (`seams` `[` $seams^ `]`)? `box` $box `[` $strides `]` attr-dict `:` type($ptr)
+  }];
+}
+
+def LoadOp : AccessOp<"load", [MemoryEffects<[MemRead]>, Derives<"result", "ptr", "pointeeOf">]> {
+  let summary = "a load made of contiguous runs; masked lanes take `value`";
+  let results = (outs Tile:$result);
+}
+
+def StoreOp : AccessOp<"store", [MemoryEffects<[MemWrite]>]> {
+  let summary = "a store made of contiguous runs";
+}
+
+#endif

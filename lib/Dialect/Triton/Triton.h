@@ -1,0 +1,40 @@
+// The `tt` dialect.
+
+#pragma once
+
+#include "Dialect/Triton/Types.h"
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+#include "Dialect/Triton/Enums.h.inc"
+#define GET_OP_CLASSES
+#include "Dialect/Triton/Ops.h.inc"
+
+namespace anytile {
+
+/// Whether each lane of the result depends on that lane of the operands alone.
+/// Loads, atomics and ops with regions are not counted.
+bool isLanewise(Operation *op);
+bool isIntegerDivision(Operation *op);
+
+/// The two ops that Triton borrows from the large `gpu` and `llvm` dialects.
+bool isBarrier(Operation *op);
+bool isAssumption(Operation *op);
+
+/// The value of a constant scalar, or of every lane of a constant tile, or null.
+TypedAttr uniformConstant(Value value);
+std::optional<int64_t> uniformInteger(Value value);
+
+/// `file:line:column` in the user's own code: for an op that comes from
+/// Triton's standard library, the place that called it.
+std::string describeLocation(Location location);
+
+/// The module's one public function. Reports an error if there is none or more.
+tt::FuncOp findKernel(ModuleOp module);
+
+} // namespace anytile

@@ -1,0 +1,1 @@
+anytile_library(AnytileDriver AnytileImport AnytileLegalize AnytileReference AnytileCpu)

@@ -1,0 +1,159 @@
+#include "Import/Import.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
+
+namespace anytile {
+
+/// Parsers and passes recurse on nesting, so it is bounded before they run.
+constexpr int kMaxNesting = 200;
+constexpr size_t kMaxRank = 24;
+
+void registerInputDialects(DialectRegistry &registry) {
+  registry.insert<tt::TritonDialect, tile::TileDialect, arith::ArithDialect, math::MathDialect,
+                  scf::SCFDialect, cf::ControlFlowDialect, ub::UBDialect, tensor::TensorDialect,
+                  gpu::GPUDialect, LLVM::LLVMDialect>();
+}
+
+static LogicalResult checkNesting(MLIRContext &context, StringRef text, StringRef name) {
+  int depth = 0;
+  unsigned line = 1;
+  bool quoted = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    char c = text[at];
+    if (c == '\n') {
+      ++line;
+      quoted = false;
+    } else if (quoted) {
+      quoted = c != '"';
+      at += c == '\\';
+    } else if (c == '"') {
+      quoted = true;
+    } else if (text.substr(at).starts_with("//")) {
+      at = std::min(text.find('\n', at), text.size()) - 1;
+    } else if (text.substr(at).starts_with("->")) {
+      ++at;
+    } else if (StringRef(")]}>").contains(c)) {
+      depth = std::max(depth - 1, 0);
+    } else if (StringRef("([{<").contains(c) && ++depth > kMaxNesting) {
+      return emitError(FileLineColLoc::get(&context, name, line, 1))
+             << "brackets are nested more than " << kMaxNesting << " deep";
+    }
+  }
+  return success();
+}
+
+static bool isLaneType(Type type) {
+  while (auto pointer = dyn_cast<tt::PointerType>(type))
+    type = pointer.getPointee();
+  if (type.isSignlessInteger())
+    return llvm::is_contained({1U, 8U, 16U, 32U, 64U}, bitsOf(type));
+  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type, Float8E4M3FNType,
+             Float8E5M2Type>(type);
+}
+
+static LogicalResult checkType(Location location, Type type) {
+  if (Type block = blockOf(type))
+    type = block;
+  auto tile = dyn_cast<RankedTensorType>(type);
+  if (!type.isIndex() && !isLaneType(tile ? tile.getElementType() : type))
+    return emitError(location) << "the type " << type << " is not supported";
+  if (!tile)
+    return success();
+  if (tile.getEncoding())
+    return emitError(location) << "tiles with a layout are not supported: " << type;
+  ArrayRef<int64_t> shape = tile.getShape();
+  if (shape.empty() || shape.size() > kMaxRank || *llvm::min_element(shape) <= 0)
+    return emitError(location) << "a tile needs 1 to " << kMaxRank
+                               << " axes, each of a positive constant extent: " << type;
+  if (countLanes(shape) > kMaxLanes)
+    return emitError(location) << type << " has more than " << kMaxLanes << " lanes";
+  return success();
+}
+
+static bool isKnownOp(Operation *op) {
+  if (isa<tile::LoadOp, tile::StoreOp>(op))
+    return false;
+  return isa_and_nonnull<tt::TritonDialect, tile::TileDialect, arith::ArithDialect,
+                         math::MathDialect>(op->getDialect()) ||
+         isa<scf::ForOp, scf::IfOp, scf::WhileOp, scf::YieldOp, scf::ConditionOp, cf::BranchOp,
+             cf::CondBranchOp, ub::PoisonOp, tensor::ExtractSliceOp, tensor::InsertSliceOp,
+             tensor::ExtractOp, tensor::InsertOp, tensor::EmptyOp>(op) ||
+         isBarrier(op) || isAssumption(op);
+}
+
+static LogicalResult checkOp(Operation *op) {
+  if (!isKnownOp(op))
+    return emitError(op->getLoc()) << op->getName() << " is not supported";
+  auto function = dyn_cast<tt::FuncOp>(op);
+  if (function && function.isExternal())
+    return emitError(op->getLoc()) << "the function " << function.getSymNameAttr() << " has no body";
+  if (!function && !op->getParentOfType<tt::FuncOp>())
+    return emitError(op->getLoc()) << op->getName() << " must be inside a function";
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    if (!isa<IntegerAttr, FloatAttr, DenseIntOrFPElementsAttr>(constant.getValue()))
+      return emitError(op->getLoc()) << "a constant must list its values";
+  SmallVector<Type> types(op->getResultTypes());
+  if (function)
+    llvm::append_range(types, function.getResultTypes());
+  for (Region &region : op->getRegions())
+    for (Block &block : region)
+      llvm::append_range(types, block.getArgumentTypes());
+  for (Type type : types)
+    if (failed(checkType(op->getLoc(), type)))
+      return failure();
+  return success();
+}
+
+/// What remains to check once the markers are gone.
+static LogicalResult checkLanewise(Operation *op) {
+  if (!isLanewise(op))
+    return success();
+  if (op->getNumResults() == 0)
+    return emitError(op->getLoc()) << op->getName() << " needs a result";
+  bool isSelect = isa<arith::SelectOp>(op);
+  ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
+  for (Value value : llvm::concat<Value>(op->getOperands().drop_front(isSelect), op->getResults()))
+    if (shapeOf(value) != shape || (!isSelect && blockOf(value.getType())))
+      return emitError(op->getLoc()) << op->getName() << " cannot take " << value.getType() << " here";
+  return success();
+}
+
+static LogicalResult checkEach(ModuleOp module, function_ref<LogicalResult(Operation *)> check) {
+  auto visit = [&](Operation *op) { return WalkResult(op == module ? success() : check(op)); };
+  return failure(module->walk<WalkOrder::PreOrder>(visit).wasInterrupted());
+}
+
+LogicalResult admitModule(ModuleOp module) {
+  return success(succeeded(checkEach(module, checkOp)) && succeeded(translateOps(module)) &&
+                 succeeded(checkEach(module, checkLanewise)) && succeeded(verify(module)));
+}
+
+OwningOpRef<ModuleOp> importModule(MLIRContext &context, StringRef text, StringRef name) {
+  DialectRegistry registry;
+  registerInputDialects(registry);
+  context.appendDialectRegistry(registry);
+  context.loadDialect<tile::TileDialect>();
+  text.consume_front("\xEF\xBB\xBF");
+  if (failed(checkNesting(context, text, name)))
+    return {};
+  // The lexer needs a terminating zero, which a string has.
+  std::string source = text.str();
+  auto module = parseSourceString<ModuleOp>(source, ParserConfig(&context), name);
+  if (!module || failed(admitModule(*module)))
+    return {};
+  return module;
+}
+
+std::string printModule(ModuleOp module) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module.print(stream, OpPrintingFlags().enableDebugInfo());
+  return text;
+}
+
+} // namespace anytile

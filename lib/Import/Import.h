@@ -1,0 +1,26 @@
+// The door through which IR enters. Whatever passes is well formed, within the
+// limits, and made only of ops that the rest of the compiler knows.
+
+#pragma once
+
+#include "Dialect/Tile/Tile.h"
+
+namespace anytile {
+
+void registerInputDialects(DialectRegistry &registry);
+
+/// Parses Triton IR, in custom or generic form, and admits it. `name` stands
+/// for the text in diagnostics. Returns null after reporting an error.
+OwningOpRef<ModuleOp> importModule(MLIRContext &context, StringRef text, StringRef name);
+
+/// Checks a parsed module, and translates other spellings of our ops.
+LogicalResult admitModule(ModuleOp module);
+
+/// Rewrites the front end's markers, `tensor` ops and `tt.cat` as `tile` ops,
+/// and the rarer `arith` ops in terms of the common ones.
+LogicalResult translateOps(ModuleOp module);
+
+/// The text of a module, with source locations, as Triton can parse it.
+std::string printModule(ModuleOp module);
+
+} // namespace anytile

@@ -1,0 +1,138 @@
+// Ops that the world outside the kernel can see, and the checks on them.
+
+#include "Runtime/HostCalls.h"
+#include "Reference/Program.h"
+#include "Runtime/Print.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+#include <bit>
+#include <cstring>
+
+namespace anytile::reference {
+
+static std::string describeLane(Value value, int64_t lane) {
+  if (!isTile(value))
+    return "";
+  auto words = llvm::map_to_vector(coordinatesOf(lane, shapeOf(value)), llvm::itostr);
+  return " in lane [" + llvm::join(words, ", ") + "]";
+}
+
+LogicalResult Program::fail(Operation *op, const Twine &message) {
+  error = (describeLocation(op->getLoc()) + ": error: " + message).str();
+  return failure();
+}
+
+LogicalResult Program::observe(Operation *op, Value value, int64_t lane, StringRef role) {
+  Validity validity = (*this)[value][lane].validity;
+  if (validity == Validity::Defined)
+    return success();
+  StringRef what = validity == Validity::Poison
+                       ? "poison"
+                       : "the result of a division by zero or of an index out of range";
+  return fail(op, what + " is used as " + role + describeLane(value, lane));
+}
+
+FailureOr<int64_t> Program::observeScalar(Operation *op, Value value, StringRef role) {
+  if (failed(observe(op, value, 0, role)))
+    return failure();
+  return toSigned((*this)[value].front().bits, value.getType());
+}
+
+static uint64_t applyAtomic(tt::AtomicKind kind, uint64_t old, uint64_t value, Type type) {
+  switch (kind) {
+  case tt::AtomicKind::And:
+    return old & value;
+  case tt::AtomicKind::Or:
+    return old | value;
+  case tt::AtomicKind::Xor:
+    return old ^ value;
+  case tt::AtomicKind::Add:
+    return old + value;
+  case tt::AtomicKind::FAdd:
+    return fromReal(toReal(old, type) + toReal(value, type), type);
+  case tt::AtomicKind::Max:
+    return std::max(toSigned(old, type), toSigned(value, type));
+  case tt::AtomicKind::Min:
+    return std::min(toSigned(old, type), toSigned(value, type));
+  case tt::AtomicKind::UMax:
+    return std::max(old, value);
+  case tt::AtomicKind::UMin:
+    return std::min(old, value);
+  case tt::AtomicKind::Exchange:
+    break;
+  }
+  return value;
+}
+
+FailureOr<Values> Program::runAccess(Operation *op, Value pointers, Value mask) {
+  Type type = elementOf(pointeeOf(pointers.getType()));
+  size_t size = bytesOf(type);
+  auto load = dyn_cast<tt::LoadOp>(op);
+  Lanes result = load && load.getOther() ? (*this)[load.getOther()] : Lanes((*this)[pointers].size());
+  for (auto [lane, pointer] : llvm::enumerate((*this)[pointers])) {
+    if (mask && failed(observe(op, mask, lane, "a mask")))
+      return failure();
+    if (mask && !(*this)[mask][lane].bits)
+      continue;
+    if (failed(observe(op, pointers, lane, "an address")))
+      return failure();
+    uint64_t address = pointer.bits;
+    if (llvm::none_of(launch.memory, [&](Extent extent) {
+          return address >= extent.begin && address < extent.end && extent.end - address >= size;
+        }))
+      return fail(op, "this access is outside every argument" + describeLane(pointers, lane));
+
+    auto *memory = std::bit_cast<char *>(address);
+    uint64_t old = 0;
+    std::memcpy(&old, memory, size);
+    result[lane] = {truncate(old, type)};
+    if (load)
+      continue;
+    for (Value operand : op->getOperands())
+      if (failed(observe(op, operand, lane, "a value to store")))
+        return failure();
+    uint64_t value = (*this)[op->getOperand(1)][lane].bits;
+    if (auto atomic = dyn_cast<tt::AtomicRmwOp>(op))
+      value = applyAtomic(atomic.getAtomicRmwOp(), old, value, type);
+    if (auto swap = dyn_cast<tt::AtomicCasOp>(op))
+      value = old == value ? (*this)[swap.getVal()][lane].bits : old;
+    std::memcpy(memory, &value, size);
+  }
+  return Values{std::move(result)};
+}
+
+FailureOr<Values> Program::runPrint(tt::PrintOp op) {
+  if (op.getArgs().empty())
+    printLane(id.data(), printLabel(op, 0).c_str(), nullptr, 0, 0, PrintFormat::None, 0, 0);
+  for (auto [index, value] : llvm::enumerate(op.getArgs())) {
+    Type type = elementOf(value);
+    PrintFormat format = printFormatOf(op, index);
+    for (auto [lane, content] : llvm::enumerate((*this)[value])) {
+      if (content.validity == Validity::Poison)
+        return observe(op, value, lane, "a value to print");
+      uint64_t bits = content.bits;
+      if (format == PrintFormat::Real)
+        bits = std::bit_cast<uint64_t>(toReal(bits, type));
+      else if (format == PrintFormat::Signed)
+        bits = toSigned(bits, type);
+      printLane(id.data(), printLabel(op, index).c_str(), shapeOf(value).data(), rankOf(value), lane,
+                format, bitsOf(type), bits);
+    }
+  }
+  return Values();
+}
+
+FailureOr<Values> Program::runAssert(tt::AssertOp op) {
+  for (auto [lane, condition] : llvm::enumerate((*this)[op.getCondition()])) {
+    if (failed(observe(op, op.getCondition(), lane, "an assertion")))
+      return failure();
+    if (!condition.bits) {
+      error = assertionMessage(op) + describeLane(op.getCondition(), lane);
+      return failure();
+    }
+  }
+  return Values();
+}
+
+} // namespace anytile::reference

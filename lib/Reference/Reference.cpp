@@ -1,0 +1,55 @@
+#include "Reference/Reference.h"
+
+#include "Runtime/HostCalls.h"
+#include "Reference/Program.h"
+
+namespace anytile {
+namespace {
+
+using namespace reference;
+
+class Interpreter : public Executable {
+public:
+  Interpreter(tt::FuncOp kernel, LaneFunctions functions)
+      : body(kernel.getBody()), functions(std::move(functions)) {}
+
+  size_t argumentCount() const override { return body.getNumArguments(); }
+
+  std::string run(const Launch &launch) const override {
+    Values arguments;
+    for (auto [bits, type] : llvm::zip(launch.arguments, body.getArgumentTypes()))
+      arguments.push_back({Lane{truncate(bits, type)}});
+    for (int32_t z = 0; z < launch.grid[2]; ++z)
+      for (int32_t y = 0; y < launch.grid[1]; ++y)
+        for (int32_t x = 0; x < launch.grid[0]; ++x) {
+          Program program(functions, launch, {x, y, z});
+          if (failed(program.runRegion(body, arguments)))
+            return program.getError() + describeProgram({x, y, z});
+        }
+    return {};
+  }
+
+private:
+  Region &body;
+  LaneFunctions functions;
+};
+
+} // namespace
+
+std::unique_ptr<Executable> makeInterpreter(ModuleOp module) {
+  tt::FuncOp kernel = findKernel(module);
+  if (!kernel)
+    return nullptr;
+  LaneFunctions functions;
+  WalkResult walk = module.walk([&](Operation *op) -> WalkResult {
+    if (!isLanewise(op) || isa<arith::ConstantOp>(op))
+      return success();
+    LaneFunction &function = functions[op] = laneFunction(op);
+    return function ? success() : reportUnsupportedOnHost(op);
+  });
+  if (walk.wasInterrupted())
+    return nullptr;
+  return std::make_unique<Interpreter>(kernel, std::move(functions));
+}
+
+} // namespace anytile

@@ -1,0 +1,46 @@
+#include "Runtime/HostCalls.h"
+
+namespace anytile {
+
+std::string signatureOf(Operation *op) {
+  std::string signature;
+  for (Value value : llvm::concat<Value>(op->getResults(), op->getOperands())) {
+    Type type = elementOf(value);
+    if (type.isF32() || type.isF64())
+      signature += type.isF32() ? 'f' : 'd';
+    else if (type.isInteger(32) || type.isInteger(64))
+      signature += type.isInteger(32) ? 'i' : 'l';
+    else
+      signature += '?';
+  }
+  return signature;
+}
+
+std::string printLabel(tt::PrintOp op, unsigned operand) {
+  std::string label = op.getPrefix().str();
+  return op.getArgs().size() > 1 ? label + "(operand " + std::to_string(operand) + ") " : label;
+}
+
+PrintFormat printFormatOf(tt::PrintOp op, unsigned operand) {
+  Type type = elementOf(op.getArgs()[operand]);
+  if (op.getHex() || isa<tt::PointerType>(type))
+    return PrintFormat::Hex;
+  if (isa<FloatType>(type))
+    return PrintFormat::Real;
+  return op.getIsSigned()[operand] ? PrintFormat::Signed : PrintFormat::Unsigned;
+}
+
+std::string assertionMessage(tt::AssertOp op) {
+  return describeLocation(op.getLoc()) + ": error: assertion failed: " + op.getMessage().str();
+}
+
+LogicalResult reportUnsupportedOnHost(Operation *op) {
+  InFlightDiagnostic error = emitError(op->getLoc());
+  if (isa<tt::InlineAsmOp>(op))
+    return error << "inline assembly runs only on a GPU";
+  if (auto call = dyn_cast<tt::ExternOp>(op))
+    return error << "the CPU has no function " << call.getSymbolAttr() << " for these types";
+  return error << op->getName() << " is not supported on the CPU";
+}
+
+} // namespace anytile

@@ -1,0 +1,50 @@
+// What it means to launch a kernel on the host.
+
+#pragma once
+
+#include "llvm/ADT/ArrayRef.h"
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+namespace anytile {
+
+using Grid = std::array<int32_t, 3>;
+
+/// Memory that a kernel was given.
+struct Extent {
+  uint64_t begin;
+  uint64_t end;
+};
+
+struct Launch {
+  Grid grid;
+  /// The bits of each argument, zero-extended.
+  llvm::ArrayRef<uint64_t> arguments;
+  /// Where accesses may fall. Only the reference interpreter checks.
+  llvm::ArrayRef<Extent> memory;
+};
+
+class Executable {
+public:
+  virtual ~Executable() = default;
+  virtual size_t argumentCount() const = 0;
+  /// Returns an error message, which is empty on success.
+  virtual std::string run(const Launch &launch) const = 0;
+};
+
+/// One program of compiled code. Returns null, or the message of a failed assert.
+using ProgramFunction = const char *(*)(const uint64_t *arguments, char *arena,
+                                        const int32_t *program, const int32_t *grid);
+
+/// Runs every program of the grid, each with `arenaBytes` of scratch memory.
+std::string runGrid(ProgramFunction function, size_t arenaBytes, const Launch &launch);
+
+/// The words that follow an error to say which program met it.
+std::string describeProgram(const Grid &program);
+
+/// Sorts each of `rows` rows of `length` signed integers, each `bytes` wide.
+void sortRows(void *data, int64_t rows, int64_t length, int64_t bytes);
+
+} // namespace anytile

@@ -1,0 +1,183 @@
+// The function, its control flow, and the choice of what to do with each op.
+
+#include "Runtime/HostCalls.h"
+#include "Target/Cpu/Emitter.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace anytile::cpu {
+
+LogicalResult Emitter::run() {
+  llvm::Type *pointer = b.getPtrTy();
+  auto *function = llvm::Function::Create(llvm::FunctionType::get(pointer, {pointer, pointer, pointer, pointer}, false),
+                                          llvm::GlobalValue::ExternalLinkage, kProgramSymbol, b.module);
+  function->setDoesNotThrow();
+  function->addFnAttr("min-legal-vector-width", std::to_string(b.machine.vectorBytes * 8));
+  function->addFnAttr("prefer-vector-width", std::to_string(b.machine.vectorBytes * 8));
+  function->addParamAttr(1, llvm::Attribute::NoAlias);
+  function->addParamAttr(1, llvm::Attribute::getWithAlignment(b.getContext(), llvm::Align(kVectorBytes)));
+  arena = function->getArg(1);
+  program = function->getArg(2);
+  grid = function->getArg(3);
+  b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "", function));
+  for (BlockArgument argument : kernel.getArguments())
+    scalars[argument] = load(b.CreateConstGEP1_64(b.getInt64Ty(), function->getArg(0), argument.getArgNumber()), argument.getType(), 1);
+  emitBody(kernel.getBody());
+  b.CreateRet(llvm::Constant::getNullValue(pointer));
+
+  std::array<int64_t, 2> sizes = {plan.arenaBytes, kernel.getNumArguments()};
+  auto *table = cast<llvm::GlobalVariable>(b.global(llvm::ConstantDataArray::get(b.getContext(), sizes)));
+  table->setName(kSizesSymbol);
+  table->setLinkage(llvm::GlobalValue::ExternalLinkage);
+  return failure(hasFailed);
+}
+
+void Emitter::emitBody(Region &region) {
+  for (Operation &op : region.front().without_terminator())
+    emitOp(&op);
+}
+
+Code Emitter::lanewise(Operation *op, ArrayRef<Code> in, unsigned width) {
+  if (Code result = emitLanewise(b, op, in, contract))
+    return result;
+  if (!std::exchange(hasFailed, true))
+    (void)reportUnsupportedOnHost(op);
+  return llvm::PoisonValue::get(b.typeOf(op->getResult(0).getType(), width));
+}
+
+Codes Emitter::apply(Region &region, ArrayRef<Code> arguments) {
+  Lanes lanes{{}, 0, widthOf(arguments[0])};
+  for (auto [argument, value] : llvm::zip(region.getArguments(), arguments))
+    scalars[argument] = value;
+  for (Operation &op : region.front().without_terminator()) {
+    if (lanes.width == 1 || op.getNumOperands() == 0) {
+      emitOp(&op);
+      continue;
+    }
+    Code result = lanewise(&op, evaluateAll(op.getOperands(), lanes), lanes.width);
+    scalars[op.getResult(0)] = result;
+  }
+  return evaluateAll(region.front().getTerminator()->getOperands(), lanes);
+}
+
+void Emitter::send(Value source, Value target) {
+  if (isTile(source))
+    return copy(source, plan.offsets.at(target));
+  llvm::AllocaInst *&variable = carried[target];
+  if (!variable)
+    variable = b.variable(b.typeOf(target.getType()));
+  b.CreateStore(scalars.at(source), variable);
+}
+
+void Emitter::receive(ValueRange targets, ValueRange storage) {
+  for (auto [target, key] : llvm::zip(targets, storage))
+    if (!isTile(target))
+      scalars[target] = b.get(carried.at(key));
+}
+
+void Emitter::emitFor(scf::ForOp op) {
+  for (auto [init, result] : llvm::zip(op.getInitArgs(), op.getResults()))
+    send(init, result);
+  Code end = scalars.at(op.getUpperBound()), step = scalars.at(op.getStep());
+  Codes at = {scalars.at(op.getLowerBound())};
+  auto below = op.getUnsignedCmp() ? llvm::CmpInst::ICMP_ULT : llvm::CmpInst::ICMP_SLT;
+  Code runs = b.CreateAnd(b.CreateICmp(below, at[0], end), b.CreateICmp(below, b.integer(step, 0), step));
+  auto iterate = [&] {
+    scalars[op.getInductionVar()] = at[0];
+    receive(op.getRegionIterArgs(), op.getResults());
+    emitBody(op.getRegion());
+    MutableArrayRef<OpOperand> yielded = op.getBody()->getTerminator()->getOpOperands();
+    for (OpOperand &use : yielded)
+      if (plan.scratch.contains(&use))
+        copy(use.get(), plan.scratch.at(&use));
+    for (auto [use, result] : llvm::zip(yielded, op.getResults())) {
+      if (plan.scratch.contains(&use))
+        copy(bufferAt(inArena(plan.scratch.at(&use)), shapeOf(result), elementOf(result)), ownBuffer(result), shapeOf(result));
+      else
+        send(use.get(), result);
+    }
+    // Tested before the step, which may wrap.
+    Code again = b.CreateICmpUGT(b.CreateSub(end, at[0]), step);
+    at[0] = b.CreateAdd(at[0], step);
+    return again;
+  };
+  b.branch(runs, [&] { b.repeat(at, iterate); });
+  receive(op.getResults(), op.getResults());
+}
+
+void Emitter::emitWhile(scf::WhileOp op) {
+  auto sendAll = [&](ValueRange sources, ValueRange targets) {
+    for (auto [source, target] : llvm::zip(sources, targets))
+      send(source, target);
+  };
+  sendAll(op.getInits(), op.getBeforeArguments());
+  Codes none;
+  b.repeat(none, [&] {
+    receive(op.getBeforeArguments(), op.getBeforeArguments());
+    emitBody(op.getBefore());
+    sendAll(op.getConditionOp().getArgs(), op.getResults());
+    Code again = scalars.at(op.getConditionOp().getCondition());
+    b.branch(again, [&] {
+      receive(op.getAfterArguments(), op.getResults());
+      emitBody(op.getAfter());
+      sendAll(op.getYieldOp().getResults(), op.getBeforeArguments());
+    });
+    return again;
+  });
+  receive(op.getResults(), op.getResults());
+}
+
+void Emitter::emitIf(scf::IfOp op) {
+  auto emitArm = [&](Region &arm) {
+    if (arm.empty())
+      return;
+    emitBody(arm);
+    for (auto [source, result] : llvm::zip(arm.front().getTerminator()->getOperands(), op.getResults()))
+      send(source, result);
+  };
+  b.branch(scalars.at(op.getCondition()), [&] { emitArm(op.getThenRegion()); }, [&] { emitArm(op.getElseRegion()); });
+  receive(op.getResults(), op.getResults());
+}
+
+void Emitter::emitOp(Operation *op) {
+  if (isBarrier(op) || isAssumption(op) || (op->getNumResults() == 1 && plan.isRecipe(op->getResult(0))))
+    return;
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](scf::ForOp it) { emitFor(it); })
+      .Case([&](scf::WhileOp it) { emitWhile(it); })
+      .Case([&](scf::IfOp it) { emitIf(it); })
+      .Case<tt::ProgramIdOp, tt::NumProgramsOp>([&](auto it) {
+        Code table = isa<tt::ProgramIdOp>(op) ? program : grid;
+        scalars[it] = load(b.CreateConstGEP1_64(b.getInt32Ty(), table, static_cast<int>(it.getAxis())), it.getType(), 1);
+      })
+      .Case([&](tile::LoadOp it) { emitLoad(it); })
+      .Case([&](tile::StoreOp it) { emitStore(it); })
+      .Case([&](tt::LoadOp it) { emitGatherLoad(it, it.getPtr(), it.getMask(), it.getOther()); })
+      .Case([&](tt::StoreOp it) { emitScatterStore(it.getPtr(), it.getValue(), it.getMask()); })
+      .Case([&](tt::AtomicRmwOp it) { emitAtomic(it); })
+      .Case([&](tt::AtomicCasOp it) { emitSwap(it); })
+      .Case([&](tt::PrintOp it) { emitPrint(it); })
+      .Case([&](tt::AssertOp it) { emitAssert(it); })
+      .Case([&](tt::ReduceOp it) { emitReduce(it); })
+      .Case([&](tt::ScanOp it) { emitScan(it); })
+      .Case([&](tt::MapOp it) { emitMap(it); })
+      .Case([&](tt::DotOp it) { emitDot(it); })
+      .Case([&](tt::HistogramOp it) { emitHistogram(it); })
+      .Case([&](tt::JoinOp it) { emitJoin(it); })
+      .Case([&](tile::InsertOp it) { emitInsert(it); })
+      .Case([&](tile::SortOp it) { emitSort(it); })
+      .Default([&](Operation *) {
+        if (auto trans = dyn_cast<tt::TransOp>(op); trans && turnsData(trans))
+          return emitTranspose(trans);
+        for (Value result : op->getResults()) {
+          auto produce = [&](const Lanes &lanes) {
+            Memo memo;
+            return compute(result, lanes, memo);
+          };
+          if (!plan.isRecipe(result))
+            define(result, vectorWidth(), produce);
+        }
+      });
+}
+
+} // namespace anytile::cpu

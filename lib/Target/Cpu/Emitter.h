@@ -1,0 +1,156 @@
+// Turns a kernel into one LLVM function, following a `Plan`.
+//
+// Every tile op becomes rolled loops over vectors of the machine's width, with
+// a last vector of exactly the lanes that remain. So code size does not depend
+// on the size of a tile, and no padding exists.
+
+#pragma once
+
+#include "Target/Cpu/Lanewise.h"
+#include "Target/Cpu/Plan.h"
+
+#include <map>
+
+namespace anytile::cpu {
+
+/// Some lanes of a tile: `width` of them, from `at`, `step` apart along `axis`.
+struct Lanes {
+  Codes at;
+  unsigned axis = 0;
+  unsigned width = 1;
+  int64_t step = 1;
+  /// If not null, which lanes exist. The first always does.
+  Code active = nullptr;
+
+  /// The same lanes, with another coordinate on one axis.
+  Lanes with(unsigned changed, Code coordinate) const {
+    Lanes moved = *this;
+    moved.at[changed] = coordinate;
+    return moved;
+  }
+  Lanes narrowed(unsigned count) const { return {at, axis, count, step}; }
+};
+
+/// Lanes in memory. Strides are in bytes.
+struct Buffer {
+  Code base;
+  Codes strides;
+  Type lane;
+};
+
+class Emitter {
+public:
+  Emitter(CodeBuilder &b, tt::FuncOp kernel, bool contract) : b(b), kernel(kernel), plan(kernel), contract(contract) {}
+
+  LogicalResult run();
+
+private:
+  using Visitor = function_ref<void(const Lanes &)>;
+
+  // Control.cpp
+  void emitBody(Region &region);
+  void emitOp(Operation *op);
+  void emitFor(scf::ForOp op);
+  void emitWhile(scf::WhileOp op);
+  void emitIf(scf::IfOp op);
+  /// Passes a value into the junction whose target is `target`, and takes it out.
+  void send(Value source, Value target);
+  void receive(ValueRange targets, ValueRange storage);
+  /// Applies a region to scalars or, if it is a straight line, to vectors.
+  Codes apply(Region &region, ArrayRef<Code> arguments);
+  Code lanewise(Operation *op, ArrayRef<Code> in, unsigned width);
+
+  // Buffers.cpp
+  Buffer bufferAt(Code base, ArrayRef<int64_t> shape, Type lane);
+  Code inArena(int64_t offset) { return b.CreatePtrAdd(arena, b.index(offset)); }
+  /// The room that the plan gives a tile.
+  Buffer ownBuffer(Value tile) { return bufferAt(inArena(plan.offsets.at(tile)), shapeOf(tile), elementOf(tile)); }
+  /// Where the lanes of a tile are now.
+  Buffer bufferOf(Value tile);
+  Code addressOf(const Buffer &buffer, ArrayRef<Code> at);
+  /// `address` is a pointer to neighbouring lanes, or a vector of pointers.
+  Code load(Code address, Type lane, unsigned width, Code active = nullptr, Code other = nullptr);
+  void store(Code address, Code lanes, Code active = nullptr);
+  Code read(const Buffer &buffer, const Lanes &lanes);
+  void write(const Buffer &buffer, const Lanes &lanes, Code values);
+  /// The lanes that a loop takes at a time.
+  unsigned vectorWidth() const { return b.machine.vectorBytes / 4; }
+  /// Loops over `lower <= i < upper` on every axis but `axis`, where it stays at 0.
+  void forEachLine(ArrayRef<Code> lower, ArrayRef<Code> upper, unsigned axis, Visitor visit);
+  void forEachLine(ArrayRef<int64_t> shape, unsigned axis, Visitor visit);
+  /// Covers `from <= i < to` along the axis of `line`, `width` lanes at a time.
+  void forEachVector(const Lanes &line, Code from, Code to, unsigned width, Visitor visit);
+  void forEachVector(ArrayRef<int64_t> shape, unsigned width, Visitor visit);
+  /// Gives a scalar, or the buffer of a tile, the lanes that `produce` returns.
+  void define(Value result, unsigned width, function_ref<Code(const Lanes &)> produce);
+  /// Puts a tile at an offset in the arena, unless it is there already.
+  void copy(Value tile, int64_t offset);
+  void copy(const Buffer &from, const Buffer &to, ArrayRef<int64_t> shape);
+
+  // Recipes.cpp
+  using Memo = std::map<std::tuple<const void *, Codes, unsigned, unsigned, int64_t>, Code>;
+  /// Some lanes of any value. A scalar is repeated.
+  Code evaluate(Value value, const Lanes &lanes);
+  Code evaluate(Value value, const Lanes &lanes, Memo &memo);
+  /// The same, from the op that defines the value, even if it has a buffer.
+  Code compute(Value value, const Lanes &lanes, Memo &memo);
+  Code computeConstant(arith::ConstantOp op, const Lanes &lanes);
+  Code computeGather(tt::GatherOp op, const Lanes &lanes, Memo &memo);
+  /// The lanes of a window's whole that are these lanes of its part.
+  Lanes through(const Window &window, const Lanes &lanes);
+
+  // Shuffles.cpp
+  void emitTranspose(tt::TransOp op);
+  void emitJoin(tt::JoinOp op);
+  void emitInsert(tile::InsertOp op);
+  void emitSort(tile::SortOp op);
+  void emitHistogram(tt::HistogramOp op);
+
+  // Combine.cpp
+  Codes evaluateAll(ValueRange tiles, const Lanes &lanes);
+  Codes combine(Operation *op, ArrayRef<Code> lhs, ArrayRef<Code> rhs);
+  Codes fold(Operation *op, Codes vectors, bool inOrder);
+  Codes reduceLine(tt::ReduceOp op, const Lanes &line);
+  void emitReduce(tt::ReduceOp op);
+  void scanLine(tt::ScanOp op, const Lanes &line);
+  void emitScan(tt::ScanOp op);
+  void emitMap(tt::MapOp op);
+
+  // Dot.cpp
+  void emitDot(tt::DotOp op);
+  void emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns);
+
+  // Runs.cpp
+  template <typename Op>
+  void forEachRun(Op op, function_ref<void(const Lanes &, Code address, Code active)> move);
+  template <typename Op>
+  Code isUnmasked(Op op);
+  template <typename Op>
+  Buffer boxOf(Op op);
+  void emitLoad(tile::LoadOp op);
+  void emitStore(tile::StoreOp op);
+  void repayLoans(tile::StoreOp op);
+  void point(Value tile, const Buffer &buffer);
+
+  // Effects.cpp
+  void emitGatherLoad(Value result, Value pointers, Value mask, Value other);
+  void emitScatterStore(Value pointers, Value value, Value mask);
+  void emitAtomic(tt::AtomicRmwOp op);
+  void emitSwap(tt::AtomicCasOp op);
+  void emitPrint(tt::PrintOp op);
+  void emitAssert(tt::AssertOp op);
+
+  CodeBuilder &b;
+  tt::FuncOp kernel;
+  Plan plan;
+  bool contract;
+  bool hasFailed = false;
+  Code arena = nullptr, program = nullptr, grid = nullptr;
+  DenseMap<Value, Code> scalars;
+  DenseMap<Value, llvm::AllocaInst *> carried;
+  /// The base, then the strides, of each borrowed load.
+  DenseMap<Value, SmallVector<llvm::AllocaInst *>> borrowed;
+  DenseMap<Attribute, Code> constants;
+};
+
+} // namespace anytile::cpu

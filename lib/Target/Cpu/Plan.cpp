@@ -1,0 +1,202 @@
+// Finds how long each buffer lives, and lays the buffers out in the arena.
+
+#include "Target/Cpu/Plan.h"
+
+#include "Analysis/AddressAnalysis.h"
+#include "Transforms/Junctions.h"
+
+#include <map>
+
+namespace anytile::cpu {
+namespace {
+
+/// A store in the life of a borrowed load costs a check and a copy loop.
+constexpr size_t kMaxLoans = 6;
+
+/// Room in the arena, between two positions in program order, both included.
+struct Slot {
+  int64_t bytes;
+  int first;
+  int last;
+  bool isCarried = false;
+  int64_t offset = 0;
+};
+
+class Planner {
+public:
+  Planner(tt::FuncOp kernel, Plan &plan) : plan(plan), buffers(chooseBuffers(kernel)) {
+    number(kernel);
+    for (Operation *op : order)
+      noteReads(op);
+    for (Operation *op : order)
+      assignSlots(op);
+    for (Operation *op : order)
+      assignScratch(op);
+    layOut();
+    for (auto [value, slot] : slotOf)
+      plan.offsets[value] = slots[slot].offset;
+    for (auto [use, slot] : scratchOf)
+      plan.scratch[use] = slots[slot].offset;
+  }
+
+private:
+  void number(tt::FuncOp kernel) {
+    int position = 0;
+    kernel.walk([&](Operation *op, const WalkStage &stage) {
+      if (stage.isBeforeAllRegions()) {
+        order.push_back(op);
+        start[op] = position++;
+        if (op->getNumRegions() == 0 && hasEffect<MemoryEffects::Write>(op))
+          writes.push_back(op);
+      }
+      if (stage.isAfterAllRegions())
+        end[op] = op->getNumRegions() > 0 ? position++ : position - 1;
+    });
+  }
+
+  /// When `op` has finished with its operands.
+  int readsAt(Operation *op) { return isa<scf::SCFDialect>(op->getDialect()) ? start[op] : end[op]; }
+
+  /// Whether lane `i` of this operand is needed only to make lane `i` of the result.
+  static bool isAligned(OpOperand &use) {
+    Operation *user = use.getOwner();
+    if (isa<tt::DotOp>(user))
+      return use.getOperandNumber() == 2;
+    if (isa<tile::InsertOp>(user))
+      return use.getOperandNumber() == 1;
+    return isLanewise(user) || isa<tt::ScanOp, tile::SortOp>(user);
+  }
+
+  /// Extends the life of each buffer that `op` reads, directly or through recipes.
+  void noteReads(Operation *op) {
+    auto isRecipe = [&](Value value) { return isTile(value) && !buffers.contains(value); };
+    if (op->getNumResults() > 0 && llvm::all_of(op->getResults(), isRecipe))
+      return;
+    SetVector<std::pair<Value, unsigned>> reached;
+    for (OpOperand &use : op->getOpOperands())
+      reached.insert({use.get(), isAligned(use)});
+    for (size_t index = 0; index < reached.size(); ++index) {
+      auto [value, aligned] = reached[index];
+      if (isRecipe(value))
+        for (OpOperand &use : value.getDefiningOp()->getOpOperands())
+          reached.insert({use.get(), aligned && isAligned(use)});
+    }
+    for (auto [value, aligned] : reached) {
+      if (!buffers.contains(value))
+        continue;
+      int position = readsAt(op);
+      for (Operation *inner = op; inner->getBlock() != value.getParentBlock();)
+        if (isa<scf::ForOp, scf::WhileOp>(inner = inner->getParentOp()))
+          position = end[inner];
+      lastRead[value] = std::max(lastRead.lookup(value), position);
+      if (aligned && !reached.contains({value, false}))
+        donors[op].push_back(value);
+    }
+  }
+
+  static int64_t bytesOfTile(Value tile) { return countLanes(shapeOf(tile)) * bytesOf(tile.getType()); }
+
+  size_t newSlot(int64_t bytes, Operation *op) {
+    slots.push_back({static_cast<int64_t>(llvm::alignTo(bytes, kVectorBytes)), start[op], end[op]});
+    return slots.size() - 1;
+  }
+
+  /// Gives `targets` a slot: that of a candidate that dies at `op`, or a new one.
+  size_t place(Operation *op, ArrayRef<Value> targets, ArrayRef<Value> candidates) {
+    Value donor;
+    for (Value candidate : candidates) {
+      bool fits = buffers.contains(candidate) && lastRead[candidate] == readsAt(op) &&
+                  candidate.getParentBlock() == op->getBlock() && !plan.borrowed.contains(candidate) &&
+                  !donated.contains(candidate) && bytesOfTile(candidate) == bytesOfTile(targets[0]);
+      if (fits && (!donor || slots[slotOf[candidate]].isCarried))
+        donor = candidate;
+    }
+    donated.insert(donor);
+    size_t slot = donor ? slotOf[donor] : newSlot(bytesOfTile(targets[0]), op);
+    for (Value target : targets) {
+      slotOf[target] = slot;
+      slots[slot].last = std::max({slots[slot].last, end[op], lastRead.lookup(target)});
+    }
+    return slot;
+  }
+
+  void considerBorrowing(tile::LoadOp load) {
+    auto isReshaped = [](Operation *user) { return isa<tt::ReshapeOp>(user) && !axisPlaces(user); };
+    if (load.getHoles() || uniformInteger(load.getBox()) == 0 || llvm::any_of(load->getUsers(), isReshaped))
+      return;
+    auto upTo = [&](int position) {
+      return llvm::partition_point(writes, [&](Operation *op) { return start[op] <= position; });
+    };
+    ArrayRef<Operation *> stores(upTo(start[load]), upTo(std::max(start[load], lastRead.lookup(load))));
+    if (stores.size() > kMaxLoans || !llvm::all_of(stores, llvm::IsaPred<tile::StoreOp>))
+      return;
+    plan.borrowed.insert(load);
+    for (Operation *store : stores)
+      plan.loans[store].push_back(load);
+  }
+
+  void assignSlots(Operation *op) {
+    if (auto load = dyn_cast<tile::LoadOp>(op))
+      considerBorrowing(load);
+    for (const Junction &junction : junctionsOf(op)) {
+      Value init = junction.sources[0]->get();
+      bool isFor = isa<scf::ForOp>(op);
+      if (isTile(init))
+        slots[place(op, junction.targets, isFor ? ArrayRef(init) : ArrayRef<Value>())].isCarried |= isFor;
+    }
+    for (Value result : op->getResults())
+      if (buffers.contains(result) && !slotOf.contains(result))
+        place(op, result, op->getNumResults() == 1 ? ArrayRef(donors[op]) : ArrayRef<Value>());
+  }
+
+  void assignScratch(Operation *op) {
+    if (auto dot = dyn_cast<tt::DotOp>(op))
+      scratchOf[&dot.getBMutable()] = newSlot(shapeOf(dot.getA()).back() * kMaxPanelVectors * kVectorBytes, op);
+    auto loop = dyn_cast<scf::ForOp>(op);
+    if (!loop)
+      return;
+    DenseSet<size_t> carried;
+    for (Value result : loop.getResults())
+      if (isTile(result))
+        carried.insert(slotOf[result]);
+    for (auto [use, result] : llvm::zip(loop.getBody()->getTerminator()->getOpOperands(), loop.getResults())) {
+      auto source = slotOf.find(use.get());
+      if (source != slotOf.end() && source->second != slotOf.at(result) && carried.contains(source->second))
+        scratchOf[&use] = newSlot(bytesOfTile(result), use.getOwner());
+    }
+  }
+
+  /// First fit, in order of birth.
+  void layOut() {
+    auto births = llvm::to_vector(llvm::make_pointer_range(slots));
+    llvm::stable_sort(births, [](const Slot *x, const Slot *y) { return x->first < y->first; });
+    std::map<int64_t, const Slot *> live;
+    for (Slot *slot : births) {
+      std::erase_if(live, [&](auto entry) { return entry.second->last < slot->first; });
+      for (auto [offset, other] : live) {
+        if (slot->offset + slot->bytes <= offset)
+          break;
+        slot->offset = offset + other->bytes;
+      }
+      live[slot->offset] = slot;
+      plan.arenaBytes = std::max(plan.arenaBytes, slot->offset + slot->bytes);
+    }
+  }
+
+  Plan &plan;
+  DenseSet<Value> buffers, donated;
+  SmallVector<Operation *> order, writes;
+  DenseMap<Operation *, int> start, end;
+  DenseMap<Value, int> lastRead;
+  /// The buffers that each op reads only lane for lane.
+  DenseMap<Operation *, SmallVector<Value, 2>> donors;
+  SmallVector<Slot> slots;
+  DenseMap<Value, size_t> slotOf;
+  DenseMap<OpOperand *, size_t> scratchOf;
+};
+
+} // namespace
+
+Plan::Plan(tt::FuncOp kernel) { Planner(kernel, *this); }
+
+} // namespace anytile::cpu

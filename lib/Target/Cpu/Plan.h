@@ -1,0 +1,47 @@
+// Where each tile of a kernel lives on the CPU.
+//
+// A tile is a *recipe*, computed a vector at a time inside the loop that needs
+// it, or a *buffer* in the thread's arena. In a softmax,
+//
+//   x = load(p + arange(0, N))   a buffer, borrowed from memory when it can be
+//   e = exp(x - max(x))          a buffer, since two loops read it
+//   store(q, e / sum(e))         the quotient and both addresses are recipes
+//
+// Buffers share the arena by liveness, and an op that reads a dying buffer lane
+// for lane writes its result in place.
+
+#pragma once
+
+#include "Dialect/Tile/Tile.h"
+
+namespace anytile::cpu {
+
+/// The widest vector, in bytes, and the alignment of every buffer.
+constexpr int64_t kVectorBytes = 64;
+/// The most vectors across one panel of a dot's right operand.
+constexpr int64_t kMaxPanelVectors = 5;
+
+struct Plan {
+  /// The place in the arena of each buffer. Every other tile is a recipe.
+  DenseMap<Value, int64_t> offsets;
+  /// Room for a dot to pack its right operand, and for a loop to stage a value
+  /// whose buffer the same `yield` overwrites.
+  DenseMap<OpOperand *, int64_t> scratch;
+  /// Loads that are read where they lie when they turn out to be one whole box.
+  DenseSet<Value> borrowed;
+  /// For each store, the borrowed loads that it must copy first if it overlaps them.
+  DenseMap<Operation *, SmallVector<Value, 2>> loans;
+  int64_t arenaBytes = 0;
+
+  explicit Plan(tt::FuncOp kernel);
+
+  bool isRecipe(Value value) const { return isTile(value) && !offsets.contains(value); }
+};
+
+/// The tiles of a kernel that are buffers.
+DenseSet<Value> chooseBuffers(tt::FuncOp kernel);
+
+/// Whether a `trans` changes which lanes are neighbours, and moves data to do so.
+bool turnsData(tt::TransOp op);
+
+} // namespace anytile::cpu

@@ -1,0 +1,38 @@
+// Rewrites that keep a kernel's meaning. Each reports its own errors.
+
+#pragma once
+
+#include "Dialect/Tile/Tile.h"
+
+namespace anytile {
+
+/// Turns branches between blocks, as an early `return` makes, into `scf` ops.
+LogicalResult structureControlFlow(ModuleOp module);
+
+/// Structures control flow, inlines calls and drops unused private functions.
+/// With `keepNoinline`, a `noinline` function of scalars stays a function.
+LogicalResult inlineCalls(ModuleOp module, bool keepNoinline);
+
+/// Replaces block pointers, and descriptors too if asked, by pointers and masks.
+/// A descriptor argument becomes its base, shape, strides and NaN-padding flag.
+LogicalResult expandHandles(ModuleOp module, bool descriptors);
+
+/// Replaces a scaled dot by decoding, scaling and a plain dot.
+void expandScaledDot(tt::DotScaledOp op);
+
+/// Folds, computes each value at the smallest shape that holds it, and hoists.
+void simplify(ModuleOp module);
+
+/// Shares equal ops and drops dead ones, and does nothing else.
+void removeRedundancy(ModuleOp module);
+
+/// Where control flow moves a tile only by a scalar, carries that scalar.
+void carryScalars(ModuleOp module);
+
+/// Turns each load and store that has contiguous runs into a `tile` op.
+void lowerAccesses(ModuleOp module);
+
+/// Gives each dot one lane type throughout, of at least 32 bits.
+void widenDots(ModuleOp module);
+
+} // namespace anytile
