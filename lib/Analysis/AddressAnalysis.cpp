@@ -10,7 +10,8 @@ constexpr unsigned kMaxDepth = 150, kMaxTerms = 12;
 std::optional<SmallVector<int>> axisPlaces(Operation *op) {
   if (!isa<tt::ExpandDimsOp, tt::TransOp, tt::BroadcastOp, tt::ReshapeOp>(op))
     return std::nullopt;
-  ArrayRef<int64_t> from = shapeOf(op->getOperand(0)), to = shapeOf(op->getResult(0));
+  ArrayRef<int64_t> from = shapeOf(op->getOperand(0)),
+                    to = shapeOf(op->getResult(0));
   auto places = llvm::to_vector(llvm::seq<int>(from.size()));
   if (auto trans = dyn_cast<tt::TransOp>(op)) {
     for (auto [place, axis] : llvm::enumerate(trans.getOrder()))
@@ -37,7 +38,8 @@ AddressAnalysis::AddressAnalysis(Operation *root) {
       return;
     Value result = op->getResult(0);
     if (elementOf(result).isInteger(1)) {
-      if (std::optional<MaskForm> mask = deriveMask(op); mask && mask->depth() < kMaxDepth)
+      if (std::optional<MaskForm> mask = deriveMask(op);
+          mask && mask->depth() < kMaxDepth)
         masks[result] = *mask;
     } else if (!isa<FloatType>(elementOf(result))) {
       std::optional<Form> form = derive(op);
@@ -69,9 +71,11 @@ Form AddressAnalysis::widen(Value value) {
   unsigned bits = bitsOf(value.getType());
   Form form = formOf(value);
   // An unknown tile is its own true value, however its lanes lie.
-  bool isOneTile = form.indexed.size() == 1 && form.indexed[0].scale.is(1) && form.offset.is(0) &&
-                   form.wrapped.empty() && bitsOf(form.indexed[0].source.getType()) <= bits &&
-                   llvm::all_of(form.strides, [](Expr stride) { return stride.is(0); });
+  bool isOneTile =
+      form.indexed.size() == 1 && form.indexed[0].scale.is(1) &&
+      form.offset.is(0) && form.wrapped.empty() &&
+      bitsOf(form.indexed[0].source.getType()) <= bits &&
+      llvm::all_of(form.strides, [](Expr stride) { return stride.is(0); });
   if (bits == 64 || isOneTile)
     return form;
   return form.exact(shapeOf(value), bits);
@@ -88,10 +92,13 @@ std::optional<Form> AddressAnalysis::deriveProduct(Value lhs, Value rhs) {
   return x;
 }
 
-std::optional<Form> AddressAnalysis::deriveDivision(Value dividend, const Form &by, bool remainder) {
+std::optional<Form> AddressAnalysis::deriveDivision(Value dividend,
+                                                    const Form &by,
+                                                    bool remainder) {
   unsigned bits = bitsOf(dividend.getType());
   Form form = formOf(dividend);
-  if (!by.isUniform() || !form.indexed.empty() || llvm::popcount(form.axes()) != 1)
+  if (!by.isUniform() || !form.indexed.empty() ||
+      llvm::popcount(form.axes()) != 1)
     return std::nullopt;
   unsigned axis = llvm::countr_zero(form.axes());
   Expr one = pool.constant(1), divisor = pool.narrow(by.offset, bits);
@@ -100,8 +107,8 @@ std::optional<Form> AddressAnalysis::deriveDivision(Value dividend, const Form &
     form = form.exact(shapeOf(dividend), bits, /*natural=*/true);
     term = {axis, form.offset, form.strides[axis], one, {}, one};
     form.guard = form.guard & atLeast(term.step, 1);
-  } else if (form.wrapped.size() == 1 && form.wrapped[0].scale.is(1) && form.offset.is(0) &&
-             form.strides[axis].is(0)) {
+  } else if (form.wrapped.size() == 1 && form.wrapped[0].scale.is(1) &&
+             form.offset.is(0) && form.strides[axis].is(0)) {
     form = form.exact(shapeOf(dividend), bits);
     term = form.wrapped[0];
   } else {
@@ -137,11 +144,13 @@ std::optional<Form> AddressAnalysis::deriveSelect(arith::SelectOp op) {
   Expr chosen = uniformCondition(op);
   if (!chosen)
     return std::nullopt;
-  // Each arm's terms stay, scaled by 1 when it is taken and by 0 when it is not.
+  // Each arm's terms stay, scaled by 1 when it is taken and by 0 when it is
+  // not.
   Form x = formOf(op.getTrueValue()), y = formOf(op.getFalseValue());
   Form form = x * chosen + y * equal(chosen, 0);
   form.offset = pool.select(chosen, x.offset, y.offset);
-  for (auto [stride, onTrue, onFalse] : llvm::zip(form.strides, x.strides, y.strides))
+  for (auto [stride, onTrue, onFalse] :
+       llvm::zip(form.strides, x.strides, y.strides))
     stride = pool.select(chosen, onTrue, onFalse);
   if (x.wrapped.empty() && y.wrapped.empty())
     form.guard = pool.select(chosen, x.guard, y.guard);
@@ -149,7 +158,8 @@ std::optional<Form> AddressAnalysis::deriveSelect(arith::SelectOp op) {
 }
 
 /// Splits and merges axes whose lanes are evenly spaced.
-std::optional<Form> AddressAnalysis::deriveReshape(Value source, ArrayRef<int64_t> shape) {
+std::optional<Form> AddressAnalysis::deriveReshape(Value source,
+                                                   ArrayRef<int64_t> shape) {
   Form form = formOf(source);
   if (!form.isStrided())
     return std::nullopt;
@@ -185,11 +195,14 @@ std::optional<Form> AddressAnalysis::deriveSlice(tile::SliceOp op) {
     if (window.spans(axis))
       continue;
     if (form.indexedAxes() >> axis & 1 ||
-        llvm::any_of(form.wrapped, [&](const Wrapped &term) { return term.axis == axis; }))
+        llvm::any_of(form.wrapped,
+                     [&](const Wrapped &term) { return term.axis == axis; }))
       return std::nullopt;
     OffsetRange range = window.range(axis);
     Expr &stride = form.strides[axis];
-    form.offset = form.offset + stride * clamp(pool.scalar(window.offsets[axis]), range.lowest, range.highest);
+    form.offset =
+        form.offset + stride * clamp(pool.scalar(window.offsets[axis]),
+                                     range.lowest, range.highest);
     stride = stride * (shapeOf(window.part)[axis] > 1 ? window.steps[axis] : 0);
   }
   return form;
@@ -199,14 +212,17 @@ std::optional<Form> AddressAnalysis::derive(Operation *op) {
   using Result = std::optional<Form>;
   Value result = op->getResult(0);
   unsigned rank = rankOf(result);
-  auto uniform = [&](int64_t number) { return Form::uniform(pool.constant(number), rank); };
+  auto uniform = [&](int64_t number) {
+    return Form::uniform(pool.constant(number), rank);
+  };
   if (std::optional<int64_t> known = uniformInteger(result))
     return uniform(*known);
   if (std::optional<SmallVector<int>> places = axisPlaces(op))
     return formOf(op->getOperand(0)).moved(*places, rank);
   Value x = op->getNumOperands() > 0 ? op->getOperand(0) : Value();
   Value y = op->getNumOperands() > 1 ? op->getOperand(1) : Value();
-  if (x && !isa<arith::SelectOp>(op) && (isa<FloatType>(elementOf(x)) || elementOf(x).isInteger(1)))
+  if (x && !isa<arith::SelectOp>(op) &&
+      (isa<FloatType>(elementOf(x)) || elementOf(x).isInteger(1)))
     return std::nullopt;
   int64_t number = y ? uniformInteger(y).value_or(-1) : -1;
   bool shifts = number >= 0 && number + 1 < bitsOf(result.getType());
@@ -221,29 +237,43 @@ std::optional<Form> AddressAnalysis::derive(Operation *op) {
       .Case([&](tile::SliceOp slice) { return deriveSlice(slice); })
       .Case([&](arith::SelectOp select) { return deriveSelect(select); })
       .Case([&](arith::AddIOp) { return formOf(x) + formOf(y); })
-      .Case([&](arith::SubIOp) { return formOf(x) + formOf(y) * pool.constant(-1); })
+      .Case([&](arith::SubIOp) {
+        return formOf(x) + formOf(y) * pool.constant(-1);
+      })
       .Case([&](arith::MulIOp) { return deriveProduct(x, y); })
-      .Case<arith::DivSIOp, arith::DivUIOp>([&](auto) { return deriveDivision(x, formOf(y), false); })
-      .Case<arith::RemSIOp, arith::RemUIOp>([&](auto) { return deriveDivision(x, formOf(y), true); })
-      .Case([&](arith::ShLIOp) { return shifts ? Result(formOf(x) * pool.constant(int64_t{1} << number)) : std::nullopt; })
+      .Case<arith::DivSIOp, arith::DivUIOp>(
+          [&](auto) { return deriveDivision(x, formOf(y), false); })
+      .Case<arith::RemSIOp, arith::RemUIOp>(
+          [&](auto) { return deriveDivision(x, formOf(y), true); })
+      .Case([&](arith::ShLIOp) {
+        return shifts ? Result(formOf(x) * pool.constant(int64_t{1} << number))
+                      : std::nullopt;
+      })
       .Case<arith::ShRSIOp, arith::ShRUIOp>([&](auto) {
-        return shifts ? deriveDivision(x, uniform(int64_t{1} << number), false) : std::nullopt;
+        return shifts ? deriveDivision(x, uniform(int64_t{1} << number), false)
+                      : std::nullopt;
       })
       .Case([&](arith::AndIOp) {
-        bool keepsLowBits = number > 0 && number < INT32_MAX && llvm::isMask_64(number);
-        return keepsLowBits ? deriveDivision(x, uniform(number + 1), true) : std::nullopt;
+        bool keepsLowBits =
+            number > 0 && number < INT32_MAX && llvm::isMask_64(number);
+        return keepsLowBits ? deriveDivision(x, uniform(number + 1), true)
+                            : std::nullopt;
       })
       .Case([&](arith::ExtSIOp) { return widen(x); })
       .Case([&](arith::ExtUIOp) {
         // An unknown tile may well use its top bit, so it stays unknown.
         Form form = formOf(x);
-        return form.indexed.empty() ? Result(form.exact(shapeOf(x), bitsOf(x.getType()), true)) : std::nullopt;
+        return form.indexed.empty()
+                   ? Result(form.exact(shapeOf(x), bitsOf(x.getType()), true))
+                   : std::nullopt;
       })
-      .Case<arith::TruncIOp, tt::BitcastOp, tt::PtrToIntOp, tt::IntToPtrOp>([&](auto) { return formOf(x); })
+      .Case<arith::TruncIOp, tt::BitcastOp, tt::PtrToIntOp, tt::IntToPtrOp>(
+          [&](auto) { return formOf(x); })
       .Case([&](tt::AddPtrOp) -> Result {
         if (elementOf(y).isInteger(1))
           return std::nullopt;
-        return formOf(x) + widen(y) * pool.constant(bytesOf(pointeeOf(elementOf(x))));
+        return formOf(x) +
+               widen(y) * pool.constant(bytesOf(pointeeOf(elementOf(x))));
       })
       .Default(Result());
 }

@@ -23,7 +23,8 @@ private:
   // AddressAnalysis.cpp
   std::optional<Form> derive(Operation *op);
   std::optional<Form> deriveProduct(Value lhs, Value rhs);
-  std::optional<Form> deriveDivision(Value dividend, const Form &by, bool remainder);
+  std::optional<Form> deriveDivision(Value dividend, const Form &by,
+                                     bool remainder);
   std::optional<Form> deriveSelect(arith::SelectOp op);
   std::optional<Form> deriveReshape(Value source, ArrayRef<int64_t> shape);
   std::optional<Form> deriveSlice(tile::SliceOp op);

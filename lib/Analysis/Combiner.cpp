@@ -7,15 +7,18 @@
 namespace anytile {
 
 bool isStraightLine(Region &region) {
-  return region.hasOneBlock() && llvm::all_of(region.front().without_terminator(), [](Operation &op) {
-           return (isLanewise(&op) || isa<arith::ConstantOp>(op)) && isMemoryEffectFree(&op) &&
-                  !isa<tt::InlineAsmOp>(op) && op.getNumResults() == 1 && !isTile(op.getResult(0));
+  return region.hasOneBlock() &&
+         llvm::all_of(region.front().without_terminator(), [](Operation &op) {
+           return (isLanewise(&op) || isa<arith::ConstantOp>(op)) &&
+                  isMemoryEffectFree(&op) && !isa<tt::InlineAsmOp>(op) &&
+                  op.getNumResults() == 1 && !isTile(op.getResult(0));
          });
 }
 
 bool toleratesJunk(Region &region) {
   return isStraightLine(region) &&
-         llvm::none_of(region.front(), [](Operation &op) { return isIntegerDivision(&op); });
+         llvm::none_of(region.front(),
+                       [](Operation &op) { return isIntegerDivision(&op); });
 }
 
 namespace {
@@ -30,7 +33,8 @@ public:
     int count = static_cast<int>(orders.size());
     for (auto [index, argument] : llvm::enumerate(body.getArguments())) {
       int operand = static_cast<int>(index) % count;
-      bool isRight = (static_cast<int>(index) >= count) != swapped && orders[operand] != 0;
+      bool isRight =
+          (static_cast<int>(index) >= count) != swapped && orders[operand] != 0;
       terms[argument] = kFirstArgument + 2 * operand + isRight;
     }
     for (Operation &op : body.without_terminator())
@@ -44,12 +48,14 @@ private:
 
   SmallVector<int> termsOf(Operation *op) {
     return llvm::map_to_vector(op->getOperands(), [&](Value value) {
-      return terms.contains(value) ? terms[value] : intern(value.getAsOpaquePointer(), {});
+      return terms.contains(value) ? terms[value]
+                                   : intern(value.getAsOpaquePointer(), {});
     });
   }
 
   int intern(const void *head, const SmallVector<int> &operands) {
-    int fresh = kFirstArgument + static_cast<int>(2 * orders.size() + table.size());
+    int fresh =
+        kFirstArgument + static_cast<int>(2 * orders.size() + table.size());
     return table.try_emplace({head, operands}, fresh).first->second;
   }
 
@@ -61,11 +67,13 @@ private:
       return std::nullopt;
     int order = (rhs - lhs) * orders[operand];
     if (auto compare = dyn_cast<arith::CmpFOp>(op))
-      return arith::applyCmpPredicate(compare.getPredicate(), APFloat(double(order)), APFloat(0.0));
+      return arith::applyCmpPredicate(compare.getPredicate(),
+                                      APFloat(double(order)), APFloat(0.0));
     auto compare = dyn_cast<arith::CmpIOp>(op);
     if (!compare || compare.getPredicate() >= arith::CmpIPredicate::ult)
       return std::nullopt;
-    return arith::applyCmpPredicate(compare.getPredicate(), APInt(8, order, true), APInt(8, 0));
+    return arith::applyCmpPredicate(compare.getPredicate(),
+                                    APInt(8, order, true), APInt(8, 0));
   }
 
   int evaluate(Operation *op) {
@@ -112,30 +120,44 @@ bool isCommutative(Region &combiner) {
 TypedAttr identityOf(Region &combiner) {
   Block &body = combiner.front();
   Operation *op = &body.front();
-  if (body.getNumArguments() != 2 || op->getNextNode() != body.getTerminator() ||
-      !llvm::equal(body.getTerminator()->getOperands(), op->getResults()) || op->getNumOperands() != 2 ||
-      !std::ranges::is_permutation(llvm::to_vector_of<Value>(op->getOperands()),
-                                   llvm::to_vector_of<Value>(body.getArguments())))
+  if (body.getNumArguments() != 2 ||
+      op->getNextNode() != body.getTerminator() ||
+      !llvm::equal(body.getTerminator()->getOperands(), op->getResults()) ||
+      op->getNumOperands() != 2 ||
+      !std::ranges::is_permutation(
+          llvm::to_vector_of<Value>(op->getOperands()),
+          llvm::to_vector_of<Value>(body.getArguments())))
     return {};
   Type type = op->getResult(0).getType();
   unsigned bits = bitsOf(type);
   if (isa<FloatType>(type) && bits == 8)
     return {};
-  auto integer = [&](const APInt &value) -> TypedAttr { return IntegerAttr::get(type, value); };
-  auto real = [&](double value) -> TypedAttr { return FloatAttr::get(type, value); };
+  auto integer = [&](const APInt &value) -> TypedAttr {
+    return IntegerAttr::get(type, value);
+  };
+  auto real = [&](double value) -> TypedAttr {
+    return FloatAttr::get(type, value);
+  };
   return llvm::TypeSwitch<Operation *, TypedAttr>(op)
-      .Case<arith::AddIOp, arith::OrIOp, arith::XOrIOp, arith::MaxUIOp>([&](auto) { return integer(APInt::getZero(bits)); })
-      .Case<arith::AndIOp, arith::MinUIOp>([&](auto) { return integer(APInt::getAllOnes(bits)); })
+      .Case<arith::AddIOp, arith::OrIOp, arith::XOrIOp, arith::MaxUIOp>(
+          [&](auto) { return integer(APInt::getZero(bits)); })
+      .Case<arith::AndIOp, arith::MinUIOp>(
+          [&](auto) { return integer(APInt::getAllOnes(bits)); })
       .Case([&](arith::MulIOp) { return integer(APInt(bits, 1)); })
-      .Case([&](arith::MaxSIOp) { return integer(APInt::getSignedMinValue(bits)); })
-      .Case([&](arith::MinSIOp) { return integer(APInt::getSignedMaxValue(bits)); })
+      .Case([&](arith::MaxSIOp) {
+        return integer(APInt::getSignedMinValue(bits));
+      })
+      .Case([&](arith::MinSIOp) {
+        return integer(APInt::getSignedMaxValue(bits));
+      })
       // Adding +0 would turn a sum of negative zeros positive.
       .Case([&](arith::AddFOp) { return real(-0.0); })
       .Case([&](arith::MulFOp) { return real(1); })
       .Case([&](arith::MaximumFOp) { return real(-HUGE_VAL); })
       .Case([&](arith::MinimumFOp) { return real(HUGE_VAL); })
       // An infinity would win over a row of NaNs.
-      .Case<arith::MaxNumFOp, arith::MinNumFOp>([&](auto) { return real(std::nan("")); })
+      .Case<arith::MaxNumFOp, arith::MinNumFOp>(
+          [&](auto) { return real(std::nan("")); })
       .Default(TypedAttr());
 }
 

@@ -17,7 +17,8 @@ bool toleratesJunk(Region &region);
 /// for lanes that are not NaN. This covers argmin and argmax.
 bool isCommutative(Region &combiner);
 
-/// For a combiner of one op, the lane that leaves any other as it is; else null.
+/// For a combiner of one op, the lane that leaves any other as it is; else
+/// null.
 TypedAttr identityOf(Region &combiner);
 
 } // namespace anytile

@@ -7,11 +7,13 @@ using Interval = std::pair<Wide, Wide>;
 
 Expr ExprPool::intern(ExprNode node) {
   if (node.lowest == node.highest)
-    node = {this, ExprKind::Constant, node.lowest, {}, {}, node.lowest, node.lowest};
+    node = {this, ExprKind::Constant, node.lowest, {},
+            {},   node.lowest,        node.lowest};
   for (const ExprNode *operand : node.operands)
     if (operand)
       node.depth = std::max(node.depth, operand->depth + 1);
-  Key key{node.kind, node.number, node.value.getAsOpaquePointer(), node.operands};
+  Key key{node.kind, node.number, node.value.getAsOpaquePointer(),
+          node.operands};
   return Expr(&nodes.try_emplace(key, node).first->second);
 }
 
@@ -23,8 +25,15 @@ Expr ExprPool::leaf(ExprKind kind, Value value) {
   unsigned bits = bitsOf(value.getType());
   if (bits == 1)
     return intern({this, kind, 0, value, {}, 0, 1});
-  bool counts = isa_and_nonnull<tt::ProgramIdOp, tt::NumProgramsOp>(value.getDefiningOp());
-  return intern({this, kind, 0, value, {}, counts ? 0 : llvm::minIntN(bits), llvm::maxIntN(bits)});
+  bool counts = isa_and_nonnull<tt::ProgramIdOp, tt::NumProgramsOp>(
+      value.getDefiningOp());
+  return intern({this,
+                 kind,
+                 0,
+                 value,
+                 {},
+                 counts ? 0 : llvm::minIntN(bits),
+                 llvm::maxIntN(bits)});
 }
 
 Expr ExprPool::scalar(Value value) {
@@ -34,17 +43,24 @@ Expr ExprPool::scalar(Value value) {
 }
 
 Expr ExprPool::narrow(Expr operand, unsigned bits) {
-  if (llvm::isIntN(bits, operand->lowest) && llvm::isIntN(bits, operand->highest))
+  if (llvm::isIntN(bits, operand->lowest) &&
+      llvm::isIntN(bits, operand->highest))
     return operand;
   if (std::optional<int64_t> known = operand.constant())
     return constant(llvm::SignExtend64(*known, bits));
-  return intern({this, ExprKind::Narrow, bits, {}, {operand.operator->()}, llvm::minIntN(bits),
+  return intern({this,
+                 ExprKind::Narrow,
+                 bits,
+                 {},
+                 {operand.operator->()},
+                 llvm::minIntN(bits),
                  llvm::maxIntN(bits)});
 }
 
-static Interval corners(Interval x, Interval y, function_ref<Wide(Wide, Wide)> apply) {
-  return std::minmax({apply(x.first, y.first), apply(x.first, y.second), apply(x.second, y.first),
-                      apply(x.second, y.second)});
+static Interval corners(Interval x, Interval y,
+                        function_ref<Wide(Wide, Wide)> apply) {
+  return std::minmax({apply(x.first, y.first), apply(x.first, y.second),
+                      apply(x.second, y.first), apply(x.second, y.second)});
 }
 
 static Interval intervalOf(ExprKind kind, Interval x, Interval y) {
@@ -103,22 +119,33 @@ static Expr passThrough(ExprKind kind, Expr lhs, Expr rhs) {
 Expr ExprPool::binary(ExprKind kind, Expr lhs, Expr rhs) {
   if (Expr same = passThrough(kind, lhs, rhs))
     return same;
-  if (lhs == rhs && llvm::is_contained({ExprKind::Sub, ExprKind::Less, ExprKind::Equal}, kind))
+  if (lhs == rhs && llvm::is_contained(
+                        {ExprKind::Sub, ExprKind::Less, ExprKind::Equal}, kind))
     return constant(kind == ExprKind::Equal);
-  auto [low, high] = intervalOf(kind, {lhs->lowest, lhs->highest}, {rhs->lowest, rhs->highest});
+  auto [low, high] = intervalOf(kind, {lhs->lowest, lhs->highest},
+                                {rhs->lowest, rhs->highest});
   if (low != high && (low < INT64_MIN || high > INT64_MAX))
     std::tie(low, high) = Interval(INT64_MIN, INT64_MAX);
-  return intern({this, kind, 0, {}, {lhs.operator->(), rhs.operator->()}, static_cast<int64_t>(low),
+  return intern({this,
+                 kind,
+                 0,
+                 {},
+                 {lhs.operator->(), rhs.operator->()},
+                 static_cast<int64_t>(low),
                  static_cast<int64_t>(high)});
 }
 
 Expr ExprPool::select(Expr condition, Expr onTrue, Expr onFalse) {
   if (onTrue == onFalse || condition.constant())
     return condition.is(0) ? onFalse : onTrue;
-  return intern({this, ExprKind::Select, 0, {},
-                 {condition.operator->(), onTrue.operator->(), onFalse.operator->()},
-                 std::min(onTrue->lowest, onFalse->lowest),
-                 std::max(onTrue->highest, onFalse->highest)});
+  return intern(
+      {this,
+       ExprKind::Select,
+       0,
+       {},
+       {condition.operator->(), onTrue.operator->(), onFalse.operator->()},
+       std::min(onTrue->lowest, onFalse->lowest),
+       std::max(onTrue->highest, onFalse->highest)});
 }
 
 } // namespace anytile

@@ -59,7 +59,8 @@ public:
   bool operator==(const Expr &) const = default;
 
   std::optional<int64_t> constant() const {
-    return node->kind == ExprKind::Constant ? std::optional(node->number) : std::nullopt;
+    return node->kind == ExprKind::Constant ? std::optional(node->number)
+                                            : std::nullopt;
   }
   bool is(int64_t number) const { return constant() == number; }
 
@@ -84,13 +85,18 @@ private:
   Expr leaf(ExprKind kind, Value value);
   Expr intern(ExprNode node);
 
-  using Key = std::tuple<ExprKind, int64_t, const void *, std::array<const ExprNode *, 3>>;
+  using Key = std::tuple<ExprKind, int64_t, const void *,
+                         std::array<const ExprNode *, 3>>;
   std::map<Key, ExprNode> nodes;
 };
 
-#define ANYTILE_BINARY(name, kind)                                                                 \
-  inline Expr name(Expr lhs, Expr rhs) { return lhs->pool->binary(ExprKind::kind, lhs, rhs); }     \
-  inline Expr name(Expr lhs, int64_t rhs) { return name(lhs, lhs->pool->constant(rhs)); }
+#define ANYTILE_BINARY(name, kind)                                             \
+  inline Expr name(Expr lhs, Expr rhs) {                                       \
+    return lhs->pool->binary(ExprKind::kind, lhs, rhs);                        \
+  }                                                                            \
+  inline Expr name(Expr lhs, int64_t rhs) {                                    \
+    return name(lhs, lhs->pool->constant(rhs));                                \
+  }
 ANYTILE_BINARY(operator+, Add)
 ANYTILE_BINARY(operator-, Sub)
 ANYTILE_BINARY(operator*, Mul)
@@ -104,14 +110,19 @@ ANYTILE_BINARY(equal, Equal)
 ANYTILE_BINARY(operator&, Min)
 #undef ANYTILE_BINARY
 
-inline Expr operator-(Expr operand) { return operand->pool->constant(0) - operand; }
-inline Expr atLeast(Expr lhs, int64_t rhs) { return less(lhs->pool->constant(rhs - 1), lhs); }
+inline Expr operator-(Expr operand) {
+  return operand->pool->constant(0) - operand;
+}
+inline Expr atLeast(Expr lhs, int64_t rhs) {
+  return less(lhs->pool->constant(rhs - 1), lhs);
+}
 inline Expr clamp(Expr value, int64_t lowest, int64_t highest) {
   return min(max(value, lowest), highest);
 }
 /// Whether `value` is a signed integer of `bits` bits, fewer than 64.
 inline Expr fits(Expr value, unsigned bits) {
-  return atLeast(value, llvm::minIntN(bits)) & less(value, llvm::maxIntN(bits) + 1);
+  return atLeast(value, llvm::minIntN(bits)) &
+         less(value, llvm::maxIntN(bits) + 1);
 }
 
 } // namespace anytile

@@ -4,7 +4,11 @@ namespace anytile {
 
 Form Form::uniform(Expr value, unsigned rank) {
   ExprPool &pool = *value->pool;
-  return {value, SmallVector<Expr, 4>(rank, pool.constant(0)), {}, {}, pool.constant(1)};
+  return {value,
+          SmallVector<Expr, 4>(rank, pool.constant(0)),
+          {},
+          {},
+          pool.constant(1)};
 }
 
 uint32_t Form::indexedAxes() const {
@@ -81,7 +85,9 @@ Form Form::exact(ArrayRef<int64_t> shape, unsigned bits, bool natural) const {
   Form result = *this;
   // These limits keep the bounds themselves, and their differences, in 64 bits.
   constexpr unsigned kFactorBits = 32, kTermBits = 54, kOffsetBits = 60;
-  auto limit = [&](Expr value, unsigned width) { result.guard = result.guard & fits(value, width); };
+  auto limit = [&](Expr value, unsigned width) {
+    result.guard = result.guard & fits(value, width);
+  };
   result.offset = pool.narrow(offset, bits);
   limit(result.offset, kOffsetBits);
   Expr lowest = result.offset, highest = result.offset;
@@ -98,15 +104,18 @@ Form Form::exact(ArrayRef<int64_t> shape, unsigned bits, bool natural) const {
   for (auto [stride, extent] : llvm::zip(result.strides, shape))
     include(stride, pool.constant(0), pool.constant(extent - 1));
   for (Wrapped &term : result.wrapped) {
-    Expr last = (term.start + term.step * (shape[term.axis] - 1)) / term.divisor;
-    include(term.scale, pool.constant(0), term.modulus ? min(last, term.modulus - 1) : last);
+    Expr last =
+        (term.start + term.step * (shape[term.axis] - 1)) / term.divisor;
+    include(term.scale, pool.constant(0),
+            term.modulus ? min(last, term.modulus - 1) : last);
   }
   for (Indexed &term : result.indexed)
     include(term.scale, pool.lowest(term.source), pool.highest(term.source));
   if (natural)
     result.guard = result.guard & atLeast(lowest, 0);
   if (bits < 64)
-    result.guard = result.guard & atLeast(lowest, llvm::minIntN(bits)) & less(highest, llvm::maxIntN(bits) + 1);
+    result.guard = result.guard & atLeast(lowest, llvm::minIntN(bits)) &
+                   less(highest, llvm::maxIntN(bits) + 1);
   return result;
 }
 

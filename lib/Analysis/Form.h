@@ -1,7 +1,7 @@
 // What is known about the lanes of an integer or pointer tile, and of a mask.
 //
-// The pointers `p + (rows % M)[:, None] * K + arange(0, 32)[None, :]`, to floats,
-// with `rows = m + arange(0, 64)`, have the form
+// The pointers `p + (rows % M)[:, None] * K + arange(0, 32)[None, :]`, to
+// floats, with `rows = m + arange(0, 64)`, have the form
 //
 //   offset   p
 //   strides  0, 4
@@ -18,8 +18,9 @@
 
 namespace anytile {
 
-/// `(start + step * i) / divisor % modulus * scale`, with `i` on one axis. Under
-/// the form's guard, the dividend is never negative and the rest are positive.
+/// `(start + step * i) / divisor % modulus * scale`, with `i` on one axis.
+/// Under the form's guard, the dividend is never negative and the rest are
+/// positive.
 struct Wrapped {
   unsigned axis;
   Expr start;
@@ -62,25 +63,28 @@ struct Form {
 
   Form operator+(const Form &other) const;
   Form operator*(Expr factor) const;
-  /// Moves axis `a` to `places[a]`, in a tile of rank `rank`. An axis whose place
-  /// is negative must be one along which nothing changes.
+  /// Moves axis `a` to `places[a]`, in a tile of rank `rank`. An axis whose
+  /// place is negative must be one along which nothing changes.
   Form moved(ArrayRef<int> places, unsigned rank) const;
 
   /// A form for the true, signed value of lanes that are `bits` wide. It guards
   /// that the sum of the terms does not leave that width or, if `natural`, its
   /// upper half.
-  Form exact(ArrayRef<int64_t> shape, unsigned bits, bool natural = false) const;
+  Form exact(ArrayRef<int64_t> shape, unsigned bits,
+             bool natural = false) const;
 };
 
 /// While `guard` holds, a mask is false outside `lower <= i < upper`. Without
-/// `holes`, it is true everywhere inside. Bounds lie within the tile, and may cross.
+/// `holes`, it is true everywhere inside. Bounds lie within the tile, and may
+/// cross.
 struct MaskForm {
   SmallVector<Expr, 4> lower;
   SmallVector<Expr, 4> upper;
   bool holes = false;
   Expr guard;
 
-  static MaskForm whole(ExprPool &pool, ArrayRef<int64_t> shape, bool holes = false);
+  static MaskForm whole(ExprPool &pool, ArrayRef<int64_t> shape,
+                        bool holes = false);
   /// The lanes in which a strided form that changes along at most one axis is
   /// negative. The form must be exact.
   static MaskForm negative(const Form &form, ArrayRef<int64_t> shape);

@@ -17,7 +17,8 @@ std::optional<MaskForm> AddressAnalysis::deriveComparison(arith::CmpIOp op) {
   if (predicate == ne || bits == 1)
     return std::nullopt;
   Form x = formOf(op.getLhs()), y = formOf(op.getRhs());
-  if (!x.isStrided() || !y.isStrided() || llvm::popcount(x.axes() | y.axes()) > 1)
+  if (!x.isStrided() || !y.isStrided() ||
+      llvm::popcount(x.axes() | y.axes()) > 1)
     return std::nullopt;
   ArrayRef<int64_t> shape = shapeOf(op.getType());
   bool isUnsigned = llvm::is_contained({ult, ule, ugt, uge}, predicate);
@@ -40,7 +41,9 @@ std::optional<MaskForm> AddressAnalysis::deriveMask(Operation *op) {
   ArrayRef<int64_t> shape = shapeOf(result);
   MaskForm mask = MaskForm::whole(pool, shape);
   if (isa<tt::SplatOp>(op) || uniformConstant(result)) {
-    mask.upper[0] = mask.upper[0] * pool.scalar(isa<tt::SplatOp>(op) ? op->getOperand(0) : result);
+    mask.upper[0] =
+        mask.upper[0] *
+        pool.scalar(isa<tt::SplatOp>(op) ? op->getOperand(0) : result);
     return mask;
   }
   if (auto compare = dyn_cast<arith::CmpIOp>(op)) {
@@ -50,7 +53,8 @@ std::optional<MaskForm> AddressAnalysis::deriveMask(Operation *op) {
   if (isa<arith::AndIOp>(op))
     return maskFormOf(op->getOperand(0)) & maskFormOf(op->getOperand(1));
   if (auto select = dyn_cast<arith::SelectOp>(op)) {
-    MaskForm x = maskFormOf(select.getTrueValue()), y = maskFormOf(select.getFalseValue());
+    MaskForm x = maskFormOf(select.getTrueValue()),
+             y = maskFormOf(select.getFalseValue());
     Expr chosen = uniformCondition(select);
     if (!chosen && uniformInteger(select.getFalseValue()) == 0)
       return maskFormOf(select.getCondition()) & x;
@@ -60,15 +64,16 @@ std::optional<MaskForm> AddressAnalysis::deriveMask(Operation *op) {
       mask.lower[axis] = pool.select(chosen, x.lower[axis], y.lower[axis]);
       mask.upper[axis] = pool.select(chosen, x.upper[axis], y.upper[axis]);
     }
-    return MaskForm{mask.lower, mask.upper, x.holes || y.holes, pool.select(chosen, x.guard, y.guard)};
+    return MaskForm{mask.lower, mask.upper, x.holes || y.holes,
+                    pool.select(chosen, x.guard, y.guard)};
   }
   std::optional<SmallVector<int>> places = axisPlaces(op);
   if (!places)
     return std::nullopt;
   MaskForm source = maskFormOf(op->getOperand(0));
   Expr any = pool.constant(1);
-  for (auto [place, extent, lower, upper] :
-       llvm::zip(*places, shapeOf(op->getOperand(0)), source.lower, source.upper)) {
+  for (auto [place, extent, lower, upper] : llvm::zip(
+           *places, shapeOf(op->getOperand(0)), source.lower, source.upper)) {
     if (extent == 1) {
       any = any & less(lower, upper);
     } else {

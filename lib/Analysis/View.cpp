@@ -14,9 +14,15 @@ StringRef nameOf(AccessKind kind) {
 
 std::optional<Access> Access::of(Operation *op) {
   return llvm::TypeSwitch<Operation *, std::optional<Access>>(op)
-      .Case([](tt::LoadOp it) { return Access{it.getPtr(), it.getMask(), isTile(it.getPtr()) && !it.getIsVolatile()}; })
-      .Case([](tt::StoreOp it) { return Access{it.getPtr(), it.getMask(), isTile(it.getPtr())}; })
-      .Case([](tt::AtomicRmwOp it) { return Access{it.getPtr(), it.getMask()}; })
+      .Case([](tt::LoadOp it) {
+        return Access{it.getPtr(), it.getMask(),
+                      isTile(it.getPtr()) && !it.getIsVolatile()};
+      })
+      .Case([](tt::StoreOp it) {
+        return Access{it.getPtr(), it.getMask(), isTile(it.getPtr())};
+      })
+      .Case(
+          [](tt::AtomicRmwOp it) { return Access{it.getPtr(), it.getMask()}; })
       .Case([](tt::AtomicCasOp it) { return Access{it.getPtr(), {}}; })
       .Default(std::optional<Access>());
 }
@@ -27,7 +33,8 @@ static uint32_t wrappingAxes(const Form &form) {
   uint32_t axes = 0;
   for (const Wrapped &term : form.wrapped) {
     auto completes = [&](const Wrapped &other) {
-      return other.axis == term.axis && other.start == term.start && other.step == term.step &&
+      return other.axis == term.axis && other.start == term.start &&
+             other.step == term.step &&
              other.divisor == term.divisor * term.modulus;
     };
     if (term.modulus && llvm::none_of(form.wrapped, completes))
@@ -38,27 +45,33 @@ static uint32_t wrappingAxes(const Form &form) {
 
 static bool hasShortRuns(const Form &form, unsigned axis) {
   return llvm::any_of(form.wrapped, [&](const Wrapped &term) {
-    return term.axis == axis && (term.period() / term.step)->highest < kShortestRun;
+    return term.axis == axis &&
+           (term.period() / term.step)->highest < kShortestRun;
   });
 }
 
 static std::string describeUnknown(const Form &form, unsigned axis) {
-  const Indexed *term = llvm::find_if(form.indexed, [&](const Indexed &it) { return it.axes >> axis & 1; });
+  const Indexed *term = llvm::find_if(
+      form.indexed, [&](const Indexed &it) { return it.axes >> axis & 1; });
   std::string subject = "along axis " + std::to_string(axis) + " the address ";
   Operation *source = term->source.getDefiningOp();
   if (!source || isa<scf::ForOp, scf::WhileOp, scf::IfOp>(source))
-    return subject + "depends on a tile that control flow changes by more than a scalar";
+    return subject +
+           "depends on a tile that control flow changes by more than a scalar";
   std::string place = describeLocation(source->getLoc());
   if (Access::of(source))
     return subject + "depends on values loaded at " + place;
-  return subject + "depends on the " + source->getName().stripDialect().str() + " at " + place +
-         ", which is neither a stride nor a wrap of one axis";
+  return subject + "depends on the " + source->getName().stripDialect().str() +
+         " at " + place + ", which is neither a stride nor a wrap of one axis";
 }
 
 View::View(AddressAnalysis &analysis, const Access &access)
-    : shape(shapeOf(access.pointers)), address(analysis.formOf(access.pointers)),
-      mask(access.mask ? analysis.maskFormOf(access.mask) : MaskForm::whole(analysis.getPool(), shape)),
-      guard(address.guard & mask.guard), box(analysis.getPool().constant(address.indexed.empty())),
+    : shape(shapeOf(access.pointers)),
+      address(analysis.formOf(access.pointers)),
+      mask(access.mask ? analysis.maskFormOf(access.mask)
+                       : MaskForm::whole(analysis.getPool(), shape)),
+      guard(address.guard & mask.guard),
+      box(analysis.getPool().constant(address.indexed.empty())),
       strides(address.strides) {
   for (const Wrapped &term : address.wrapped) {
     if (!term.divides())
@@ -86,20 +99,24 @@ View::View(AddressAnalysis &analysis, const Access &access)
   uint32_t wrapping = wrappingAxes(address);
   if (unknown) {
     kind = stridedAxis ? AccessKind::Rows : AccessKind::Gather;
-    transfers = countLanes(shape) / (stridedAxis ? shape[runAxis.value_or(*stridedAxis)] : 1);
+    transfers = countLanes(shape) /
+                (stridedAxis ? shape[runAxis.value_or(*stridedAxis)] : 1);
     reason = describeUnknown(address, llvm::Log2_32(unknown));
   } else {
     kind = wrapping ? AccessKind::Wrapped : AccessKind::Block;
     transfers = int64_t{1} << llvm::popcount(wrapping);
     if (wrapping)
-      reason = "axis " + std::to_string(llvm::Log2_32(wrapping)) + " wraps around";
+      reason =
+          "axis " + std::to_string(llvm::Log2_32(wrapping)) + " wraps around";
   }
   if (stridedAxis && !runAxis)
     reason = hasShortRuns(address, *stridedAxis)
-                 ? "its runs are shorter than " + std::to_string(kShortestRun) + " lanes"
+                 ? "its runs are shorter than " + std::to_string(kShortestRun) +
+                       " lanes"
                  : "no axis steps through memory one element at a time";
   if (reason.empty() && mask.holes)
-    reason = "its mask is not one interval on each axis, so each lane is tested";
+    reason =
+        "its mask is not one interval on each axis, so each lane is tested";
 }
 
 } // namespace anytile

@@ -14,12 +14,14 @@ constexpr int kMaxNesting = 200;
 constexpr size_t kMaxRank = 24;
 
 void registerInputDialects(DialectRegistry &registry) {
-  registry.insert<tt::TritonDialect, tile::TileDialect, arith::ArithDialect, math::MathDialect,
-                  scf::SCFDialect, cf::ControlFlowDialect, ub::UBDialect, tensor::TensorDialect,
-                  gpu::GPUDialect, LLVM::LLVMDialect>();
+  registry.insert<tt::TritonDialect, tile::TileDialect, arith::ArithDialect,
+                  math::MathDialect, scf::SCFDialect, cf::ControlFlowDialect,
+                  ub::UBDialect, tensor::TensorDialect, gpu::GPUDialect,
+                  LLVM::LLVMDialect>();
 }
 
-static LogicalResult checkNesting(MLIRContext &context, StringRef text, StringRef name) {
+static LogicalResult checkNesting(MLIRContext &context, StringRef text,
+                                  StringRef name) {
   int depth = 0;
   unsigned line = 1;
   bool quoted = false;
@@ -52,8 +54,8 @@ static bool isLaneType(Type type) {
     type = pointer.getPointee();
   if (type.isSignlessInteger())
     return llvm::is_contained({1U, 8U, 16U, 32U, 64U}, bitsOf(type));
-  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type, Float8E4M3FNType,
-             Float8E5M2Type>(type);
+  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type,
+             Float8E4M3FNType, Float8E5M2Type>(type);
 }
 
 static LogicalResult checkType(Location location, Type type) {
@@ -65,24 +67,30 @@ static LogicalResult checkType(Location location, Type type) {
   if (!tile)
     return success();
   if (tile.getEncoding())
-    return emitError(location) << "tiles with a layout are not supported: " << type;
+    return emitError(location)
+           << "tiles with a layout are not supported: " << type;
   ArrayRef<int64_t> shape = tile.getShape();
-  if (shape.empty() || shape.size() > kMaxRank || *llvm::min_element(shape) <= 0)
-    return emitError(location) << "a tile needs 1 to " << kMaxRank
-                               << " axes, each of a positive constant extent: " << type;
+  if (shape.empty() || shape.size() > kMaxRank ||
+      *llvm::min_element(shape) <= 0)
+    return emitError(location)
+           << "a tile needs 1 to " << kMaxRank
+           << " axes, each of a positive constant extent: " << type;
   if (countLanes(shape) > kMaxLanes)
-    return emitError(location) << type << " has more than " << kMaxLanes << " lanes";
+    return emitError(location)
+           << type << " has more than " << kMaxLanes << " lanes";
   return success();
 }
 
 static bool isKnownOp(Operation *op) {
   if (isa<tile::LoadOp, tile::StoreOp>(op))
     return false;
-  return isa_and_nonnull<tt::TritonDialect, tile::TileDialect, arith::ArithDialect,
-                         math::MathDialect>(op->getDialect()) ||
-         isa<scf::ForOp, scf::IfOp, scf::WhileOp, scf::YieldOp, scf::ConditionOp, cf::BranchOp,
-             cf::CondBranchOp, ub::PoisonOp, tensor::ExtractSliceOp, tensor::InsertSliceOp,
-             tensor::ExtractOp, tensor::InsertOp, tensor::EmptyOp>(op) ||
+  return isa_and_nonnull<tt::TritonDialect, tile::TileDialect,
+                         arith::ArithDialect, math::MathDialect>(
+             op->getDialect()) ||
+         isa<scf::ForOp, scf::IfOp, scf::WhileOp, scf::YieldOp,
+             scf::ConditionOp, cf::BranchOp, cf::CondBranchOp, ub::PoisonOp,
+             tensor::ExtractSliceOp, tensor::InsertSliceOp, tensor::ExtractOp,
+             tensor::InsertOp, tensor::EmptyOp>(op) ||
          isBarrier(op) || isAssumption(op);
 }
 
@@ -91,11 +99,14 @@ static LogicalResult checkOp(Operation *op) {
     return emitError(op->getLoc()) << op->getName() << " is not supported";
   auto function = dyn_cast<tt::FuncOp>(op);
   if (function && function.isExternal())
-    return emitError(op->getLoc()) << "the function " << function.getSymNameAttr() << " has no body";
+    return emitError(op->getLoc())
+           << "the function " << function.getSymNameAttr() << " has no body";
   if (!function && !op->getParentOfType<tt::FuncOp>())
-    return emitError(op->getLoc()) << op->getName() << " must be inside a function";
+    return emitError(op->getLoc())
+           << op->getName() << " must be inside a function";
   if (auto constant = dyn_cast<arith::ConstantOp>(op))
-    if (!isa<IntegerAttr, FloatAttr, DenseIntOrFPElementsAttr>(constant.getValue()))
+    if (!isa<IntegerAttr, FloatAttr, DenseIntOrFPElementsAttr>(
+            constant.getValue()))
       return emitError(op->getLoc()) << "a constant must list its values";
   SmallVector<Type> types(op->getResultTypes());
   if (function)
@@ -117,23 +128,31 @@ static LogicalResult checkLanewise(Operation *op) {
     return emitError(op->getLoc()) << op->getName() << " needs a result";
   bool isSelect = isa<arith::SelectOp>(op);
   ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
-  for (Value value : llvm::concat<Value>(op->getOperands().drop_front(isSelect), op->getResults()))
+  for (Value value : llvm::concat<Value>(op->getOperands().drop_front(isSelect),
+                                         op->getResults()))
     if (shapeOf(value) != shape || (!isSelect && blockOf(value.getType())))
-      return emitError(op->getLoc()) << op->getName() << " cannot take " << value.getType() << " here";
+      return emitError(op->getLoc())
+             << op->getName() << " cannot take " << value.getType() << " here";
   return success();
 }
 
-static LogicalResult checkEach(ModuleOp module, function_ref<LogicalResult(Operation *)> check) {
-  auto visit = [&](Operation *op) { return WalkResult(op == module ? success() : check(op)); };
+static LogicalResult checkEach(ModuleOp module,
+                               function_ref<LogicalResult(Operation *)> check) {
+  auto visit = [&](Operation *op) {
+    return WalkResult(op == module ? success() : check(op));
+  };
   return failure(module->walk<WalkOrder::PreOrder>(visit).wasInterrupted());
 }
 
 LogicalResult admitModule(ModuleOp module) {
-  return success(succeeded(checkEach(module, checkOp)) && succeeded(translateOps(module)) &&
-                 succeeded(checkEach(module, checkLanewise)) && succeeded(verify(module)));
+  return success(succeeded(checkEach(module, checkOp)) &&
+                 succeeded(translateOps(module)) &&
+                 succeeded(checkEach(module, checkLanewise)) &&
+                 succeeded(verify(module)));
 }
 
-OwningOpRef<ModuleOp> importModule(MLIRContext &context, StringRef text, StringRef name) {
+OwningOpRef<ModuleOp> importModule(MLIRContext &context, StringRef text,
+                                   StringRef name) {
   DialectRegistry registry;
   registerInputDialects(registry);
   context.appendDialectRegistry(registry);
@@ -143,7 +162,8 @@ OwningOpRef<ModuleOp> importModule(MLIRContext &context, StringRef text, StringR
     return {};
   // The lexer needs a terminating zero, which a string has.
   std::string source = text.str();
-  auto module = parseSourceString<ModuleOp>(source, ParserConfig(&context), name);
+  auto module =
+      parseSourceString<ModuleOp>(source, ParserConfig(&context), name);
   if (!module || failed(admitModule(*module)))
     return {};
   return module;

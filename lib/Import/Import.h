@@ -11,7 +11,8 @@ void registerInputDialects(DialectRegistry &registry);
 
 /// Parses Triton IR, in custom or generic form, and admits it. `name` stands
 /// for the text in diagnostics. Returns null after reporting an error.
-OwningOpRef<ModuleOp> importModule(MLIRContext &context, StringRef text, StringRef name);
+OwningOpRef<ModuleOp> importModule(MLIRContext &context, StringRef text,
+                                   StringRef name);
 
 /// Checks a parsed module, and translates other spellings of our ops.
 LogicalResult admitModule(ModuleOp module);

@@ -13,11 +13,15 @@
 namespace anytile {
 
 static SmallVector<Value> widenOffsets(TileBuilder &b, ValueRange offsets) {
-  return llvm::map_to_vector(offsets, [&](Value offset) { return b.resize(offset, 64); });
+  return llvm::map_to_vector(
+      offsets, [&](Value offset) { return b.resize(offset, 64); });
 }
 
 static FailureOr<Value> translateMarker(TileBuilder &b, tt::ExternOp op) {
-  auto malformed = [&] { return emitError(op.getLoc()) << "a malformed " << op.getSymbolAttr() << " marker"; };
+  auto malformed = [&] {
+    return emitError(op.getLoc())
+           << "a malformed " << op.getSymbolAttr() << " marker";
+  };
   Shape steps;
   SmallVector<StringRef> fields;
   op.getLibpath().split(fields, ',', -1, /*KeepEmpty=*/false);
@@ -26,33 +30,43 @@ static FailureOr<Value> translateMarker(TileBuilder &b, tt::ExternOp op) {
       return malformed();
   ValueRange args = op.getArgs();
   size_t tiles = op.getSymbol() == "insert" ? 2 : 1;
-  auto isOffset = [](Value value) { return value.getType().isSignlessInteger(); };
-  if (args.size() != tiles + steps.size() || !llvm::all_of(args.drop_front(tiles), isOffset))
+  auto isOffset = [](Value value) {
+    return value.getType().isSignlessInteger();
+  };
+  if (args.size() != tiles + steps.size() ||
+      !llvm::all_of(args.drop_front(tiles), isOffset))
     return malformed();
   SmallVector<Value> offsets = widenOffsets(b, args.drop_front(tiles));
   if (op.getSymbol() == "slice")
     return Value(b.make<tile::SliceOp>(op.getType(), args[0], offsets, steps));
   if (op.getSymbol() == "insert")
-    return Value(b.make<tile::InsertOp>(op.getType(), args[0], args[1], offsets, steps));
+    return Value(
+        b.make<tile::InsertOp>(op.getType(), args[0], args[1], offsets, steps));
   if (op.getSymbol() == "sort")
     return Value(b.make<tile::SortOp>(op.getType(), args[0]));
   return malformed();
 }
 
 /// Slices `whole`, or inserts `part` into it. `result` is the type to give.
-static FailureOr<Value> emitWindow(TileBuilder &b, Value whole, Value part, Type result,
-                                   ArrayRef<OpFoldResult> starts, ArrayRef<int64_t> sizes,
+static FailureOr<Value> emitWindow(TileBuilder &b, Value whole, Value part,
+                                   Type result, ArrayRef<OpFoldResult> starts,
+                                   ArrayRef<int64_t> sizes,
                                    ArrayRef<int64_t> steps) {
-  if (llvm::any_of(llvm::concat<const int64_t>(sizes, steps), ShapedType::isDynamic))
-    return emitError(b.getLoc()) << "a slice's sizes and strides must be constants";
+  if (llvm::any_of(llvm::concat<const int64_t>(sizes, steps),
+                   ShapedType::isDynamic))
+    return emitError(b.getLoc())
+           << "a slice's sizes and strides must be constants";
   SmallVector<Value> offsets;
   for (OpFoldResult start : starts) {
     std::optional<int64_t> known = getConstantIntValue(start);
-    offsets.push_back(known ? b.integer(b.getI64Type(), *known) : b.resize(cast<Value>(start), 64));
+    offsets.push_back(known ? b.integer(b.getI64Type(), *known)
+                            : b.resize(cast<Value>(start), 64));
   }
   if (part)
-    return Value(b.make<tile::InsertOp>(result, b.reshape(part, sizes), whole, offsets, steps));
-  Value slice = b.make<tile::SliceOp>(tileOf(sizes, elementOf(whole)), whole, offsets, steps);
+    return Value(b.make<tile::InsertOp>(result, b.reshape(part, sizes), whole,
+                                        offsets, steps));
+  Value slice = b.make<tile::SliceOp>(tileOf(sizes, elementOf(whole)), whole,
+                                      offsets, steps);
   return b.reshape(slice, shapeOf(result));
 }
 
@@ -69,13 +83,17 @@ static Value translateCat(TileBuilder &b, tt::CatOp op) {
 static Value roundedQuotient(TileBuilder &b, Operation *op) {
   using Predicate = arith::CmpIPredicate;
   Value x = op->getOperand(0), y = op->getOperand(1);
-  bool isUnsigned = isa<arith::CeilDivUIOp>(op), down = isa<arith::FloorDivSIOp>(op);
-  Value quotient = isUnsigned ? Value(b.make<arith::DivUIOp>(x, y)) : b.make<arith::DivSIOp>(x, y);
-  Value adjust = b.make<arith::CmpIOp>(Predicate::ne, b.make<arith::MulIOp>(quotient, y), x);
+  bool isUnsigned = isa<arith::CeilDivUIOp>(op),
+       down = isa<arith::FloorDivSIOp>(op);
+  Value quotient = isUnsigned ? Value(b.make<arith::DivUIOp>(x, y))
+                              : b.make<arith::DivSIOp>(x, y);
+  Value adjust = b.make<arith::CmpIOp>(Predicate::ne,
+                                       b.make<arith::MulIOp>(quotient, y), x);
   if (!isUnsigned)
     adjust = b.both(adjust, b.compare(down ? Predicate::slt : Predicate::sge,
                                       b.make<arith::XOrIOp>(x, y), 0));
-  return b.select(adjust, b.with<arith::AddIOp>(quotient, down ? -1 : 1), quotient);
+  return b.select(adjust, b.with<arith::AddIOp>(quotient, down ? -1 : 1),
+                  quotient);
 }
 
 /// The replacement for `op`, or null if it stays as it is.
@@ -83,21 +101,32 @@ static FailureOr<Value> translate(Operation *op) {
   TileBuilder b(op);
   auto lane = [&](Value whole, Value part, ValueRange indices) {
     Shape ones(indices.size(), 1);
-    return emitWindow(b, whole, part, op->getResult(0).getType(), getAsOpFoldResult(indices), ones, ones);
+    return emitWindow(b, whole, part, op->getResult(0).getType(),
+                      getAsOpFoldResult(indices), ones, ones);
   };
   auto slice = [&](auto window, Value whole, Value part) {
-    return emitWindow(b, whole, part, window.getType(), window.getMixedOffsets(),
-                      window.getStaticSizes(), window.getStaticStrides());
+    return emitWindow(b, whole, part, window.getType(),
+                      window.getMixedOffsets(), window.getStaticSizes(),
+                      window.getStaticStrides());
   };
   return llvm::TypeSwitch<Operation *, FailureOr<Value>>(op)
       .Case([&](tt::ExternOp call) -> FailureOr<Value> {
-        return call.getLibname() == "anytile" ? translateMarker(b, call) : Value();
+        return call.getLibname() == "anytile" ? translateMarker(b, call)
+                                              : Value();
       })
       .Case([&](tt::CatOp cat) { return translateCat(b, cat); })
-      .Case([&](tensor::ExtractSliceOp it) { return slice(it, it.getSource(), {}); })
-      .Case([&](tensor::InsertSliceOp it) { return slice(it, it.getDest(), it.getSource()); })
-      .Case([&](tensor::ExtractOp it) { return lane(it.getTensor(), {}, it.getIndices()); })
-      .Case([&](tensor::InsertOp it) { return lane(it.getDest(), it.getScalar(), it.getIndices()); })
+      .Case([&](tensor::ExtractSliceOp it) {
+        return slice(it, it.getSource(), {});
+      })
+      .Case([&](tensor::InsertSliceOp it) {
+        return slice(it, it.getDest(), it.getSource());
+      })
+      .Case([&](tensor::ExtractOp it) {
+        return lane(it.getTensor(), {}, it.getIndices());
+      })
+      .Case([&](tensor::InsertOp it) {
+        return lane(it.getDest(), it.getScalar(), it.getIndices());
+      })
       .Case([&](tensor::EmptyOp empty) { return b.zero(empty.getType()); })
       .Case<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(
           [&](Operation *) { return roundedQuotient(b, op); })

@@ -5,19 +5,22 @@
 namespace anytile::reference {
 
 /// A reduction is the last step of a forward scan.
-FailureOr<Values> Program::runCombiner(Operation *op, unsigned axis, bool reverse) {
+FailureOr<Values> Program::runCombiner(Operation *op, unsigned axis,
+                                       bool reverse) {
   ArrayRef<int64_t> shape = shapeOf(op->getOperand(0));
   int64_t extent = shape[axis], stride = rowMajorStrides(shape)[axis];
   Values tiles = valuesOf(op->getOperands()), totals(tiles.size());
   for (int64_t line : llvm::seq(countLanes(shape) / extent)) {
-    int64_t at = line / stride * stride * extent + line % stride + (reverse ? (extent - 1) * stride : 0);
+    int64_t at = line / stride * stride * extent + line % stride +
+                 (reverse ? (extent - 1) * stride : 0);
     for (int64_t step = 1; step < extent; ++step) {
       int64_t previous = std::exchange(at, at + (reverse ? -stride : stride));
       Values arguments;
       for (int64_t lane : {previous, at})
         for (const Lanes &tile : tiles)
           arguments.push_back({tile[lane]});
-      FailureOr<Values> combined = runRegion(op->getRegion(0), std::move(arguments));
+      FailureOr<Values> combined =
+          runRegion(op->getRegion(0), std::move(arguments));
       if (failed(combined))
         return failure();
       for (auto [tile, lane] : llvm::zip(tiles, *combined))
@@ -51,21 +54,26 @@ FailureOr<Values> Program::runMap(tt::MapOp op) {
 /// Sums in double, or in 64-bit integers, and rounds once.
 Lanes Program::runDot(tt::DotOp op) {
   ArrayRef<int64_t> shape = shapeOf(op.getType());
-  int64_t rows = shape[shape.size() - 2], columns = shape.back(), depth = shapeOf(op.getA()).back();
+  int64_t rows = shape[shape.size() - 2], columns = shape.back(),
+          depth = shapeOf(op.getA()).back();
   const Lanes &a = (*this)[op.getA()], &b = (*this)[op.getB()];
   Lanes result = (*this)[op.getC()];
   auto multiply = [&](auto decode, auto encode) {
     auto numbers = [&](Value tile) {
       Type type = elementOf(tile);
-      return llvm::map_to_vector((*this)[tile], [&](Lane lane) { return decode(lane.bits, type); });
+      return llvm::map_to_vector(
+          (*this)[tile], [&](Lane lane) { return decode(lane.bits, type); });
     };
-    auto left = numbers(op.getA()), right = numbers(op.getB()), sums = numbers(op.getC());
+    auto left = numbers(op.getA()), right = numbers(op.getB()),
+         sums = numbers(op.getC());
     for (int64_t lane = 0; lane < std::ssize(result); ++lane) {
       int64_t row = lane / columns, batch = row / rows;
       for (int64_t k = 0; k < depth; ++k) {
-        int64_t i = row * depth + k, j = (batch * depth + k) * columns + lane % columns;
+        int64_t i = row * depth + k,
+                j = (batch * depth + k) * columns + lane % columns;
         sums[lane] += left[i] * right[j];
-        result[lane].validity = std::max({result[lane].validity, a[i].validity, b[j].validity});
+        result[lane].validity =
+            std::max({result[lane].validity, a[i].validity, b[j].validity});
       }
       result[lane].bits = encode(sums[lane], elementOf(op.getType()));
     }
@@ -73,7 +81,9 @@ Lanes Program::runDot(tt::DotOp op) {
   if (isa<FloatType>(elementOf(op.getType())))
     multiply(toReal, [](double sum, Type type) { return fromReal(sum, type); });
   else
-    multiply([](uint64_t bits, Type type) -> uint64_t { return toSigned(bits, type); }, truncate);
+    multiply([](uint64_t bits,
+                Type type) -> uint64_t { return toSigned(bits, type); },
+             truncate);
   return result;
 }
 
@@ -82,7 +92,8 @@ Lanes Program::runHistogram(tt::HistogramOp op) {
   Validity worst = Validity::Defined;
   for (auto [lane, value] : llvm::enumerate((*this)[op.getSrc()])) {
     Lane on = op.getMask() ? (*this)[op.getMask()][lane] : Lane{1};
-    worst = std::max({worst, on.validity, on.bits ? value.validity : Validity::Defined});
+    worst = std::max(
+        {worst, on.validity, on.bits ? value.validity : Validity::Defined});
     if (on.bits && value.bits < bins.size())
       ++bins[value.bits].bits;
   }
@@ -97,7 +108,9 @@ Lanes Program::runSort(tile::SortOp op) {
   int64_t length = shapeOf(op.getType()).back();
   for (int64_t first = 0; first < std::ssize(result); first += length) {
     MutableArrayRef<Lane> row = MutableArrayRef(result).slice(first, length);
-    llvm::sort(row, [&](Lane x, Lane y) { return toSigned(x.bits, type) < toSigned(y.bits, type); });
+    llvm::sort(row, [&](Lane x, Lane y) {
+      return toSigned(x.bits, type) < toSigned(y.bits, type);
+    });
     Validity worst = Validity::Defined;
     for (Lane lane : row)
       worst = std::max(worst, lane.validity);

@@ -27,12 +27,14 @@ FailureOr<Values> Program::runRegion(Region &region, Values arguments) {
       return valuesOf(last->getOperands());
     unsigned taken = 0;
     if (auto fork = dyn_cast<cf::CondBranchOp>(last)) {
-      FailureOr<int64_t> condition = observeScalar(last, fork.getCondition(), "a condition");
+      FailureOr<int64_t> condition =
+          observeScalar(last, fork.getCondition(), "a condition");
       if (failed(condition))
         return failure();
       taken = *condition ? 0 : 1;
     }
-    arguments = valuesOf(branch.getSuccessorOperands(taken).getForwardedOperands());
+    arguments =
+        valuesOf(branch.getSuccessorOperands(taken).getForwardedOperands());
     block = last->getSuccessor(taken);
   }
 }
@@ -49,14 +51,17 @@ LogicalResult Program::execute(Operation *op) {
 FailureOr<Values> Program::runFor(scf::ForOp op) {
   Type type = op.getLowerBound().getType();
   SmallVector<__int128_t, 3> bounds;
-  for (Value value : {Value(op.getLowerBound()), Value(op.getUpperBound()), Value(op.getStep())}) {
+  for (Value value : {Value(op.getLowerBound()), Value(op.getUpperBound()),
+                      Value(op.getStep())}) {
     FailureOr<int64_t> bound = observeScalar(op, value, "a loop bound");
     if (failed(bound))
       return failure();
-    bounds.push_back(op.getUnsignedCmp() ? __int128_t{truncate(*bound, type)} : *bound);
+    bounds.push_back(op.getUnsignedCmp() ? __int128_t{truncate(*bound, type)}
+                                         : *bound);
   }
   FailureOr<Values> carried = valuesOf(op.getInitArgs());
-  for (__int128_t at = bounds[0]; at < bounds[1] && bounds[2] > 0 && succeeded(carried); at += bounds[2]) {
+  for (__int128_t at = bounds[0];
+       at < bounds[1] && bounds[2] > 0 && succeeded(carried); at += bounds[2]) {
     carried->insert(carried->begin(), {Lane{truncate(at, type)}});
     carried = runRegion(op.getRegion(), std::move(*carried));
   }
@@ -69,7 +74,8 @@ FailureOr<Values> Program::runWhile(scf::WhileOp op) {
     carried = runRegion(op.getBefore(), std::move(*carried));
     if (failed(carried))
       return failure();
-    FailureOr<int64_t> again = observeScalar(op, op.getConditionOp().getCondition(), "a condition");
+    FailureOr<int64_t> again =
+        observeScalar(op, op.getConditionOp().getCondition(), "a condition");
     if (failed(again))
       return failure();
     carried->erase(carried->begin());
@@ -82,7 +88,8 @@ FailureOr<Values> Program::runWhile(scf::WhileOp op) {
 
 FailureOr<Values> Program::runLanewise(Operation *op) {
   const LaneFunction &function = functions.at(op);
-  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value value) { return &(*this)[value]; });
+  auto operands = llvm::map_to_vector(
+      op->getOperands(), [&](Value value) { return &(*this)[value]; });
   bool hasEffect = !isMemoryEffectFree(op), divides = isIntegerDivision(op);
   Lanes result(countLanes(shapeOf(op->getResult(0))));
   SmallVector<Lane, 4> in(operands.size());
@@ -92,7 +99,8 @@ FailureOr<Values> Program::runLanewise(Operation *op) {
       // Junk in a divisor may be zero, which traps on some targets.
       bool harmful = hasEffect || (divides && index == 1);
       if (harmful && in[index].validity == Validity::Poison)
-        return observe(op, op->getOperand(index), lane, divides ? "a divisor" : "an argument");
+        return observe(op, op->getOperand(index), lane,
+                       divides ? "a divisor" : "an argument");
     }
     out = function(in);
   }
@@ -104,37 +112,56 @@ FailureOr<Values> Program::evaluate(Operation *op) {
     return runLanewise(op);
   if (isBarrier(op) || isAssumption(op))
     return Values();
-  auto scalar = [](int32_t value) { return Values{{Lane{static_cast<uint32_t>(value)}}}; };
+  auto scalar = [](int32_t value) {
+    return Values{{Lane{static_cast<uint32_t>(value)}}};
+  };
   return llvm::TypeSwitch<Operation *, FailureOr<Values>>(op)
-      .Case([&](arith::ConstantOp constant) { return Values{makeConstant(constant)}; })
-      .Case([&](ub::PoisonOp poison) {
-        return Values{Lanes(countLanes(shapeOf(poison.getType())), {0, Validity::Poison})};
+      .Case([&](arith::ConstantOp constant) {
+        return Values{makeConstant(constant)};
       })
-      .Case([&](tt::ProgramIdOp it) { return scalar(id[static_cast<int>(it.getAxis())]); })
-      .Case([&](tt::NumProgramsOp it) { return scalar(launch.grid[static_cast<int>(it.getAxis())]); })
+      .Case([&](ub::PoisonOp poison) {
+        return Values{Lanes(countLanes(shapeOf(poison.getType())),
+                            {0, Validity::Poison})};
+      })
+      .Case([&](tt::ProgramIdOp it) {
+        return scalar(id[static_cast<int>(it.getAxis())]);
+      })
+      .Case([&](tt::NumProgramsOp it) {
+        return scalar(launch.grid[static_cast<int>(it.getAxis())]);
+      })
       .Case([&](scf::ForOp loop) { return runFor(loop); })
       .Case([&](scf::WhileOp loop) { return runWhile(loop); })
       .Case([&](scf::IfOp branch) -> FailureOr<Values> {
-        FailureOr<int64_t> condition = observeScalar(op, branch.getCondition(), "a condition");
+        FailureOr<int64_t> condition =
+            observeScalar(op, branch.getCondition(), "a condition");
         if (failed(condition))
           return failure();
         Region &region = branch->getRegion(*condition ? 0 : 1);
         return region.empty() ? Values() : runRegion(region, {});
       })
       .Case([&](tt::CallOp call) {
-        auto callee = SymbolTable::lookupNearestSymbolFrom<tt::FuncOp>(op, call.getCalleeAttr());
+        auto callee = SymbolTable::lookupNearestSymbolFrom<tt::FuncOp>(
+            op, call.getCalleeAttr());
         return runRegion(callee.getBody(), valuesOf(call.getArgs()));
       })
-      .Case([&](tt::ReduceOp it) { return runCombiner(op, it.getAxis(), false); })
-      .Case([&](tt::ScanOp it) { return runCombiner(op, it.getAxis(), it.getReverse()); })
+      .Case(
+          [&](tt::ReduceOp it) { return runCombiner(op, it.getAxis(), false); })
+      .Case([&](tt::ScanOp it) {
+        return runCombiner(op, it.getAxis(), it.getReverse());
+      })
       .Case([&](tt::MapOp map) { return runMap(map); })
       .Case([&](tt::DotOp dot) { return Values{runDot(dot)}; })
-      .Case([&](tt::HistogramOp histogram) { return Values{runHistogram(histogram)}; })
+      .Case([&](tt::HistogramOp histogram) {
+        return Values{runHistogram(histogram)};
+      })
       .Case([&](tile::SortOp sort) { return Values{runSort(sort)}; })
       .Case([&](tt::GatherOp gather) { return runGather(gather); })
-      .Case<tt::LoadOp, tt::StoreOp, tt::AtomicRmwOp>(
-          [&](auto access) { return runAccess(op, access.getPtr(), access.getMask()); })
-      .Case([&](tt::AtomicCasOp access) { return runAccess(op, access.getPtr(), {}); })
+      .Case<tt::LoadOp, tt::StoreOp, tt::AtomicRmwOp>([&](auto access) {
+        return runAccess(op, access.getPtr(), access.getMask());
+      })
+      .Case([&](tt::AtomicCasOp access) {
+        return runAccess(op, access.getPtr(), {});
+      })
       .Case([&](tt::PrintOp print) { return runPrint(print); })
       .Case([&](tt::AssertOp check) { return runAssert(check); })
       .Default([&](Operation *) { return rearrange(op); });

@@ -1,7 +1,7 @@
 // Ops that the world outside the kernel can see, and the checks on them.
 
-#include "Runtime/HostCalls.h"
 #include "Reference/Program.h"
+#include "Runtime/HostCalls.h"
 #include "Runtime/Print.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -14,7 +14,8 @@ namespace anytile::reference {
 static std::string describeLane(Value value, int64_t lane) {
   if (!isTile(value))
     return "";
-  auto words = llvm::map_to_vector(coordinatesOf(lane, shapeOf(value)), llvm::itostr);
+  auto words =
+      llvm::map_to_vector(coordinatesOf(lane, shapeOf(value)), llvm::itostr);
   return " in lane [" + llvm::join(words, ", ") + "]";
 }
 
@@ -23,23 +24,27 @@ LogicalResult Program::fail(Operation *op, const Twine &message) {
   return failure();
 }
 
-LogicalResult Program::observe(Operation *op, Value value, int64_t lane, StringRef role) {
+LogicalResult Program::observe(Operation *op, Value value, int64_t lane,
+                               StringRef role) {
   Validity validity = (*this)[value][lane].validity;
   if (validity == Validity::Defined)
     return success();
-  StringRef what = validity == Validity::Poison
-                       ? "poison"
-                       : "the result of a division by zero or of an index out of range";
+  StringRef what =
+      validity == Validity::Poison
+          ? "poison"
+          : "the result of a division by zero or of an index out of range";
   return fail(op, what + " is used as " + role + describeLane(value, lane));
 }
 
-FailureOr<int64_t> Program::observeScalar(Operation *op, Value value, StringRef role) {
+FailureOr<int64_t> Program::observeScalar(Operation *op, Value value,
+                                          StringRef role) {
   if (failed(observe(op, value, 0, role)))
     return failure();
   return toSigned((*this)[value].front().bits, value.getType());
 }
 
-static uint64_t applyAtomic(tt::AtomicKind kind, uint64_t old, uint64_t value, Type type) {
+static uint64_t applyAtomic(tt::AtomicKind kind, uint64_t old, uint64_t value,
+                            Type type) {
   switch (kind) {
   case tt::AtomicKind::And:
     return old & value;
@@ -65,11 +70,16 @@ static uint64_t applyAtomic(tt::AtomicKind kind, uint64_t old, uint64_t value, T
   return value;
 }
 
-FailureOr<Values> Program::runAccess(Operation *op, Value pointers, Value mask) {
+FailureOr<Values> Program::runAccess(Operation *op, Value pointers,
+                                     Value mask) {
   Type type = elementOf(pointeeOf(pointers.getType()));
   size_t size = bytesOf(type);
   auto load = dyn_cast<tt::LoadOp>(op);
-  Lanes result = load && load.getOther() ? (*this)[load.getOther()] : Lanes((*this)[pointers].size());
+  Lanes result = load && load.getOther() ? (*this)[load.getOther()]
+                                         : Lanes((*this)[pointers].size());
+  if (launch.trace)
+    launch.trace->push_back(
+        {describeLocation(op->getLoc()), nameOfAccess(op), id});
   for (auto [lane, pointer] : llvm::enumerate((*this)[pointers])) {
     if (mask && failed(observe(op, mask, lane, "a mask")))
       return failure();
@@ -79,9 +89,13 @@ FailureOr<Values> Program::runAccess(Operation *op, Value pointers, Value mask) 
       return failure();
     uint64_t address = pointer.bits;
     if (llvm::none_of(launch.memory, [&](Extent extent) {
-          return address >= extent.begin && address < extent.end && extent.end - address >= size;
+          return address >= extent.begin && address < extent.end &&
+                 extent.end - address >= size;
         }))
-      return fail(op, "this access is outside every argument" + describeLane(pointers, lane));
+      return fail(op, "this access is outside every argument" +
+                          describeLane(pointers, lane));
+    if (launch.trace)
+      launch.trace->back().addresses.push_back(address);
 
     auto *memory = std::bit_cast<char *>(address);
     uint64_t old = 0;
@@ -104,7 +118,8 @@ FailureOr<Values> Program::runAccess(Operation *op, Value pointers, Value mask) 
 
 FailureOr<Values> Program::runPrint(tt::PrintOp op) {
   if (op.getArgs().empty())
-    printLane(id.data(), printLabel(op, 0).c_str(), nullptr, 0, 0, PrintFormat::None, 0, 0);
+    printLane(id.data(), printLabel(op, 0).c_str(), nullptr, 0, 0,
+              PrintFormat::None, 0, 0);
   for (auto [index, value] : llvm::enumerate(op.getArgs())) {
     Type type = elementOf(value);
     PrintFormat format = printFormatOf(op, index);
@@ -116,8 +131,8 @@ FailureOr<Values> Program::runPrint(tt::PrintOp op) {
         bits = std::bit_cast<uint64_t>(toReal(bits, type));
       else if (format == PrintFormat::Signed)
         bits = toSigned(bits, type);
-      printLane(id.data(), printLabel(op, index).c_str(), shapeOf(value).data(), rankOf(value), lane,
-                format, bitsOf(type), bits);
+      printLane(id.data(), printLabel(op, index).c_str(), shapeOf(value).data(),
+                rankOf(value), lane, format, bitsOf(type), bits);
     }
   }
   return Values();

@@ -16,7 +16,9 @@ double toReal(uint64_t bits, Type type) {
     return std::bit_cast<float>(static_cast<uint32_t>(bits));
   if (type.isF64())
     return std::bit_cast<double>(bits);
-  return APFloat(cast<FloatType>(type).getFloatSemantics(), APInt(bitsOf(type), bits)).convertToDouble();
+  return APFloat(cast<FloatType>(type).getFloatSemantics(),
+                 APInt(bitsOf(type), bits))
+      .convertToDouble();
 }
 
 uint64_t fromReal(double value, Type type, bool towardZero) {
@@ -24,14 +26,18 @@ uint64_t fromReal(double value, Type type, bool towardZero) {
     return std::bit_cast<uint64_t>(value);
   if (type.isF32() && !towardZero)
     return std::bit_cast<uint32_t>(static_cast<float>(value));
-  const llvm::fltSemantics &semantics = cast<FloatType>(type).getFloatSemantics();
+  const llvm::fltSemantics &semantics =
+      cast<FloatType>(type).getFloatSemantics();
   if (bitsOf(type) == 8 && !std::isnan(value)) {
     double largest = APFloat::getLargest(semantics).convertToDouble();
     value = std::clamp(value, -largest, largest);
   }
   APFloat result(value);
   bool inexact = false;
-  result.convert(semantics, towardZero ? APFloat::rmTowardZero : APFloat::rmNearestTiesToEven, &inexact);
+  result.convert(semantics,
+                 towardZero ? APFloat::rmTowardZero
+                            : APFloat::rmNearestTiesToEven,
+                 &inexact);
   return result.bitcastToAPInt().getZExtValue();
 }
 
@@ -53,12 +59,18 @@ LaneFunction onBits(Type result, Function function) {
 LaneFunction integerFunction(Operation *op, Type from, Type to) {
   unsigned width = bitsOf(from);
   auto wide = [=](const Lane &lane) { return APInt(width, lane.bits); };
-  auto unary = [&](auto f) { return onBits(to, [=](Lanes in) { return f(wide(in[0])).getZExtValue(); }); };
+  auto unary = [&](auto f) {
+    return onBits(to, [=](Lanes in) { return f(wide(in[0])).getZExtValue(); });
+  };
   auto binary = [&](auto f) {
-    return onBits(to, [=](Lanes in) { return APInt(f(wide(in[0]), wide(in[1]))).getZExtValue(); });
+    return onBits(to, [=](Lanes in) {
+      return APInt(f(wide(in[0]), wide(in[1]))).getZExtValue();
+    });
   };
   auto division = [&](auto f) -> LaneFunction {
-    LaneFunction divide = binary([=](const APInt &x, const APInt &y) { return y.isZero() ? y : f(x, y); });
+    LaneFunction divide = binary([=](const APInt &x, const APInt &y) {
+      return y.isZero() ? y : f(x, y);
+    });
     return [=](Lanes in) {
       Lane out = divide(in);
       if (in[1].bits == 0)
@@ -66,7 +78,10 @@ LaneFunction integerFunction(Operation *op, Type from, Type to) {
       return out;
     };
   };
-#define CASE(Op, kind, value) .Case([&](Op) { return kind([=](const APInt &x, const APInt &y) { return value; }); })
+#define CASE(Op, kind, value)                                                  \
+  .Case([&](Op) {                                                              \
+    return kind([=](const APInt &x, const APInt &y) { return value; });        \
+  })
   return llvm::TypeSwitch<Operation *, LaneFunction>(op)
       // clang-format off
       CASE(arith::AddIOp, binary, x + y)
@@ -88,13 +103,16 @@ LaneFunction integerFunction(Operation *op, Type from, Type to) {
       CASE(arith::RemSIOp, division, x.srem(y))
       CASE(arith::RemUIOp, division, x.urem(y))
       .Case([&](math::AbsIOp) { return unary([](const APInt &x) { return x.abs(); }); })
-      // clang-format on
-      .Case([&](arith::CmpIOp compare) {
-        return binary([predicate = compare.getPredicate()](const APInt &x, const APInt &y) {
-          return APInt(1, arith::applyCmpPredicate(predicate, x, y));
-        });
-      })
-      .Default(LaneFunction());
+                              // clang-format on
+                              .Case([&](arith::CmpIOp compare) {
+                                return binary(
+                                    [predicate = compare.getPredicate()](
+                                        const APInt &x, const APInt &y) {
+                                      return APInt(1, arith::applyCmpPredicate(
+                                                          predicate, x, y));
+                                    });
+                              })
+                              .Default(LaneFunction());
 #undef CASE
 }
 
@@ -111,12 +129,17 @@ double extreme(double x, double y, bool larger, bool propagateNan) {
 LaneFunction realFunction(Operation *op, Type from, Type to) {
   auto real = [&](auto f) {
     return onBits(to, [=](Lanes in) {
-      auto at = [&](size_t index) { return index < in.size() ? toReal(in[index].bits, from) : 0; };
+      auto at = [&](size_t index) {
+        return index < in.size() ? toReal(in[index].bits, from) : 0;
+      };
       return fromReal(f(at(0), at(1), at(2)), to);
     });
   };
   uint64_t sign = uint64_t{1} << (bitsOf(from) - 1);
-#define CASE(Op, value) .Case([&](Op) { return real([=](double x, double y, double z) { return value; }); })
+#define CASE(Op, value)                                                        \
+  .Case([&](Op) {                                                              \
+    return real([=](double x, double y, double z) { return value; });          \
+  })
   return llvm::TypeSwitch<Operation *, LaneFunction>(op)
       // clang-format off
       CASE(arith::AddFOp, x + y)
@@ -144,42 +167,68 @@ LaneFunction realFunction(Operation *op, Type from, Type to) {
       CASE(math::ErfOp, std::erf(x))
       CASE(math::TanhOp, std::tanh(x))
       .Case([&](arith::NegFOp) { return onBits(to, [=](Lanes in) { return in[0].bits ^ sign; }); })
-      // clang-format on
-      .Case([&](math::AbsFOp) { return onBits(to, [=](Lanes in) { return in[0].bits & ~sign; }); })
-      .Case([&](tt::ClampOp clamp) {
-        return real([nan = clamp.getPropagateNan() == tt::NanRule::Propagate](double x, double low, double high) {
-          return extreme(extreme(x, low, true, nan), high, false, nan);
-        });
-      })
-      .Case([&](arith::CmpFOp compare) {
-        return onBits(to, [=, predicate = compare.getPredicate()](Lanes in) {
-          return arith::applyCmpPredicate(predicate, APFloat(toReal(in[0].bits, from)),
-                                          APFloat(toReal(in[1].bits, from)));
-        });
-      })
-      .Default(LaneFunction());
+                                  // clang-format on
+                                  .Case([&](math::AbsFOp) {
+                                    return onBits(to, [=](Lanes in) {
+                                      return in[0].bits & ~sign;
+                                    });
+                                  })
+                                  .Case([&](tt::ClampOp clamp) {
+                                    return real(
+                                        [nan = clamp.getPropagateNan() ==
+                                               tt::NanRule::Propagate](
+                                            double x, double low, double high) {
+                                          return extreme(
+                                              extreme(x, low, true, nan), high,
+                                              false, nan);
+                                        });
+                                  })
+                                  .Case([&](arith::CmpFOp compare) {
+                                    return onBits(
+                                        to,
+                                        [=, predicate = compare.getPredicate()](
+                                            Lanes in) {
+                                          return arith::applyCmpPredicate(
+                                              predicate,
+                                              APFloat(toReal(in[0].bits, from)),
+                                              APFloat(
+                                                  toReal(in[1].bits, from)));
+                                        });
+                                  })
+                                  .Default(LaneFunction());
 #undef CASE
 }
 
 LaneFunction castFunction(Operation *op, Type from, Type to) {
-  auto convert = [&](auto f) { return onBits(to, [=](Lanes in) { return f(in[0].bits); }); };
+  auto convert = [&](auto f) {
+    return onBits(to, [=](Lanes in) { return f(in[0].bits); });
+  };
   bool isSigned = isa<arith::SIToFPOp, arith::FPToSIOp>(op);
   auto fpToFp = dyn_cast<tt::FpToFpOp>(op);
   bool towardZero = fpToFp && fpToFp.getRounding() == tt::Rounding::TowardZero;
-  if (auto narrow = dyn_cast<arith::TruncFOp>(op); narrow && narrow.getRoundingmode())
+  if (auto narrow = dyn_cast<arith::TruncFOp>(op);
+      narrow && narrow.getRoundingmode())
     return {};
   return llvm::TypeSwitch<Operation *, LaneFunction>(op)
-      .Case<arith::ExtUIOp, arith::TruncIOp, arith::BitcastOp, arith::IndexCastUIOp, tt::BitcastOp,
-            tt::IntToPtrOp, tt::PtrToIntOp>([&](auto) { return convert([](uint64_t x) { return x; }); })
-      .Case<arith::ExtSIOp, arith::IndexCastOp>(
-          [&](auto) { return convert([=](uint64_t x) { return toSigned(x, from); }); })
+      .Case<arith::ExtUIOp, arith::TruncIOp, arith::BitcastOp,
+            arith::IndexCastUIOp, tt::BitcastOp, tt::IntToPtrOp,
+            tt::PtrToIntOp>(
+          [&](auto) { return convert([](uint64_t x) { return x; }); })
+      .Case<arith::ExtSIOp, arith::IndexCastOp>([&](auto) {
+        return convert([=](uint64_t x) { return toSigned(x, from); });
+      })
       .Case<arith::ExtFOp, arith::TruncFOp, tt::FpToFpOp>([&](auto) {
-        return convert([=](uint64_t x) { return fromReal(toReal(x, from), to, towardZero); });
+        return convert([=](uint64_t x) {
+          return fromReal(toReal(x, from), to, towardZero);
+        });
       })
       .Case<arith::SIToFPOp, arith::UIToFPOp>([&](auto) {
         return convert([=](uint64_t x) {
-          APFloat result(bitsOf(to) == 8 ? APFloat::IEEEdouble() : cast<FloatType>(to).getFloatSemantics());
-          result.convertFromAPInt(APInt(bitsOf(from), x), isSigned, APFloat::rmNearestTiesToEven);
+          APFloat result(bitsOf(to) == 8
+                             ? APFloat::IEEEdouble()
+                             : cast<FloatType>(to).getFloatSemantics());
+          result.convertFromAPInt(APInt(bitsOf(from), x), isSigned,
+                                  APFloat::rmNearestTiesToEven);
           return fromReal(result.convertToDouble(), to);
         });
       })
@@ -188,7 +237,8 @@ LaneFunction castFunction(Operation *op, Type from, Type to) {
         return convert([=](uint64_t x) {
           llvm::APSInt result(bitsOf(to), !isSigned);
           bool exact = false;
-          APFloat(toReal(x, from)).convertToInteger(result, APFloat::rmTowardZero, &exact);
+          APFloat(toReal(x, from))
+              .convertToInteger(result, APFloat::rmTowardZero, &exact);
           return result.getZExtValue();
         });
       })
@@ -200,7 +250,9 @@ LaneFunction externFunction(tt::ExternOp op) {
   if (function.signature != signatureOf(op))
     return {};
   return onBits(op.getType(), [call = function.call](Lanes in) {
-    auto at = [&](size_t index) { return index < in.size() ? in[index].bits : 0; };
+    auto at = [&](size_t index) {
+      return index < in.size() ? in[index].bits : 0;
+    };
     return call(at(0), at(1), at(2), at(3));
   });
 }
@@ -220,12 +272,14 @@ LaneFunction laneFunction(Operation *op) {
       return out;
     };
   if (auto add = dyn_cast<tt::AddPtrOp>(op))
-    return onBits(to, [size = uint64_t{bytesOf(pointeeOf(from))}, offset = elementOf(add.getOffset())](Lanes in) {
+    return onBits(to, [size = uint64_t{bytesOf(pointeeOf(from))},
+                       offset = elementOf(add.getOffset())](Lanes in) {
       return in[0].bits + toSigned(in[1].bits, offset) * size;
     });
   if (LaneFunction function = castFunction(op, from, to))
     return function;
-  return isa<FloatType>(from) ? realFunction(op, from, to) : integerFunction(op, from, to);
+  return isa<FloatType>(from) ? realFunction(op, from, to)
+                              : integerFunction(op, from, to);
 }
 
 } // namespace anytile::reference

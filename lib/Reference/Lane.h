@@ -6,7 +6,8 @@
 
 namespace anytile::reference {
 
-/// How far a lane can be trusted. An op's result is as bad as its worst operand.
+/// How far a lane can be trusted. An op's result is as bad as its worst
+/// operand.
 enum class Validity : uint8_t {
   Defined,
   /// From a division by zero. Kernels compute these freely under a mask.
@@ -23,7 +24,9 @@ struct Lane {
   bool isDefined() const { return validity == Validity::Defined; }
 };
 
-inline int64_t toSigned(uint64_t bits, Type type) { return llvm::SignExtend64(bits, bitsOf(type)); }
+inline int64_t toSigned(uint64_t bits, Type type) {
+  return llvm::SignExtend64(bits, bitsOf(type));
+}
 inline uint64_t truncate(uint64_t bits, Type type) {
   return bits & llvm::maskTrailingOnes<uint64_t>(bitsOf(type));
 }

@@ -54,7 +54,8 @@ private:
   FailureOr<Values> runAssert(tt::AssertOp op);
   LogicalResult fail(Operation *op, const Twine &message);
   /// Fails unless the lane is defined. `role` says what it was to be used as.
-  LogicalResult observe(Operation *op, Value value, int64_t lane, StringRef role);
+  LogicalResult observe(Operation *op, Value value, int64_t lane,
+                        StringRef role);
   FailureOr<int64_t> observeScalar(Operation *op, Value value, StringRef role);
 
   const Lanes &operator[](Value value) const { return values.at(value); }

@@ -1,7 +1,7 @@
 #include "Reference/Reference.h"
 
-#include "Runtime/HostCalls.h"
 #include "Reference/Program.h"
+#include "Runtime/HostCalls.h"
 
 namespace anytile {
 namespace {
@@ -17,7 +17,8 @@ public:
 
   std::string run(const Launch &launch) const override {
     Values arguments;
-    for (auto [bits, type] : llvm::zip(launch.arguments, body.getArgumentTypes()))
+    for (auto [bits, type] :
+         llvm::zip(launch.arguments, body.getArgumentTypes()))
       arguments.push_back({Lane{truncate(bits, type)}});
     for (int32_t z = 0; z < launch.grid[2]; ++z)
       for (int32_t y = 0; y < launch.grid[1]; ++y)

@@ -23,15 +23,18 @@ int64_t positionOf(ArrayRef<int64_t> coordinates, ArrayRef<int64_t> shape) {
 Lanes Program::makeConstant(arith::ConstantOp op) {
   auto laneOf = [](Attribute attribute) {
     auto real = dyn_cast<FloatAttr>(attribute);
-    APInt bits = real ? real.getValue().bitcastToAPInt() : cast<IntegerAttr>(attribute).getValue();
+    APInt bits = real ? real.getValue().bitcastToAPInt()
+                      : cast<IntegerAttr>(attribute).getValue();
     return Lane{bits.getZExtValue()};
   };
   if (TypedAttr uniform = uniformConstant(op))
     return Lanes(countLanes(shapeOf(op.getType())), laneOf(uniform));
-  return Lanes(llvm::map_range(cast<DenseElementsAttr>(op.getValue()).getValues<Attribute>(), laneOf));
+  return Lanes(llvm::map_range(
+      cast<DenseElementsAttr>(op.getValue()).getValues<Attribute>(), laneOf));
 }
 
-FailureOr<SmallVector<int64_t>> Program::locate(Operation *op, const Window &window) {
+FailureOr<SmallVector<int64_t>> Program::locate(Operation *op,
+                                                const Window &window) {
   Shape offsets;
   for (auto [axis, value] : llvm::enumerate(window.offsets)) {
     FailureOr<int64_t> offset = observeScalar(op, value, "an offset");
@@ -58,7 +61,8 @@ FailureOr<Values> Program::runGather(tt::GatherOp op) {
     Shape at = coordinatesOf(lane, shapeOf(op.getType()));
     at[op.getAxis()] = index.bits;
     bool inRange = index.bits < static_cast<uint64_t>(source[op.getAxis()]);
-    result.push_back(inRange ? (*this)[op.getSrc()][positionOf(at, source)] : Lane{0, Validity::Undefined});
+    result.push_back(inRange ? (*this)[op.getSrc()][positionOf(at, source)]
+                             : Lane{0, Validity::Undefined});
   }
   return Values{std::move(result)};
 }
@@ -74,13 +78,18 @@ FailureOr<Values> Program::rearrange(Operation *op) {
   auto pull = [&](Value source, auto move) {
     const Lanes &lanes = (*this)[source];
     ArrayRef<int64_t> from = shapeOf(source), to = shapeOf(op->getResult(0));
-    return Values{generate([&](int64_t lane) { return lanes[positionOf(move(coordinatesOf(lane, to)), from)]; })};
+    return Values{generate([&](int64_t lane) {
+      return lanes[positionOf(move(coordinatesOf(lane, to)), from)];
+    })};
   };
   return llvm::TypeSwitch<Operation *, FailureOr<Values>>(op)
       .Case([&](tt::MakeRangeOp range) {
-        return Values{generate([&](int64_t lane) { return Lane{static_cast<uint32_t>(range.getFirst() + lane)}; })};
+        return Values{generate([&](int64_t lane) {
+          return Lane{static_cast<uint32_t>(range.getFirst() + lane)};
+        })};
       })
-      .Case<tt::ExpandDimsOp, tt::ReshapeOp, tt::UnsplatOp>([&](auto it) { return valuesOf(it.getSrc()); })
+      .Case<tt::ExpandDimsOp, tt::ReshapeOp, tt::UnsplatOp>(
+          [&](auto it) { return valuesOf(it.getSrc()); })
       .Case<tt::SplatOp, tt::BroadcastOp>([&](auto it) {
         return pull(it.getSrc(), [&](Shape at) {
           for (auto [coordinate, extent] : llvm::zip(at, shapeOf(it.getSrc())))
@@ -97,29 +106,37 @@ FailureOr<Values> Program::rearrange(Operation *op) {
         });
       })
       .Case([&](tt::JoinOp) {
-        return Values{generate([&](int64_t lane) { return (*this)[op->getOperand(lane % 2)][lane / 2]; })};
+        return Values{generate([&](int64_t lane) {
+          return (*this)[op->getOperand(lane % 2)][lane / 2];
+        })};
       })
       .Case([&](tt::SplitOp split) {
         const Lanes &pairs = (*this)[split.getSrc()];
-        return Values{generate([&](int64_t lane) { return pairs[2 * lane]; }),
-                      generate([&](int64_t lane) { return pairs[2 * lane + 1]; })};
+        return Values{
+            generate([&](int64_t lane) { return pairs[2 * lane]; }),
+            generate([&](int64_t lane) { return pairs[2 * lane + 1]; })};
       })
       .Case([&](tile::SliceOp slice) -> FailureOr<Values> {
         auto positions = locate(op, Window(slice));
         if (failed(positions))
           return failure();
-        return Values{generate([&](int64_t lane) { return (*this)[slice.getSrc()][(*positions)[lane]]; })};
+        return Values{generate([&](int64_t lane) {
+          return (*this)[slice.getSrc()][(*positions)[lane]];
+        })};
       })
       .Case([&](tile::InsertOp insert) -> FailureOr<Values> {
         auto positions = locate(op, Window(insert));
         if (failed(positions))
           return failure();
         Lanes result = (*this)[insert.getDest()];
-        for (auto [position, lane] : llvm::zip(*positions, (*this)[insert.getPart()]))
+        for (auto [position, lane] :
+             llvm::zip(*positions, (*this)[insert.getPart()]))
           result[position] = lane;
         return Values{std::move(result)};
       })
-      .Default([&](Operation *) { return fail(op, op->getName().getStringRef() + " is not supported"); });
+      .Default([&](Operation *) {
+        return fail(op, op->getName().getStringRef() + " is not supported");
+      });
 }
 
 } // namespace anytile::reference

@@ -18,7 +18,9 @@ std::string signatureOf(Operation *op) {
 
 std::string printLabel(tt::PrintOp op, unsigned operand) {
   std::string label = op.getPrefix().str();
-  return op.getArgs().size() > 1 ? label + "(operand " + std::to_string(operand) + ") " : label;
+  return op.getArgs().size() > 1
+             ? label + "(operand " + std::to_string(operand) + ") "
+             : label;
 }
 
 PrintFormat printFormatOf(tt::PrintOp op, unsigned operand) {
@@ -27,11 +29,13 @@ PrintFormat printFormatOf(tt::PrintOp op, unsigned operand) {
     return PrintFormat::Hex;
   if (isa<FloatType>(type))
     return PrintFormat::Real;
-  return op.getIsSigned()[operand] ? PrintFormat::Signed : PrintFormat::Unsigned;
+  return op.getIsSigned()[operand] ? PrintFormat::Signed
+                                   : PrintFormat::Unsigned;
 }
 
 std::string assertionMessage(tt::AssertOp op) {
-  return describeLocation(op.getLoc()) + ": error: assertion failed: " + op.getMessage().str();
+  return describeLocation(op.getLoc()) +
+         ": error: assertion failed: " + op.getMessage().str();
 }
 
 LogicalResult reportUnsupportedOnHost(Operation *op) {
@@ -39,7 +43,8 @@ LogicalResult reportUnsupportedOnHost(Operation *op) {
   if (isa<tt::InlineAsmOp>(op))
     return error << "inline assembly runs only on a GPU";
   if (auto call = dyn_cast<tt::ExternOp>(op))
-    return error << "the CPU has no function " << call.getSymbolAttr() << " for these types";
+    return error << "the CPU has no function " << call.getSymbolAttr()
+                 << " for these types";
   return error << op->getName() << " is not supported on the CPU";
 }
 

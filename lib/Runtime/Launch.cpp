@@ -14,7 +14,8 @@ namespace anytile {
 /// This thread's scratch memory, which only grows. Null if there is no room.
 static char *arenaOfSize(size_t bytes) {
   constexpr size_t kPage = 4096;
-  thread_local std::unique_ptr<char, decltype(&std::free)> arena(nullptr, std::free);
+  thread_local std::unique_ptr<char, decltype(&std::free)> arena(nullptr,
+                                                                 std::free);
   thread_local size_t capacity = 0;
   if (!arena || capacity < bytes) {
     capacity = llvm::alignTo(bytes + 1, kPage);
@@ -24,17 +25,19 @@ static char *arenaOfSize(size_t bytes) {
 }
 
 std::string describeProgram(const Grid &program) {
-  return ", in program (" + std::to_string(program[0]) + ", " + std::to_string(program[1]) + ", " +
-         std::to_string(program[2]) + ")";
+  return ", in program (" + std::to_string(program[0]) + ", " +
+         std::to_string(program[1]) + ", " + std::to_string(program[2]) + ")";
 }
 
-std::string runGrid(ProgramFunction function, size_t arenaBytes, const Launch &launch) {
+std::string runGrid(ProgramFunction function, size_t arenaBytes,
+                    const Launch &launch) {
   const Grid &grid = launch.grid;
   int64_t total = 0;
   if (llvm::MulOverflow<int64_t>(int64_t{grid[0]} * grid[1], grid[2], total))
     return "error: the grid has more than 2^63 programs";
   if (!arenaOfSize(arenaBytes))
-    return "error: out of memory for this kernel's " + std::to_string(arenaBytes) + " bytes of tiles";
+    return "error: out of memory for this kernel's " +
+           std::to_string(arenaBytes) + " bytes of tiles";
 
   std::atomic<int64_t> next = 0;
   std::atomic<bool> failed = false;
@@ -51,7 +54,8 @@ std::string runGrid(ProgramFunction function, size_t arenaBytes, const Launch &l
                       static_cast<int32_t>(first / grid[0] % grid[1]),
                       static_cast<int32_t>(first / grid[0] / grid[1])};
       for (; first < end; ++first) {
-        if (const char *message = function(launch.arguments.data(), arena, program.data(), grid.data())) {
+        if (const char *message = function(launch.arguments.data(), arena,
+                                           program.data(), grid.data())) {
           if (!failed.exchange(true))
             error = message + describeProgram(program);
           return;

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace anytile {
 
@@ -18,12 +19,23 @@ struct Extent {
   uint64_t end;
 };
 
+/// The addresses that one run of one access met.
+struct Touch {
+  std::string location;
+  /// "load", "store" or "atomic".
+  const char *op;
+  Grid program;
+  std::vector<uint64_t> addresses;
+};
+
 struct Launch {
   Grid grid;
   /// The bits of each argument, zero-extended.
   llvm::ArrayRef<uint64_t> arguments;
   /// Where accesses may fall. Only the reference interpreter checks.
   llvm::ArrayRef<Extent> memory;
+  /// If not null, the reference interpreter lists every access here.
+  std::vector<Touch> *trace = nullptr;
 };
 
 class Executable {
@@ -34,12 +46,15 @@ public:
   virtual std::string run(const Launch &launch) const = 0;
 };
 
-/// One program of compiled code. Returns null, or the message of a failed assert.
+/// One program of compiled code. Returns null, or the message of a failed
+/// assert.
 using ProgramFunction = const char *(*)(const uint64_t *arguments, char *arena,
-                                        const int32_t *program, const int32_t *grid);
+                                        const int32_t *program,
+                                        const int32_t *grid);
 
 /// Runs every program of the grid, each with `arenaBytes` of scratch memory.
-std::string runGrid(ProgramFunction function, size_t arenaBytes, const Launch &launch);
+std::string runGrid(ProgramFunction function, size_t arenaBytes,
+                    const Launch &launch);
 
 /// The words that follow an error to say which program met it.
 std::string describeProgram(const Grid &program);

@@ -19,8 +19,9 @@ template <typename T>
 using BitsOf = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
 
 template <typename T>
-constexpr char kLetter = std::is_floating_point_v<T> ? (sizeof(T) == 4 ? 'f' : 'd')
-                                                     : (sizeof(T) == 4 ? 'i' : 'l');
+constexpr char kLetter =
+    std::is_floating_point_v<T> ? (sizeof(T) == 4 ? 'f' : 'd')
+                                : (sizeof(T) == 4 ? 'i' : 'l');
 
 constexpr int kKeepRounding = -1;
 
@@ -33,7 +34,8 @@ uint64_t adapt(uint64_t a, uint64_t b, uint64_t c, uint64_t d) {
   // Volatile keeps the arithmetic between the two changes of mode.
   const volatile uint64_t bits[] = {a, b, c, d};
   volatile Result result = [&]<size_t... At>(std::index_sequence<At...>) {
-    return static_cast<Result>(Lambda()(std::bit_cast<Params>(static_cast<BitsOf<Params>>(bits[At]))...));
+    return static_cast<Result>(Lambda()(
+        std::bit_cast<Params>(static_cast<BitsOf<Params>>(bits[At]))...));
   }(std::index_sequence_for<Params...>());
   if (Mode != kKeepRounding)
     std::fesetround(previous);
@@ -47,7 +49,8 @@ template <typename Result, typename... Params>
 struct Define<Result(Params...)> {
   template <int Mode = kKeepRounding, typename Lambda>
   static void as(Table &table, const std::string &name, Lambda) {
-    table["__nv_" + name] = {adapt<Lambda, Mode, Result, Params...>, {kLetter<Result>, kLetter<Params>...}};
+    table["__nv_" + name] = {adapt<Lambda, Mode, Result, Params...>,
+                             {kLetter<Result>, kLetter<Params>...}};
   }
 
   template <typename Lambda>
@@ -66,7 +69,8 @@ Int saturate(double x) {
     return 0;
   if (x >= std::ldexp(1.0, Limits::digits))
     return Limits::max();
-  return x <= static_cast<double>(Limits::min()) ? Limits::min() : static_cast<Int>(x);
+  return x <= static_cast<double>(Limits::min()) ? Limits::min()
+                                                 : static_cast<Int>(x);
 }
 
 double norm(double x, double y, double z, double w = 0) {
@@ -76,17 +80,50 @@ double norm(double x, double y, double z, double w = 0) {
 /// The functions that exist at both widths. They all compute in double.
 template <typename F>
 void defineReal(Table &table, const std::string &f) {
-#define UNARY(name, value) Define<F(F)>::as(table, #name + f, [](double x) { return value; })
-#define BINARY(name, value) Define<F(F, F)>::as(table, #name + f, [](double x, double y) { return value; })
+#define UNARY(name, value)                                                     \
+  Define<F(F)>::as(table, #name + f, [](double x) { return value; })
+#define BINARY(name, value)                                                    \
+  Define<F(F, F)>::as(table, #name + f,                                        \
+                      [](double x, double y) { return value; })
 #define FROM_LIBM(name) UNARY(name, ::name(x))
-  FROM_LIBM(acos); FROM_LIBM(acosh); FROM_LIBM(asin); FROM_LIBM(asinh); FROM_LIBM(atan);
-  FROM_LIBM(atanh); FROM_LIBM(cbrt); FROM_LIBM(ceil); FROM_LIBM(cos); FROM_LIBM(cosh);
-  FROM_LIBM(erf); FROM_LIBM(erfc); FROM_LIBM(exp); FROM_LIBM(exp10); FROM_LIBM(exp2);
-  FROM_LIBM(expm1); FROM_LIBM(fabs); FROM_LIBM(floor); FROM_LIBM(j0); FROM_LIBM(j1);
-  FROM_LIBM(lgamma); FROM_LIBM(log); FROM_LIBM(log10); FROM_LIBM(log1p); FROM_LIBM(log2);
-  FROM_LIBM(logb); FROM_LIBM(nearbyint); FROM_LIBM(rint); FROM_LIBM(round); FROM_LIBM(sin);
-  FROM_LIBM(sinh); FROM_LIBM(sqrt); FROM_LIBM(tan); FROM_LIBM(tanh); FROM_LIBM(tgamma);
-  FROM_LIBM(trunc); FROM_LIBM(y0); FROM_LIBM(y1);
+  FROM_LIBM(acos);
+  FROM_LIBM(acosh);
+  FROM_LIBM(asin);
+  FROM_LIBM(asinh);
+  FROM_LIBM(atan);
+  FROM_LIBM(atanh);
+  FROM_LIBM(cbrt);
+  FROM_LIBM(ceil);
+  FROM_LIBM(cos);
+  FROM_LIBM(cosh);
+  FROM_LIBM(erf);
+  FROM_LIBM(erfc);
+  FROM_LIBM(exp);
+  FROM_LIBM(exp10);
+  FROM_LIBM(exp2);
+  FROM_LIBM(expm1);
+  FROM_LIBM(fabs);
+  FROM_LIBM(floor);
+  FROM_LIBM(j0);
+  FROM_LIBM(j1);
+  FROM_LIBM(lgamma);
+  FROM_LIBM(log);
+  FROM_LIBM(log10);
+  FROM_LIBM(log1p);
+  FROM_LIBM(log2);
+  FROM_LIBM(logb);
+  FROM_LIBM(nearbyint);
+  FROM_LIBM(rint);
+  FROM_LIBM(round);
+  FROM_LIBM(sin);
+  FROM_LIBM(sinh);
+  FROM_LIBM(sqrt);
+  FROM_LIBM(tan);
+  FROM_LIBM(tanh);
+  FROM_LIBM(tgamma);
+  FROM_LIBM(trunc);
+  FROM_LIBM(y0);
+  FROM_LIBM(y1);
   UNARY(rsqrt, 1 / std::sqrt(x));
   UNARY(rcbrt, 1 / std::cbrt(x));
   UNARY(sinpi, special::sinPi(x));
@@ -115,29 +152,48 @@ void defineReal(Table &table, const std::string &f) {
   Define<F(F, F, F)>::inEachMode(table, "fma" + f, fused);
   Define<F(F, int)>::as(table, "ldexp" + f, scale);
   Define<F(F, int)>::as(table, "scalbn" + f, scale);
-  Define<F(F, int)>::as(table, "powi" + f, [](double x, int n) { return std::pow(x, n); });
-  Define<F(int, F)>::as(table, "jn" + f, [](int n, double x) { return ::jn(n, x); });
-  Define<F(int, F)>::as(table, "yn" + f, [](int n, double x) { return ::yn(n, x); });
-  Define<F(F, F)>::as(table, "nextafter" + f, [](F x, F y) { return std::nextafter(x, y); });
-  Define<F(F, F, F)>::as(table, "norm3d" + f, [](auto... x) { return norm(x...); });
-  Define<F(F, F, F)>::as(table, "rnorm3d" + f, [](auto... x) { return 1 / norm(x...); });
-  Define<F(F, F, F, F)>::as(table, "norm4d" + f, [](auto... x) { return norm(x...); });
-  Define<F(F, F, F, F)>::as(table, "rnorm4d" + f, [](auto... x) { return 1 / norm(x...); });
+  Define<F(F, int)>::as(table, "powi" + f,
+                        [](double x, int n) { return std::pow(x, n); });
+  Define<F(int, F)>::as(table, "jn" + f,
+                        [](int n, double x) { return ::jn(n, x); });
+  Define<F(int, F)>::as(table, "yn" + f,
+                        [](int n, double x) { return ::yn(n, x); });
+  Define<F(F, F)>::as(table, "nextafter" + f,
+                      [](F x, F y) { return std::nextafter(x, y); });
+  Define<F(F, F, F)>::as(table, "norm3d" + f,
+                         [](auto... x) { return norm(x...); });
+  Define<F(F, F, F)>::as(table, "rnorm3d" + f,
+                         [](auto... x) { return 1 / norm(x...); });
+  Define<F(F, F, F, F)>::as(table, "norm4d" + f,
+                            [](auto... x) { return norm(x...); });
+  Define<F(F, F, F, F)>::as(table, "rnorm4d" + f,
+                            [](auto... x) { return 1 / norm(x...); });
   Define<int(F)>::as(table, "ilogb" + f, [](F x) { return std::ilogb(x); });
-  Define<int64_t(F)>::as(table, "llrint" + f, [](F x) { return saturate<int64_t>(std::rint(x)); });
-  Define<int64_t(F)>::as(table, "llround" + f, [](F x) { return saturate<int64_t>(std::round(x)); });
+  Define<int64_t(F)>::as(table, "llrint" + f,
+                         [](F x) { return saturate<int64_t>(std::rint(x)); });
+  Define<int64_t(F)>::as(table, "llround" + f,
+                         [](F x) { return saturate<int64_t>(std::round(x)); });
 
   std::string letter(1, kLetter<F>);
-  Define<int(F)>::as(table, "isinf" + letter, [](F x) { return std::isinf(x); });
-  Define<int(F)>::as(table, "isnan" + letter, [](F x) { return std::isnan(x); });
-  Define<int(F)>::as(table, "signbit" + letter, [](F x) { return std::signbit(x); });
-  Define<int(F)>::as(table, f.empty() ? "isfinited" : "finitef", [](F x) { return std::isfinite(x); });
-  Define<F(F, F)>::inEachMode(table, letter + "add", [](F x, F y) { return x + y; });
-  Define<F(F, F)>::inEachMode(table, letter + "sub", [](F x, F y) { return x - y; });
-  Define<F(F, F)>::inEachMode(table, letter + "mul", [](F x, F y) { return x * y; });
-  Define<F(F, F)>::inEachMode(table, letter + "div", [](F x, F y) { return x / y; });
+  Define<int(F)>::as(table, "isinf" + letter,
+                     [](F x) { return std::isinf(x); });
+  Define<int(F)>::as(table, "isnan" + letter,
+                     [](F x) { return std::isnan(x); });
+  Define<int(F)>::as(table, "signbit" + letter,
+                     [](F x) { return std::signbit(x); });
+  Define<int(F)>::as(table, f.empty() ? "isfinited" : "finitef",
+                     [](F x) { return std::isfinite(x); });
+  Define<F(F, F)>::inEachMode(table, letter + "add",
+                              [](F x, F y) { return x + y; });
+  Define<F(F, F)>::inEachMode(table, letter + "sub",
+                              [](F x, F y) { return x - y; });
+  Define<F(F, F)>::inEachMode(table, letter + "mul",
+                              [](F x, F y) { return x * y; });
+  Define<F(F, F)>::inEachMode(table, letter + "div",
+                              [](F x, F y) { return x / y; });
   Define<F(F)>::inEachMode(table, letter + "rcp", [](F x) { return 1 / x; });
-  Define<F(F)>::inEachMode(table, letter + "sqrt", [](F x) { return std::sqrt(x); });
+  Define<F(F)>::inEachMode(table, letter + "sqrt",
+                           [](F x) { return std::sqrt(x); });
 }
 
 template <typename Int>
@@ -152,44 +208,61 @@ void defineConversions(Table &table, const std::string &name) {
 
 template <typename U>
 void defineBitwise(Table &table, const std::string &suffix) {
-  Define<int(U)>::as(table, "clz" + suffix, [](U x) { return std::countl_zero(x); });
-  Define<int(U)>::as(table, "popc" + suffix, [](U x) { return std::popcount(x); });
-  Define<int(U)>::as(table, "ffs" + suffix, [](U x) { return x ? std::countr_zero(x) + 1 : 0; });
-  Define<U(U)>::as(table, "brev" + suffix, [](U x) { return llvm::reverseBits(x); });
-  Define<U(U)>::as(table, suffix + "abs", [](U x) { return std::countl_one(x) ? -x : x; });
+  Define<int(U)>::as(table, "clz" + suffix,
+                     [](U x) { return std::countl_zero(x); });
+  Define<int(U)>::as(table, "popc" + suffix,
+                     [](U x) { return std::popcount(x); });
+  Define<int(U)>::as(table, "ffs" + suffix,
+                     [](U x) { return x ? std::countr_zero(x) + 1 : 0; });
+  Define<U(U)>::as(table, "brev" + suffix,
+                   [](U x) { return llvm::reverseBits(x); });
+  Define<U(U)>::as(table, suffix + "abs",
+                   [](U x) { return std::countl_one(x) ? -x : x; });
 }
 
 template <typename Int, typename Long, typename Wide>
 void defineInteger(Table &table, const std::string &u) {
-  Define<Int(Int, Int)>::as(table, u + "hadd", [](Long x, Long y) { return (x + y) >> 1; });
-  Define<Int(Int, Int)>::as(table, u + "rhadd", [](Long x, Long y) { return (x + y + 1) >> 1; });
-  Define<Int(Int, Int)>::as(table, u + "mulhi", [](Long x, Long y) { return (x * y) >> 32; });
-  Define<Long(Long, Long)>::as(table, u + "mul64hi", [](Wide x, Wide y) { return (x * y) >> 64; });
+  Define<Int(Int, Int)>::as(table, u + "hadd",
+                            [](Long x, Long y) { return (x + y) >> 1; });
+  Define<Int(Int, Int)>::as(table, u + "rhadd",
+                            [](Long x, Long y) { return (x + y + 1) >> 1; });
+  Define<Int(Int, Int)>::as(table, u + "mulhi",
+                            [](Long x, Long y) { return (x * y) >> 32; });
+  Define<Long(Long, Long)>::as(table, u + "mul64hi",
+                               [](Wide x, Wide y) { return (x * y) >> 64; });
   Define<Int(Int, Int)>::as(table, u + "mul24", [](Int x, Int y) {
     return static_cast<Long>(x << 8 >> 8) * static_cast<Long>(y << 8 >> 8);
   });
-  Define<Int(Int, Int, uint32_t)>::as(table, u + "sad", [](Long x, Long y, Long z) {
-    return (x > y ? x - y : y - x) + z;
-  });
+  Define<Int(Int, Int, uint32_t)>::as(
+      table, u + "sad",
+      [](Long x, Long y, Long z) { return (x > y ? x - y : y - x) + z; });
 }
 
 void defineReinterpretations(Table &table) {
   auto same = [](uint64_t x, uint64_t, uint64_t, uint64_t) { return x; };
-  table["__nv_float_as_int"] = table["__nv_float_as_uint"] = HostFunction{same, "if"};
-  table["__nv_int_as_float"] = table["__nv_uint_as_float"] = HostFunction{same, "fi"};
+  table["__nv_float_as_int"] = table["__nv_float_as_uint"] =
+      HostFunction{same, "if"};
+  table["__nv_int_as_float"] = table["__nv_uint_as_float"] =
+      HostFunction{same, "fi"};
   table["__nv_double_as_longlong"] = {same, "ld"};
   table["__nv_longlong_as_double"] = {same, "dl"};
-  Define<int(double)>::as(table, "double2loint", [](double x) { return std::bit_cast<uint64_t>(x); });
-  Define<int(double)>::as(table, "double2hiint", [](double x) { return std::bit_cast<uint64_t>(x) >> 32; });
-  Define<double(uint32_t, uint32_t)>::as(table, "hiloint2double", [](uint64_t high, uint64_t low) {
-    return std::bit_cast<double>(high << 32 | low);
+  Define<int(double)>::as(table, "double2loint",
+                          [](double x) { return std::bit_cast<uint64_t>(x); });
+  Define<int(double)>::as(table, "double2hiint", [](double x) {
+    return std::bit_cast<uint64_t>(x) >> 32;
   });
-  Define<uint32_t(uint32_t, uint32_t, uint32_t)>::as(table, "byte_perm", [](uint64_t x, uint64_t y, uint32_t picks) {
-    uint64_t result = 0;
-    for (int byte = 0; byte < 4; ++byte)
-      result |= ((y << 32 | x) >> 8 * (picks >> 4 * byte & 7) & 0xFF) << 8 * byte;
-    return result;
-  });
+  Define<double(uint32_t, uint32_t)>::as(
+      table, "hiloint2double", [](uint64_t high, uint64_t low) {
+        return std::bit_cast<double>(high << 32 | low);
+      });
+  Define<uint32_t(uint32_t, uint32_t, uint32_t)>::as(
+      table, "byte_perm", [](uint64_t x, uint64_t y, uint32_t picks) {
+        uint64_t result = 0;
+        for (int byte = 0; byte < 4; ++byte)
+          result |= ((y << 32 | x) >> 8 * (picks >> 4 * byte & 7) & 0xFF)
+                    << 8 * byte;
+        return result;
+      });
 }
 
 Table makeTable() {
@@ -205,14 +278,18 @@ Table makeTable() {
   defineInteger<int32_t, int64_t, __int128_t>(table, "");
   defineInteger<uint32_t, uint64_t, __uint128_t>(table, "u");
   defineReinterpretations(table);
-  Define<float(double)>::inEachMode(table, "double2float", [](double x) { return x; });
-  Define<float(float)>::as(table, "saturatef", [](float x) { return std::fmin(std::fmax(x, 0.F), 1.F); });
+  Define<float(double)>::inEachMode(table, "double2float",
+                                    [](double x) { return x; });
+  Define<float(float)>::as(table, "saturatef", [](float x) {
+    return std::fmin(std::fmax(x, 0.F), 1.F);
+  });
   // An approximation may as well be exact.
   auto alias = [&](const std::string &name, const std::string &exact) {
     HostFunction function = table.lookup("__nv_" + exact);
     table["__nv_" + name] = function;
   };
-  for (std::string name : {"cosf", "exp10f", "expf", "log10f", "log2f", "logf", "powf", "sinf", "tanf"})
+  for (std::string name : {"cosf", "exp10f", "expf", "log10f", "log2f", "logf",
+                           "powf", "sinf", "tanf"})
     alias("fast_" + name, name);
   alias("fast_fdividef", "fdiv_rn");
   alias("frsqrt_rn", "rsqrtf");

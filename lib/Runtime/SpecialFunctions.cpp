@@ -16,11 +16,14 @@ double sinPi(double x) {
   return std::sin(pi * folded);
 }
 
-double cosPi(double x) { return sinPi(0.5 - std::fabs(std::remainder(x, 2.0))); }
+double cosPi(double x) {
+  return sinPi(0.5 - std::fabs(std::remainder(x, 2.0)));
+}
 
 double erfcScaled(double x) {
   if (!(x > 25))
-    return static_cast<double>(std::exp(static_cast<long double>(x) * x) * std::erfc(x));
+    return static_cast<double>(std::exp(static_cast<long double>(x) * x) *
+                               std::erfc(x));
   double term = 1, sum = 1;
   for (int n = 1; n < 10; ++n) {
     term *= -(2 * n - 1) / (2 * x * x);
@@ -57,7 +60,8 @@ double erfcInverse(double y) {
 double besselI(int order, double x) {
   // The power series has no cancellation, and ends by overflow or convergence.
   double term = order == 0 ? 1 : x / 2, sum = term;
-  for (int k = 1; std::isfinite(sum) && std::fabs(term) > std::fabs(sum) * 1e-18; ++k) {
+  for (int k = 1;
+       std::isfinite(sum) && std::fabs(term) > std::fabs(sum) * 1e-18; ++k) {
     term *= x * x / (4.0 * k * (k + order));
     sum += term;
   }

@@ -25,7 +25,9 @@ public:
     // If the system refuses a thread, the others do its share.
     for (unsigned worker = 1; worker < threadCount(); ++worker) {
       pthread_t thread{};
-      auto start = [](void *pool) -> void * { static_cast<Pool *>(pool)->serve(); };
+      auto start = [](void *pool) -> void * {
+        static_cast<Pool *>(pool)->serve();
+      };
       if (pthread_create(&thread, nullptr, start, this) == 0)
         pthread_detach(thread);
     }
@@ -88,7 +90,10 @@ unsigned threadCount() {
   static const unsigned count = [] {
     for (const char *name : {"ANYTILE_NUM_THREADS", "OMP_NUM_THREADS"}) {
       unsigned wanted = 0;
-      if (!llvm::StringRef(std::getenv(name)).split(',').first.getAsInteger(10, wanted) && wanted > 0)
+      if (!llvm::StringRef(std::getenv(name))
+               .split(',')
+               .first.getAsInteger(10, wanted) &&
+          wanted > 0)
         return std::min(wanted, kMaxThreads);
     }
     return llvm::hardware_concurrency().compute_thread_count();
@@ -98,10 +103,11 @@ unsigned threadCount() {
 
 void shareWork(llvm::function_ref<void()> work) {
   // A forked child has none of the threads, so it starts a pool of its own.
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {
-    pool = nullptr;
-    starting = false;
-  });
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(nullptr, nullptr, [] {
+        pool = nullptr;
+        starting = false;
+      });
   if (!pool && !starting.exchange(true))
     pool = new Pool;
   if (Pool *threads = pool)

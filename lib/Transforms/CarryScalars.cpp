@@ -31,7 +31,8 @@ struct Stem {
 
 class Carrier {
 public:
-  explicit Carrier(ModuleOp module) : module(module), b(module.getLoc(), module.getContext()) {}
+  explicit Carrier(ModuleOp module)
+      : module(module), b(module.getLoc(), module.getContext()) {}
 
   void run() {
     // Each round assumes the best of every junction not yet seen to fail.
@@ -40,7 +41,8 @@ public:
       size_t before = failures.size();
       stems.clear();
       junctions.clear();
-      module.walk([&](Operation *op, const WalkStage &stage) { findStems(op, stage); });
+      module.walk(
+          [&](Operation *op, const WalkStage &stage) { findStems(op, stage); });
       if (failures.size() == before)
         return rewrite();
     }
@@ -48,17 +50,24 @@ public:
 
 private:
   static bool isCandidate(Value value) {
-    return isTile(value) && !isa<FloatType>(elementOf(value)) && !elementOf(value).isInteger(1);
+    return isTile(value) && !isa<FloatType>(elementOf(value)) &&
+           !elementOf(value).isInteger(1);
   }
-  static bool isUniform(Value tile) { return tile.getDefiningOp<tt::SplatOp>() || uniformConstant(tile); }
+  static bool isUniform(Value tile) {
+    return tile.getDefiningOp<tt::SplatOp>() || uniformConstant(tile);
+  }
 
-  const Stem *intern(const Stem *parent, Operation *step, Value root, Type type) {
-    Value operand = step && step->getNumOperands() > 1 ? step->getOperand(1) : root;
+  const Stem *intern(const Stem *parent, Operation *step, Value root,
+                     Type type) {
+    Value operand =
+        step && step->getNumOperands() > 1 ? step->getOperand(1) : root;
     Attribute settings = step ? step->getPropertiesAsAttribute() : Attribute();
-    std::array<const void *, 5> key = {parent, step ? step->getName().getAsOpaquePointer() : nullptr,
-                                       operand.getAsOpaquePointer(), type.getAsOpaquePointer(),
-                                       settings.getAsOpaquePointer()};
-    Stem stem{parent, step, parent ? parent->root : root, type, parent ? parent->length + 1 : 0};
+    std::array<const void *, 5> key = {
+        parent, step ? step->getName().getAsOpaquePointer() : nullptr,
+        operand.getAsOpaquePointer(), type.getAsOpaquePointer(),
+        settings.getAsOpaquePointer()};
+    Stem stem{parent, step, parent ? parent->root : root, type,
+              parent ? parent->length + 1 : 0};
     return &table.try_emplace(key, stem).first->second;
   }
 
@@ -69,9 +78,12 @@ private:
 
   /// The operand of a sum that is moved by the other, uniform one.
   static OpOperand *movedOperand(Operation *op) {
-    if (isa<tt::AddPtrOp, arith::AddIOp, arith::SubIOp>(op) && isUniform(op->getOperand(1)))
+    if (isa<tt::AddPtrOp, arith::AddIOp, arith::SubIOp>(op) &&
+        isUniform(op->getOperand(1)))
       return &op->getOpOperand(0);
-    return isa<arith::AddIOp>(op) && isUniform(op->getOperand(0)) ? &op->getOpOperand(1) : nullptr;
+    return isa<arith::AddIOp>(op) && isUniform(op->getOperand(0))
+               ? &op->getOpOperand(1)
+               : nullptr;
   }
 
   const Stem *derive(Operation *op) {
@@ -81,16 +93,23 @@ private:
       return intern(nullptr, nullptr, {}, result.getType());
     if (OpOperand *moved = movedOperand(op))
       return stemOf(moved->get());
-    if (auto select = dyn_cast<arith::SelectOp>(op); select && !isTile(select.getCondition()))
-      return stemOf(select.getTrueValue()) == stemOf(select.getFalseValue()) ? stemOf(select.getTrueValue()) : nullptr;
+    if (auto select = dyn_cast<arith::SelectOp>(op);
+        select && !isTile(select.getCondition()))
+      return stemOf(select.getTrueValue()) == stemOf(select.getFalseValue())
+                 ? stemOf(select.getTrueValue())
+                 : nullptr;
     if (!isa<tt::AddPtrOp, tt::BroadcastOp, tt::ExpandDimsOp, tt::TransOp>(op))
       return nullptr;
     const Stem *parent = stemOf(op->getOperand(0));
-    return parent->length < kMaxLength ? intern(parent, op, {}, result.getType()) : nullptr;
+    return parent->length < kMaxLength
+               ? intern(parent, op, {}, result.getType())
+               : nullptr;
   }
 
   static bool isAvailable(const Stem *stem, Operation *at) {
-    auto isOutside = [&](Value value) { return !at->isAncestor(value.getParentRegion()->getParentOp()); };
+    auto isOutside = [&](Value value) {
+      return !at->isAncestor(value.getParentRegion()->getParentOp());
+    };
     for (; stem->parent; stem = stem->parent)
       if (!llvm::all_of(stem->step->getOperands().drop_front(), isOutside))
         return false;
@@ -108,14 +127,18 @@ private:
       if (!isCandidate(target) || failures.contains(target))
         continue;
       Operation *first = junction.sources[0]->getOwner();
-      if (first != op && static_cast<int>(first->getParentRegion()->getRegionNumber()) >= stage.getNextRegion())
+      if (first != op &&
+          static_cast<int>(first->getParentRegion()->getRegionNumber()) >=
+              stage.getNextRegion())
         continue;
       const Stem *stem = stemOf(junction.sources[0]->get());
       for (Value value : junction.targets)
         stems[value] = stem;
       if (!stage.isAfterAllRegions())
         continue;
-      auto agrees = [&](OpOperand *source) { return stemOf(source->get()) == stem; };
+      auto agrees = [&](OpOperand *source) {
+        return stemOf(source->get()) == stem;
+      };
       if (llvm::all_of(junction.sources, agrees) && isAvailable(stem, op))
         junctions.push_back(junction);
       else
@@ -124,7 +147,9 @@ private:
   }
 
   Type scalarType(const Stem *stem) {
-    return stem->root && isa<tt::PointerType>(elementOf(stem->type)) ? b.getI64Type() : elementOf(stem->type);
+    return stem->root && isa<tt::PointerType>(elementOf(stem->type))
+               ? b.getI64Type()
+               : elementOf(stem->type);
   }
 
   Value scalarOf(Value tile) {
@@ -136,16 +161,19 @@ private:
     if (isUniform(op->getResult(0)))
       return b.uniformLane(op->getResult(0));
     if (auto select = dyn_cast<arith::SelectOp>(op))
-      return b.select(select.getCondition(), scalarOf(select.getTrueValue()), scalarOf(select.getFalseValue()));
+      return b.select(select.getCondition(), scalarOf(select.getTrueValue()),
+                      scalarOf(select.getFalseValue()));
     OpOperand *moved = movedOperand(op);
     if (!moved)
       return scalarOf(op->getOperand(0));
-    Value scalar = scalarOf(moved->get()), step = b.uniformLane(op->getOperand(1 - moved->getOperandNumber()));
+    Value scalar = scalarOf(moved->get()),
+          step = b.uniformLane(op->getOperand(1 - moved->getOperandNumber()));
     if (isa<arith::SubIOp>(op))
       return b.make<arith::SubIOp>(scalar, step);
     if (isa<tt::PointerType>(scalar.getType()))
       return b.make<tt::AddPtrOp>(scalar.getType(), scalar, step);
-    return b.make<arith::AddIOp>(scalar, b.resize(step, bitsOf(scalar.getType())));
+    return b.make<arith::AddIOp>(scalar,
+                                 b.resize(step, bitsOf(scalar.getType())));
   }
 
   Value grow(const Stem *stem, Value scalar) {
@@ -167,16 +195,19 @@ private:
       return;
     SmallVector<Operation *> derived;
     module.walk([&](Operation *op) {
-      if (op->getNumRegions() == 0 && op->getNumResults() == 1 && stems.lookup(op->getResult(0)))
+      if (op->getNumRegions() == 0 && op->getNumResults() == 1 &&
+          stems.lookup(op->getResult(0)))
         derived.push_back(op);
     });
-    // A cast stands for each carried scalar until every use of the tile is known.
+    // A cast stands for each carried scalar until every use of the tile is
+    // known.
     SmallVector<std::pair<UnrealizedConversionCastOp, Value>> standIns;
     for (const Junction &junction : junctions)
       for (Value target : junction.targets) {
         b.setInsertionPointAfterValue(target);
         b.setLoc(target.getLoc());
-        auto cast = b.make<UnrealizedConversionCastOp>(scalarType(stemOf(target)), target);
+        auto cast = b.make<UnrealizedConversionCastOp>(
+            scalarType(stemOf(target)), target);
         scalars[target] = cast.getResult(0);
         standIns.emplace_back(cast, grow(stemOf(target), cast.getResult(0)));
       }

@@ -1,7 +1,8 @@
 // Block pointers and descriptors as plain pointers and masks.
 //
 // A handle's parts are its base, its extents and its strides, then a block
-// pointer's offsets or a descriptor's NaN-padding flag. All arithmetic is in i64.
+// pointer's offsets or a descriptor's NaN-padding flag. All arithmetic is in
+// i64.
 
 #include "Transforms/Flattener.h"
 #include "Transforms/Passes.h"
@@ -18,24 +19,29 @@ struct Addresses {
 
 class HandleExpander : public Flattener {
 public:
-  HandleExpander(ModuleOp module, bool descriptors) : Flattener(module), descriptors(descriptors) {}
+  HandleExpander(ModuleOp module, bool descriptors)
+      : Flattener(module), descriptors(descriptors) {}
 
 private:
-  bool expands(Type type) const { return blockOf(type) && (descriptors || isa<tt::PointerType>(type)); }
+  bool expands(Type type) const {
+    return blockOf(type) && (descriptors || isa<tt::PointerType>(type));
+  }
 
   SmallVector<Type> partTypes(Type type, Value) override {
     if (!expands(type))
       return {type};
     bool isBlockPointer = isa<tt::PointerType>(type);
     SmallVector<Type> types = {baseOf(type)};
-    types.append(blockOf(type).getRank() * (isBlockPointer ? 3 : 2), b.getI64Type());
+    types.append(blockOf(type).getRank() * (isBlockPointer ? 3 : 2),
+                 b.getI64Type());
     if (!isBlockPointer)
       types.push_back(b.getI1Type());
     return types;
   }
 
   SmallVector<Value> partsOf(Value value, bool = false) override {
-    return expands(value.getType()) ? handles.lookup(value) : SmallVector<Value>{value};
+    return expands(value.getType()) ? handles.lookup(value)
+                                    : SmallVector<Value>{value};
   }
 
   void bind(Value value, ValueRange parts, bool = false) override {
@@ -54,31 +60,39 @@ private:
 
   /// `start`, `start + 1` and so on, for `size` lanes.
   Value from(Value start, int64_t size) {
-    return b.make<arith::AddIOp>(b.splat(b.resize(start, 64), size), b.resize(b.range(size), 64));
+    return b.make<arith::AddIOp>(b.splat(b.resize(start, 64), size),
+                                 b.resize(b.range(size), 64));
   }
 
-  /// Takes, for each axis, the index of each lane. Checks all axes, or those listed.
-  Addresses locate(Value handle, ValueRange indices, std::optional<ArrayRef<int32_t>> checked = {}) {
+  /// Takes, for each axis, the index of each lane. Checks all axes, or those
+  /// listed.
+  Addresses locate(Value handle, ValueRange indices,
+                   std::optional<ArrayRef<int32_t>> checked = {}) {
     SmallVector<Value> parts = partsOf(handle);
-    auto shape = llvm::map_to_vector(indices, [](Value index) { return shapeOf(index)[0]; });
+    auto shape = llvm::map_to_vector(
+        indices, [](Value index) { return shapeOf(index)[0]; });
     Addresses at{b.splat(parts[0], shape), {}};
     for (auto [axis, index] : llvm::enumerate(indices)) {
       Value extent = b.splat(parts[1 + axis], shape[axis]);
       Value stride = b.splat(parts[1 + shape.size() + axis], shape[axis]);
       Value offset = b.along(b.make<arith::MulIOp>(index, stride), axis, shape);
-      at.pointers = b.make<tt::AddPtrOp>(at.pointers.getType(), at.pointers, offset);
+      at.pointers =
+          b.make<tt::AddPtrOp>(at.pointers.getType(), at.pointers, offset);
       if (checked && !llvm::is_contained(*checked, static_cast<int32_t>(axis)))
         continue;
-      Value inside = b.both(b.compare(arith::CmpIPredicate::sge, index, 0),
-                            b.make<arith::CmpIOp>(arith::CmpIPredicate::slt, index, extent));
+      Value inside = b.both(
+          b.compare(arith::CmpIPredicate::sge, index, 0),
+          b.make<arith::CmpIOp>(arith::CmpIPredicate::slt, index, extent));
       at.mask = b.both(at.mask, b.along(inside, axis, shape));
     }
     return at;
   }
 
-  Addresses locateBlock(Value handle, ValueRange starts, std::optional<ArrayRef<int32_t>> checked = {}) {
+  Addresses locateBlock(Value handle, ValueRange starts,
+                        std::optional<ArrayRef<int32_t>> checked = {}) {
     SmallVector<Value> indices;
-    for (auto [start, size] : llvm::zip(starts, blockOf(handle.getType()).getShape()))
+    for (auto [start, size] :
+         llvm::zip(starts, blockOf(handle.getType()).getShape()))
       indices.push_back(from(start, size));
     return locate(handle, indices, checked);
   }
@@ -86,20 +100,23 @@ private:
   template <typename Op>
   Addresses locatePointer(Op op) {
     SmallVector<Value> parts = partsOf(op.getPtr());
-    return locateBlock(op.getPtr(), ArrayRef(parts).take_back(parts.size() / 3), op.getBoundaryCheck());
+    return locateBlock(op.getPtr(), ArrayRef(parts).take_back(parts.size() / 3),
+                       op.getBoundaryCheck());
   }
 
   template <typename Op>
   Addresses locateRows(Op op) {
     int64_t width = blockOf(op.getDesc().getType()).getDimSize(1);
-    return locate(op.getDesc(), {b.resize(op.getRows(), 64), from(op.getColumn(), width)});
+    return locate(op.getDesc(),
+                  {b.resize(op.getRows(), 64), from(op.getColumn(), width)});
   }
 
   tt::LoadOp load(Operation *op, const Addresses &at, Value padsWithNan) {
     Type type = pointeeOf(at.pointers.getType());
     Value other = at.mask ? b.zero(type) : Value();
     if (other && isa<FloatType>(elementOf(type)))
-      other = b.createOrFold<arith::SelectOp>(padsWithNan, b.real(type, std::nan("")), other);
+      other = b.createOrFold<arith::SelectOp>(
+          padsWithNan, b.real(type, std::nan("")), other);
     tt::LoadOp load = b.load(at.pointers, at.mask, other);
     bind(op->getResult(0), b.reshape(load, shapeOf(op->getResult(0))));
     return load;
@@ -113,17 +130,23 @@ private:
     using Kind = tt::DescriptorReduceKind;
     Type lane = op.getDesc().getType().getBlock().getElementType();
     bool isUnsigned = lane.isUnsignedInteger(), isFloat = isa<FloatType>(lane);
-    std::optional<tt::AtomicKind> kind = tt::symbolizeAtomicKind(stringifyEnum(op.getKind()));
+    std::optional<tt::AtomicKind> kind =
+        tt::symbolizeAtomicKind(stringifyEnum(op.getKind()));
     if (!kind || (isFloat && op.getKind() != Kind::Add))
-      return emitError(op.getLoc()) << "a descriptor's atomic " << stringifyEnum(op.getKind()) << " on " << lane
-                                    << " needs a GPU, and power-of-two blocks in every descriptor";
+      return emitError(op.getLoc())
+             << "a descriptor's atomic " << stringifyEnum(op.getKind())
+             << " on " << lane
+             << " needs a GPU, and power-of-two blocks in every descriptor";
     if (isFloat)
       kind = tt::AtomicKind::FAdd;
-    else if (isUnsigned && (op.getKind() == Kind::Min || op.getKind() == Kind::Max))
-      kind = op.getKind() == Kind::Min ? tt::AtomicKind::UMin : tt::AtomicKind::UMax;
+    else if (isUnsigned &&
+             (op.getKind() == Kind::Min || op.getKind() == Kind::Max))
+      kind = op.getKind() == Kind::Min ? tt::AtomicKind::UMin
+                                       : tt::AtomicKind::UMax;
     Addresses at = locateBlock(op.getDesc(), op.getIndices());
     Value tile = b.reshape(op.getSrc(), shapeOf(at.pointers));
-    b.make<tt::AtomicRmwOp>(tile.getType(), *kind, at.pointers, tile, at.mask, tt::Ordering::Release, tt::Scope::Gpu);
+    b.make<tt::AtomicRmwOp>(tile.getType(), *kind, at.pointers, tile, at.mask,
+                            tt::Ordering::Release, tt::Scope::Gpu);
     return success();
   }
 
@@ -146,41 +169,64 @@ private:
         })
         .Case([&](tt::AdvanceOp it) {
           SmallVector<Value> parts = partsOf(it.getPtr());
-          for (auto [offset, step] : llvm::zip(MutableArrayRef(parts).take_back(parts.size() / 3), it.getOffsets()))
+          for (auto [offset, step] :
+               llvm::zip(MutableArrayRef(parts).take_back(parts.size() / 3),
+                         it.getOffsets()))
             offset = b.make<arith::AddIOp>(offset, b.resize(step, 64));
           return define(parts);
         })
         .Case([&](arith::SelectOp it) {
           SmallVector<Value> parts = partsOf(it.getTrueValue());
-          for (auto [part, other] : llvm::zip(parts, partsOf(it.getFalseValue())))
+          for (auto [part, other] :
+               llvm::zip(parts, partsOf(it.getFalseValue())))
             part = b.select(it.getCondition(), part, other);
           return define(parts);
         })
         .Case([&](ub::PoisonOp it) {
-          return define(llvm::map_to_vector(partTypes(it.getType(), {}), [&](Type type) { return b.zero(type); }));
+          return define(
+              llvm::map_to_vector(partTypes(it.getType(), {}),
+                                  [&](Type type) { return b.zero(type); }));
         })
         .Case([&](tt::LoadOp it) {
-          tt::LoadOp plain = load(op, locatePointer(it), b.boolean({}, it.getPadding() == tt::Padding::Nan));
+          tt::LoadOp plain =
+              load(op, locatePointer(it),
+                   b.boolean({}, it.getPadding() == tt::Padding::Nan));
           plain.setIsVolatile(it.getIsVolatile());
           return keepHints(it, plain);
         })
-        .Case([&](tt::StoreOp it) { return keepHints(it, store(locatePointer(it), it.getValue())); })
-        .Case([&](tt::DescriptorLoadOp it) {
-          return keepHints(it, load(op, locateBlock(it.getDesc(), it.getIndices()), partsOf(it.getDesc()).back()));
+        .Case([&](tt::StoreOp it) {
+          return keepHints(it, store(locatePointer(it), it.getValue()));
         })
-        .Case([&](tt::DescriptorStoreOp it) { return success(store(locateBlock(it.getDesc(), it.getIndices()), it.getSrc())); })
-        .Case([&](tt::DescriptorGatherOp it) { return success(load(op, locateRows(it), partsOf(it.getDesc()).back())); })
-        .Case([&](tt::DescriptorScatterOp it) { return success(store(locateRows(it), it.getSrc())); })
+        .Case([&](tt::DescriptorLoadOp it) {
+          return keepHints(it,
+                           load(op, locateBlock(it.getDesc(), it.getIndices()),
+                                partsOf(it.getDesc()).back()));
+        })
+        .Case([&](tt::DescriptorStoreOp it) {
+          return success(
+              store(locateBlock(it.getDesc(), it.getIndices()), it.getSrc()));
+        })
+        .Case([&](tt::DescriptorGatherOp it) {
+          return success(
+              load(op, locateRows(it), partsOf(it.getDesc()).back()));
+        })
+        .Case([&](tt::DescriptorScatterOp it) {
+          return success(store(locateRows(it), it.getSrc()));
+        })
         .Case([&](tt::DescriptorReduceOp it) { return reduce(it); })
         .Default([&](Operation *) -> LogicalResult {
-          return emitError(op->getLoc()) << op->getName() << " cannot take a block pointer or a descriptor";
+          return emitError(op->getLoc())
+                 << op->getName()
+                 << " cannot take a block pointer or a descriptor";
         });
   }
 
   FailureOr<bool> rewrite(Operation *op) override {
     auto isHandle = [&](Value value) { return expands(value.getType()); };
     WalkResult inside = op->walk([&](Operation *inner) {
-      bool any = llvm::any_of(llvm::concat<Value>(inner->getOperands(), inner->getResults()), isHandle);
+      bool any = llvm::any_of(
+          llvm::concat<Value>(inner->getOperands(), inner->getResults()),
+          isHandle);
       return any ? WalkResult::interrupt() : WalkResult::advance();
     });
     if (!inside.wasInterrupted())

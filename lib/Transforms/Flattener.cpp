@@ -5,7 +5,8 @@ namespace anytile {
 SmallVector<Type> Flattener::flattenTypes(ValueRange values, bool atBoundary) {
   SmallVector<Type> types;
   for (Value value : values)
-    llvm::append_range(types, partTypes(value.getType(), atBoundary ? Value() : value));
+    llvm::append_range(
+        types, partTypes(value.getType(), atBoundary ? Value() : value));
   return types;
 }
 
@@ -27,7 +28,8 @@ LogicalResult Flattener::visitRegion(Region &region, bool atBoundary) {
     for (Type type : flattenTypes(argument, atBoundary))
       block.addArgument(type, argument.getLoc());
   b.setInsertionPointToStart(&block);
-  bindAll(arguments, block.getArguments().drop_front(arguments.size()), atBoundary);
+  bindAll(arguments, block.getArguments().drop_front(arguments.size()),
+          atBoundary);
   staleArguments.emplace_back(&block, arguments.size());
   for (Operation *op : ops)
     if (failed(visit(op)))
@@ -52,7 +54,8 @@ LogicalResult Flattener::visit(Operation *op) {
     op->setOperands(operands);
     return success();
   }
-  Operation *copy = b.recreate(op, operands, flattenTypes(op->getResults(), atBoundary));
+  Operation *copy =
+      b.recreate(op, operands, flattenTypes(op->getResults(), atBoundary));
   bindAll(op->getResults(), copy->getResults(), atBoundary);
   replaced.push_back(op);
   for (auto [from, to] : llvm::zip(op->getRegions(), copy->getRegions())) {
@@ -68,14 +71,17 @@ LogicalResult Flattener::visitFunction(tt::FuncOp function) {
   for (BlockArgument argument : function.getArguments()) {
     SmallVector<Type> types = flattenTypes(argument, true);
     bool same = types.size() == 1 && types[0] == argument.getType();
-    attributes.append(types.size(), same ? function.getArgAttrDict(argument.getArgNumber()) : DictionaryAttr());
+    attributes.append(types.size(),
+                      same ? function.getArgAttrDict(argument.getArgNumber())
+                           : DictionaryAttr());
   }
   SmallVector<Type> results;
   for (Type type : function.getResultTypes())
     llvm::append_range(results, partTypes(type, {}));
   if (!llvm::equal(results, function.getResultTypes()))
     function.removeResAttrsAttr();
-  function.setFunctionType(b.getFunctionType(flattenTypes(function.getArguments(), true), results));
+  function.setFunctionType(
+      b.getFunctionType(flattenTypes(function.getArguments(), true), results));
   function.setAllArgAttrs(attributes);
   b.setLoc(function.getLoc());
   return visitRegion(function.getBody(), true);

@@ -12,7 +12,8 @@ namespace anytile {
 
 class Flattener {
 public:
-  explicit Flattener(ModuleOp module) : b(module.getLoc(), module.getContext()), module(module) {}
+  explicit Flattener(ModuleOp module)
+      : b(module.getLoc(), module.getContext()), module(module) {}
   virtual ~Flattener() = default;
 
   LogicalResult run();

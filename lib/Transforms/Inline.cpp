@@ -8,7 +8,8 @@
 
 namespace anytile {
 
-/// Inlining can grow a kernel exponentially, and later passes recurse on nesting.
+/// Inlining can grow a kernel exponentially, and later passes recurse on
+/// nesting.
 constexpr int64_t kMaxOps = 2'000'000, kMaxDepth = 300;
 
 /// Triton has no switch, so each case becomes the arm of an `if`.
@@ -19,7 +20,9 @@ static void expandSwitch(scf::IndexSwitchOp op) {
     flag = cast.getIn();
   Region *otherwise = nullptr;
   for (auto [number, region] : llvm::zip(op.getCases(), op.getCaseRegions())) {
-    auto branch = b.make<scf::IfOp>(op.getResultTypes(), b.compare(arith::CmpIPredicate::eq, flag, number), false, false);
+    auto branch = b.make<scf::IfOp>(
+        op.getResultTypes(), b.compare(arith::CmpIPredicate::eq, flag, number),
+        false, false);
     branch.getThenRegion().takeBody(region);
     if (otherwise)
       b.make<scf::YieldOp>(branch.getResults());
@@ -50,7 +53,8 @@ LogicalResult structureControlFlow(ModuleOp module) {
     if (failed(transformCFGToSCF(*region, lifting, dominance)))
       return failure();
     if (!region->hasOneBlock())
-      return emitError(region->getLoc()) << "this control flow has no structured form";
+      return emitError(region->getLoc())
+             << "this control flow has no structured form";
   }
   module.walk(expandSwitch);
   return success();
@@ -59,7 +63,8 @@ LogicalResult structureControlFlow(ModuleOp module) {
 static bool staysFunction(tt::FuncOp function) {
   auto noinline = function->getAttrOfType<BoolAttr>("noinline");
   auto isPlain = [](Type type) { return !isTile(type) && !blockOf(type); };
-  return noinline && noinline.getValue() && llvm::all_of(function.getArgumentTypes(), isPlain) &&
+  return noinline && noinline.getValue() &&
+         llvm::all_of(function.getArgumentTypes(), isPlain) &&
          llvm::all_of(function.getResultTypes(), isPlain);
 }
 
@@ -68,7 +73,8 @@ static LogicalResult checkDepth(ModuleOp module) {
   while (!pending.empty()) {
     auto [op, depth] = pending.pop_back_val();
     if (depth > kMaxDepth)
-      return emitError(op->getLoc()) << "control flow is nested more than " << kMaxDepth << " deep";
+      return emitError(op->getLoc())
+             << "control flow is nested more than " << kMaxDepth << " deep";
     for (Region &region : op->getRegions())
       for (Operation &inner : region.getOps())
         if (inner.getNumRegions() > 0)
@@ -90,14 +96,16 @@ struct Site {
 } // namespace
 
 /// Returns the functions that are still called from `function`.
-static FailureOr<SmallVector<tt::FuncOp>> inlineInto(tt::FuncOp function, SymbolTable &symbols, bool keepNoinline) {
+static FailureOr<SmallVector<tt::FuncOp>>
+inlineInto(tt::FuncOp function, SymbolTable &symbols, bool keepNoinline) {
   SmallVector<Site> sites = {{{}, function, 0, 0}};
   SmallVector<tt::FuncOp> kept;
   int64_t added = 0;
   auto note = [&](Operation *op, size_t parent) {
     int64_t depth = sites[parent].depth + 1;
     if (auto call = dyn_cast<tt::CallOp>(op))
-      sites.push_back({call, symbols.lookup<tt::FuncOp>(call.getCallee()), parent, depth});
+      sites.push_back(
+          {call, symbols.lookup<tt::FuncOp>(call.getCallee()), parent, depth});
   };
   function.walk([&](Operation *op) { note(op, 0); });
   for (size_t index = 1; index < sites.size(); ++index) {
@@ -106,8 +114,10 @@ static FailureOr<SmallVector<tt::FuncOp>> inlineInto(tt::FuncOp function, Symbol
       if (sites[above = sites[above].parent].callee == callee)
         return emitError(call.getLoc()) << "a kernel cannot be recursive";
     if (added > kMaxOps || depth > kMaxDepth)
-      return emitError(call.getLoc()) << "the kernel is too large once its calls are inlined";
-    if (keepNoinline && staysFunction(callee) && !isa<tt::ReduceOp, tt::ScanOp, tt::MapOp>(call->getParentOp())) {
+      return emitError(call.getLoc())
+             << "the kernel is too large once its calls are inlined";
+    if (keepNoinline && staysFunction(callee) &&
+        !isa<tt::ReduceOp, tt::ScanOp, tt::MapOp>(call->getParentOp())) {
       kept.push_back(callee);
       continue;
     }
@@ -121,7 +131,8 @@ static FailureOr<SmallVector<tt::FuncOp>> inlineInto(tt::FuncOp function, Symbol
         note(copy, index);
         ++added;
       });
-    for (auto [result, value] : llvm::zip(call.getResults(), body.getTerminator()->getOperands()))
+    for (auto [result, value] :
+         llvm::zip(call.getResults(), body.getTerminator()->getOperands()))
       result.replaceAllUsesWith(mapping.lookup(value));
     call.erase();
   }
@@ -134,9 +145,12 @@ static LogicalResult checkScalarRegions(ModuleOp module) {
     if (!isa<tt::ReduceOp, tt::ScanOp, tt::MapOp>(op))
       return WalkResult::advance();
     return op->getRegion(0).walk([](Operation *inner) -> WalkResult {
-      if (llvm::none_of(llvm::concat<Value>(inner->getOperands(), inner->getResults()), [](Value it) { return isTile(it); }))
+      if (llvm::none_of(
+              llvm::concat<Value>(inner->getOperands(), inner->getResults()),
+              [](Value it) { return isTile(it); }))
         return success();
-      return emitError(inner->getLoc()) << "a function that combines or maps lanes can use only scalars";
+      return emitError(inner->getLoc())
+             << "a function that combines or maps lanes can use only scalars";
     });
   });
   return failure(walk.wasInterrupted());
@@ -151,7 +165,8 @@ LogicalResult inlineCalls(ModuleOp module, bool keepNoinline) {
     if (function.isPublic())
       live.insert(function);
   for (size_t index = 0; index < live.size(); ++index) {
-    FailureOr<SmallVector<tt::FuncOp>> kept = inlineInto(live[index], symbols, keepNoinline);
+    FailureOr<SmallVector<tt::FuncOp>> kept =
+        inlineInto(live[index], symbols, keepNoinline);
     if (failed(kept))
       return failure();
     live.insert_range(*kept);
@@ -159,7 +174,8 @@ LogicalResult inlineCalls(ModuleOp module, bool keepNoinline) {
   for (auto function : llvm::make_early_inc_range(module.getOps<tt::FuncOp>()))
     if (!live.contains(function))
       function.erase();
-  return success(succeeded(checkDepth(module)) && succeeded(checkScalarRegions(module)));
+  return success(succeeded(checkDepth(module)) &&
+                 succeeded(checkScalarRegions(module)));
 }
 
 } // namespace anytile

@@ -31,7 +31,8 @@ private:
     Type type = withElement(value.getType(), b.getI64Type());
     if (isa<tt::PointerType>(elementOf(value)))
       return b.make<tt::PtrToIntOp>(type, value);
-    return elementOf(value).isInteger(1) ? b.make<arith::ExtUIOp>(type, value) : b.resize(value, 64);
+    return elementOf(value).isInteger(1) ? b.make<arith::ExtUIOp>(type, value)
+                                         : b.resize(value, 64);
   }
 
   template <typename Op>
@@ -50,7 +51,10 @@ private:
     for (const ExprNode *operand : expr->operands)
       if (operand)
         in.push_back((*this)(Expr(operand)));
-    auto divisor = [&] { return b.createOrFold<arith::MaxSIOp>(in[1], b.integer(b.getI64Type(), 1)); };
+    auto divisor = [&] {
+      return b.createOrFold<arith::MaxSIOp>(in[1],
+                                            b.integer(b.getI64Type(), 1));
+    };
     switch (expr->kind) {
     case ExprKind::Constant:
       return b.integer(b.getI64Type(), expr->number);
@@ -77,9 +81,11 @@ private:
     case ExprKind::Max:
       return b.make<arith::MaxSIOp>(in[0], in[1]);
     case ExprKind::Less:
-      return widen(b.make<arith::CmpIOp>(arith::CmpIPredicate::slt, in[0], in[1]));
+      return widen(
+          b.make<arith::CmpIOp>(arith::CmpIPredicate::slt, in[0], in[1]));
     case ExprKind::Equal:
-      return widen(b.make<arith::CmpIOp>(arith::CmpIPredicate::eq, in[0], in[1]));
+      return widen(
+          b.make<arith::CmpIOp>(arith::CmpIPredicate::eq, in[0], in[1]));
     case ExprKind::Select:
       break;
     }
@@ -93,15 +99,19 @@ private:
 } // namespace
 
 /// Emits the `tile` op for an access, and returns the tile that a load gives.
-static Value lower(Operation *op, const Access &access, const View &view, unsigned runAxis) {
+static Value lower(Operation *op, const Access &access, const View &view,
+                   unsigned runAxis) {
   TileBuilder b(op);
   ExprEmitter emit(b);
   // The axis of the runs becomes the inner one.
   auto order = llvm::to_vector(llvm::seq<int64_t>(view.shape.size()));
   std::swap(order[runAxis], order[innerAxis(view.shape)]);
-  auto turn = [&](Value tile) { return b.transpose(tile, llvm::to_vector_of<int32_t>(order)); };
+  auto turn = [&](Value tile) {
+    return b.transpose(tile, llvm::to_vector_of<int32_t>(order));
+  };
   auto emitEach = [&](ArrayRef<Expr> exprs) {
-    return llvm::map_to_vector(applyPermutation(exprs, order), [&](Expr expr) { return emit(expr); });
+    return llvm::map_to_vector(applyPermutation(exprs, order),
+                               [&](Expr expr) { return emit(expr); });
   };
   SmallVector<Value> seams;
   for (const Wrapped &term : view.address.wrapped)
@@ -109,14 +119,21 @@ static Value lower(Operation *op, const Access &access, const View &view, unsign
       seams.append({emit(term.start), emit(term.step), emit(term.period())});
 
   auto load = dyn_cast<tt::LoadOp>(op);
-  Value value = load ? Value(load.getOther()) : cast<tt::StoreOp>(op).getValue();
+  Value value =
+      load ? Value(load.getOther()) : cast<tt::StoreOp>(op).getValue();
   value = turn(value ? value : b.zero(load.getType()));
-  Value pointers = turn(access.pointers), mask = turn(access.mask ? access.mask : b.boolean(view.shape, true));
+  Value pointers = turn(access.pointers),
+        mask = turn(access.mask ? access.mask : b.boolean(view.shape, true));
   Value guard = emit.truth(view.guard), box = emit.truth(view.box);
-  SmallVector<Value> from = emitEach(view.mask.lower), to = emitEach(view.mask.upper), strides = emitEach(view.strides);
+  SmallVector<Value> from = emitEach(view.mask.lower),
+                     to = emitEach(view.mask.upper),
+                     strides = emitEach(view.strides);
   if (load)
-    return turn(b.make<tile::LoadOp>(value.getType(), pointers, value, mask, guard, from, to, seams, box, strides, view.mask.holes));
-  b.make<tile::StoreOp>(pointers, value, mask, guard, from, to, seams, box, strides, view.mask.holes);
+    return turn(b.make<tile::LoadOp>(value.getType(), pointers, value, mask,
+                                     guard, from, to, seams, box, strides,
+                                     view.mask.holes));
+  b.make<tile::StoreOp>(pointers, value, mask, guard, from, to, seams, box,
+                        strides, view.mask.holes);
   return {};
 }
 

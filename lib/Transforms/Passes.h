@@ -13,8 +13,9 @@ LogicalResult structureControlFlow(ModuleOp module);
 /// With `keepNoinline`, a `noinline` function of scalars stays a function.
 LogicalResult inlineCalls(ModuleOp module, bool keepNoinline);
 
-/// Replaces block pointers, and descriptors too if asked, by pointers and masks.
-/// A descriptor argument becomes its base, shape, strides and NaN-padding flag.
+/// Replaces block pointers, and descriptors too if asked, by pointers and
+/// masks. A descriptor argument becomes its base, shape, strides and
+/// NaN-padding flag.
 LogicalResult expandHandles(ModuleOp module, bool descriptors);
 
 /// Replaces a scaled dot by decoding, scaling and a plain dot.

@@ -23,11 +23,16 @@ static Value simplifyShapeOp(TileBuilder &b, Operation *op) {
   if (Value scalar = b.uniformLane(source))
     return b.splat(scalar, shape);
   auto trans = dyn_cast<tt::TransOp>(op);
-  if (trans ? llvm::is_sorted(trans.getOrder()) : !isa<tile::SliceOp>(op) && shapeOf(source) == shape)
+  if (trans ? llvm::is_sorted(trans.getOrder())
+            : !isa<tile::SliceOp>(op) && shapeOf(source) == shape)
     return source;
   if (auto inner = source.getDefiningOp<tt::TransOp>(); inner && trans)
-    return b.transpose(inner.getSrc(), llvm::map_to_vector(trans.getOrder(), [&](int32_t axis) { return inner.getOrder()[axis]; }));
-  if (auto inner = source.getDefiningOp<tt::ReshapeOp>(); inner && isa<tt::ReshapeOp>(op))
+    return b.transpose(inner.getSrc(),
+                       llvm::map_to_vector(trans.getOrder(), [&](int32_t axis) {
+                         return inner.getOrder()[axis];
+                       }));
+  if (auto inner = source.getDefiningOp<tt::ReshapeOp>();
+      inner && isa<tt::ReshapeOp>(op))
     return b.reshape(inner.getSrc(), shape);
   auto inner = source.getDefiningOp<tt::BroadcastOp>();
   if (!inner)
@@ -36,7 +41,8 @@ static Value simplifyShapeOp(TileBuilder &b, Operation *op) {
     return b.broadcast(b.transpose(inner.getSrc(), trans.getOrder()), shape);
   if (auto expand = dyn_cast<tt::ExpandDimsOp>(op))
     return b.broadcast(b.expand(inner.getSrc(), expand.getAxis()), shape);
-  return isa<tt::BroadcastOp>(op) ? b.broadcast(inner.getSrc(), shape) : Value();
+  return isa<tt::BroadcastOp>(op) ? b.broadcast(inner.getSrc(), shape)
+                                  : Value();
 }
 
 /// Moves a lanewise op ahead of the splats and broadcasts that feed it.
@@ -45,13 +51,15 @@ static Value shrink(TileBuilder &b, Operation *op) {
   Shape needed(shape.size(), 1);
   bool isScalar = true;
   auto isUniform = [](Value value) {
-    return !isTile(value) || value.getDefiningOp<tt::SplatOp>() || uniformConstant(value);
+    return !isTile(value) || value.getDefiningOp<tt::SplatOp>() ||
+           uniformConstant(value);
   };
   auto core = [](Value value) -> Value {
     auto broadcast = value.getDefiningOp<tt::BroadcastOp>();
     return broadcast ? broadcast.getSrc() : value;
   };
-  for (Value operand : llvm::make_filter_range(op->getOperands(), std::not_fn(isUniform))) {
+  for (Value operand :
+       llvm::make_filter_range(op->getOperands(), std::not_fn(isUniform))) {
     isScalar = false;
     for (auto [extent, used] : llvm::zip(needed, shapeOf(core(operand))))
       extent = std::max(extent, used);
@@ -61,7 +69,10 @@ static Value shrink(TileBuilder &b, Operation *op) {
   if (ArrayRef(needed) == shape)
     return {};
   auto operands = llvm::map_to_vector(op->getOperands(), [&](Value value) {
-    return isTile(value) ? b.broadcast(isUniform(value) ? b.uniformLane(value) : core(value), needed) : value;
+    return isTile(value) ? b.broadcast(isUniform(value) ? b.uniformLane(value)
+                                                        : core(value),
+                                       needed)
+                         : value;
   });
   Operation *small = b.recreateAt(op, operands, needed);
   small->setDiscardableAttrs(b.getDictionaryAttr({}));
@@ -72,23 +83,31 @@ static Value shrink(TileBuilder &b, Operation *op) {
 static Value accumulate(TileBuilder &b, Operation *sum) {
   for (unsigned side : {0, 1}) {
     auto dot = sum->getOperand(side).getDefiningOp<tt::DotOp>();
-    if (!dot || !dot->hasOneUse() || dot->getBlock() != sum->getBlock() || bitsOf(dot.getType()) < 32)
+    if (!dot || !dot->hasOneUse() || dot->getBlock() != sum->getBlock() ||
+        bitsOf(dot.getType()) < 32)
       continue;
-    if (matchPattern(dot.getC(), m_AnyZeroFloat()) || matchPattern(dot.getC(), m_Zero()))
-      return b.recreate(dot, {dot.getA(), dot.getB(), sum->getOperand(1 - side)}, dot.getType())->getResult(0);
+    if (matchPattern(dot.getC(), m_AnyZeroFloat()) ||
+        matchPattern(dot.getC(), m_Zero()))
+      return b
+          .recreate(dot, {dot.getA(), dot.getB(), sum->getOperand(1 - side)},
+                    dot.getType())
+          ->getResult(0);
   }
   return {};
 }
 
 static Value simplifyOp(TileBuilder &b, Operation *op) {
-  if (isa<tt::SplatOp, tt::UnsplatOp, tt::ExpandDimsOp, tt::BroadcastOp, tt::TransOp, tt::ReshapeOp, tile::SliceOp>(op))
+  if (isa<tt::SplatOp, tt::UnsplatOp, tt::ExpandDimsOp, tt::BroadcastOp,
+          tt::TransOp, tt::ReshapeOp, tile::SliceOp>(op))
     return simplifyShapeOp(b, op);
-  if (auto add = dyn_cast<tt::AddPtrOp>(op); add && uniformInteger(add.getOffset()) == 0)
+  if (auto add = dyn_cast<tt::AddPtrOp>(op);
+      add && uniformInteger(add.getOffset()) == 0)
     return add.getPtr();
   if (isa<arith::AddFOp, arith::AddIOp>(op))
     if (Value dot = accumulate(b, op))
       return dot;
-  if (isLanewise(op) && !isa<tt::InlineAsmOp>(op) && op->getNumOperands() > 0 && op->getNumResults() == 1 && isMemoryEffectFree(op))
+  if (isLanewise(op) && !isa<tt::InlineAsmOp>(op) && op->getNumOperands() > 0 &&
+      op->getNumResults() == 1 && isMemoryEffectFree(op))
     return shrink(b, op);
   return {};
 }
@@ -96,9 +115,11 @@ static Value simplifyOp(TileBuilder &b, Operation *op) {
 namespace {
 
 struct SimplifyOp : RewritePattern {
-  explicit SimplifyOp(MLIRContext *context) : RewritePattern(MatchAnyOpTypeTag(), 1, context) {}
+  explicit SimplifyOp(MLIRContext *context)
+      : RewritePattern(MatchAnyOpTypeTag(), 1, context) {}
 
-  LogicalResult matchAndRewrite(Operation *op, PatternRewriter &rewriter) const override {
+  LogicalResult matchAndRewrite(Operation *op,
+                                PatternRewriter &rewriter) const override {
     TileBuilder b(op->getLoc(), op, rewriter.getListener());
     Value simpler = simplifyOp(b, op);
     if (simpler)
@@ -112,17 +133,25 @@ struct SimplifyOp : RewritePattern {
 /// Empties the arms of an `if` that chooses addresses, or is in a combiner, so
 /// that it can become a select.
 static void speculate(scf::IfOp branch) {
-  bool inCombiner = branch->getParentOfType<tt::ReduceOp>() || branch->getParentOfType<tt::ScanOp>() ||
+  bool inCombiner = branch->getParentOfType<tt::ReduceOp>() ||
+                    branch->getParentOfType<tt::ScanOp>() ||
                     branch->getParentOfType<tt::MapOp>();
-  auto isAddress = [](Type type) { return isTile(type) && !isa<FloatType>(elementOf(type)); };
+  auto isAddress = [](Type type) {
+    return isTile(type) && !isa<FloatType>(elementOf(type));
+  };
   if (!inCombiner && llvm::none_of(branch.getResultTypes(), isAddress))
     return;
   for (Region &arm : branch->getRegions())
     for (Operation &op : llvm::make_early_inc_range(arm.getOps())) {
-      bool isCheap = isa<tt::MakeRangeOp, tt::SplatOp, tt::ExpandDimsOp, tt::BroadcastOp, tt::AddPtrOp, arith::AddIOp,
-                         arith::SubIOp, arith::MulIOp, arith::ExtSIOp, arith::CmpIOp, arith::AndIOp>(op) ||
-                     (op.getNumResults() == 1 && !isTile(op.getResult(0)) && op.getNumRegions() == 0);
-      auto isInside = [&](Value value) { return value.getParentRegion() == &arm; };
+      bool isCheap =
+          isa<tt::MakeRangeOp, tt::SplatOp, tt::ExpandDimsOp, tt::BroadcastOp,
+              tt::AddPtrOp, arith::AddIOp, arith::SubIOp, arith::MulIOp,
+              arith::ExtSIOp, arith::CmpIOp, arith::AndIOp>(op) ||
+          (op.getNumResults() == 1 && !isTile(op.getResult(0)) &&
+           op.getNumRegions() == 0);
+      auto isInside = [&](Value value) {
+        return value.getParentRegion() == &arm;
+      };
       if (isCheap && isPure(&op) && llvm::none_of(op.getOperands(), isInside))
         op.moveBefore(branch);
     }
@@ -146,7 +175,8 @@ void simplify(ModuleOp module) {
   scf::IfOp::getCanonicalizationPatterns(set, context);
   FrozenRewritePatternSet patterns(std::move(set));
   auto rewrite = [&] {
-    (void)applyPatternsGreedily(module, patterns, GreedyRewriteConfig().setUseTopDownTraversal());
+    (void)applyPatternsGreedily(module, patterns,
+                                GreedyRewriteConfig().setUseTopDownTraversal());
     removeRedundancy(module);
   };
   module.walk(speculate);

@@ -24,22 +24,28 @@ std::optional<int64_t> Window::constantOffset(unsigned axis) const {
 
 static LogicalResult verifyWindow(Operation *op, const Window &window) {
   size_t rank = rankOf(window.whole);
-  if (rankOf(window.part) != rank || window.offsets.size() != rank || window.steps.size() != rank)
+  if (rankOf(window.part) != rank || window.offsets.size() != rank ||
+      window.steps.size() != rank)
     return op->emitOpError("needs one offset, size and step for each axis");
   for (unsigned axis = 0; axis < rank; ++axis) {
     int64_t step = window.steps[axis], size = shapeOf(window.part)[axis];
     int64_t extent = shapeOf(window.whole)[axis];
-    bool sane = step != 0 && step >= -kMaxLanes && step <= kMaxLanes && size > 0 &&
-                size <= kMaxLanes && extent > 0;
+    bool sane = step != 0 && step >= -kMaxLanes && step <= kMaxLanes &&
+                size > 0 && size <= kMaxLanes && extent > 0;
     if (!sane || window.range(axis).lowest > window.range(axis).highest)
-      return emitError(op->getLoc()) << "a slice of " << size << " with step " << step
-                                     << " does not fit an axis of " << extent;
+      return emitError(op->getLoc())
+             << "a slice of " << size << " with step " << step
+             << " does not fit an axis of " << extent;
   }
   return success();
 }
 
-LogicalResult tile::SliceOp::verify() { return verifyWindow(*this, Window(*this)); }
+LogicalResult tile::SliceOp::verify() {
+  return verifyWindow(*this, Window(*this));
+}
 
-LogicalResult tile::InsertOp::verify() { return verifyWindow(*this, Window(*this)); }
+LogicalResult tile::InsertOp::verify() {
+  return verifyWindow(*this, Window(*this));
+}
 
 } // namespace anytile

@@ -19,7 +19,9 @@ struct OffsetRange {
       : lowest(std::max<int64_t>(0, -step * (size - 1))),
         highest(extent - 1 - std::max<int64_t>(0, step * (size - 1))) {}
 
-  int64_t clamp(int64_t offset) const { return std::clamp(offset, lowest, highest); }
+  int64_t clamp(int64_t offset) const {
+    return std::clamp(offset, lowest, highest);
+  }
 };
 
 /// What `tile.slice` and `tile.insert` have in common.
@@ -30,9 +32,11 @@ struct Window {
   ArrayRef<int64_t> steps;
 
   explicit Window(tile::SliceOp op)
-      : whole(op.getSrc()), part(op.getResult()), offsets(op.getOffsets()), steps(op.getSteps()) {}
+      : whole(op.getSrc()), part(op.getResult()), offsets(op.getOffsets()),
+        steps(op.getSteps()) {}
   explicit Window(tile::InsertOp op)
-      : whole(op.getDest()), part(op.getPart()), offsets(op.getOffsets()), steps(op.getSteps()) {}
+      : whole(op.getDest()), part(op.getPart()), offsets(op.getOffsets()),
+        steps(op.getSteps()) {}
 
   OffsetRange range(unsigned axis) const {
     return {shapeOf(whole)[axis], shapeOf(part)[axis], steps[axis]};

@@ -22,7 +22,8 @@ Value TileBuilder::zero(Type type) {
   Type element = elementOf(type);
   if (!isa<tt::PointerType>(element))
     return constant(shapeOf(type), getZeroAttr(element));
-  return splat(make<tt::IntToPtrOp>(element, integer(getI64Type(), 0)), shapeOf(type));
+  return splat(make<tt::IntToPtrOp>(element, integer(getI64Type(), 0)),
+               shapeOf(type));
 }
 
 Value TileBuilder::uniformLane(Value tile) {
@@ -77,7 +78,8 @@ Value TileBuilder::transpose(Value tile, ArrayRef<int32_t> order) {
 
 Value TileBuilder::range(int64_t size, int64_t start) {
   int64_t first = start >= 0 && start + size <= INT32_MAX ? start : 0;
-  Value lanes = make<tt::MakeRangeOp>(tileOf({size}, getI32Type()), first, first + size);
+  Value lanes =
+      make<tt::MakeRangeOp>(tileOf({size}, getI32Type()), first, first + size);
   return first == start ? lanes : with<arith::AddIOp>(lanes, start);
 }
 
@@ -88,7 +90,8 @@ Value TileBuilder::along(Value vector, unsigned axis, ArrayRef<int64_t> shape) {
   return broadcast(vector, shape);
 }
 
-Value TileBuilder::compare(arith::CmpIPredicate predicate, Value lhs, int64_t rhs) {
+Value TileBuilder::compare(arith::CmpIPredicate predicate, Value lhs,
+                           int64_t rhs) {
   return make<arith::CmpIOp>(predicate, lhs, integer(lhs.getType(), rhs));
 }
 
@@ -123,8 +126,9 @@ Value TileBuilder::convert(Value value, Type element) {
   Type type = withElement(value.getType(), element);
   unsigned from = bitsOf(value.getType()), to = bitsOf(element);
   if (from == 8 || to == 8) {
-    auto rounding = to < from ? tt::RoundingAttr::get(getContext(), tt::Rounding::Nearest)
-                              : tt::RoundingAttr();
+    auto rounding =
+        to < from ? tt::RoundingAttr::get(getContext(), tt::Rounding::Nearest)
+                  : tt::RoundingAttr();
     return make<tt::FpToFpOp>(type, value, rounding);
   }
   if (from == to)
@@ -135,31 +139,36 @@ Value TileBuilder::convert(Value value, Type element) {
 }
 
 tt::LoadOp TileBuilder::load(Value pointers, Value mask, Value other) {
-  return make<tt::LoadOp>(pointeeOf(pointers.getType()), pointers, mask, other, ArrayRef<int32_t>(), tt::PaddingAttr());
+  return make<tt::LoadOp>(pointeeOf(pointers.getType()), pointers, mask, other,
+                          ArrayRef<int32_t>(), tt::PaddingAttr());
 }
 
 tt::StoreOp TileBuilder::store(Value pointers, Value value, Value mask) {
   return make<tt::StoreOp>(pointers, value, mask);
 }
 
-Value TileBuilder::reduce(Value tile, unsigned axis, function_ref<Value(Value, Value)> combine) {
+Value TileBuilder::reduce(Value tile, unsigned axis,
+                          function_ref<Value(Value, Value)> combine) {
   Type element = elementOf(tile);
   Shape shape(shapeOf(tile));
   shape.erase(shape.begin() + axis);
   auto op = make<tt::ReduceOp>(tileOf(shape, element), tile, axis);
   InsertionGuard guard(*this);
-  Block *body = createBlock(&op.getCombiner(), {}, {element, element}, {getLoc(), getLoc()});
+  Block *body = createBlock(&op.getCombiner(), {}, {element, element},
+                            {getLoc(), getLoc()});
   make<tt::ReduceReturnOp>(combine(body->getArgument(0), body->getArgument(1)));
   return op->getResult(0);
 }
 
-Operation *TileBuilder::recreate(Operation *op, ValueRange operands, TypeRange results) {
-  return insert(Operation::create(getLoc(), op->getName(), results, operands,
-                                  op->getRawDictionaryAttrs(), op->getPropertiesStorage(), {},
-                                  op->getNumRegions()));
+Operation *TileBuilder::recreate(Operation *op, ValueRange operands,
+                                 TypeRange results) {
+  return insert(Operation::create(
+      getLoc(), op->getName(), results, operands, op->getRawDictionaryAttrs(),
+      op->getPropertiesStorage(), {}, op->getNumRegions()));
 }
 
-Operation *TileBuilder::recreateAt(Operation *op, ValueRange operands, ArrayRef<int64_t> shape) {
+Operation *TileBuilder::recreateAt(Operation *op, ValueRange operands,
+                                   ArrayRef<int64_t> shape) {
   SmallVector<Type> types;
   for (Value result : op->getResults())
     types.push_back(tileOf(shape, elementOf(result)));

@@ -12,7 +12,8 @@ class TileBuilder : public ImplicitLocOpBuilder {
 public:
   using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
   /// Inserts before `op`, with its location.
-  explicit TileBuilder(Operation *op) : ImplicitLocOpBuilder(op->getLoc(), op) {}
+  explicit TileBuilder(Operation *op)
+      : ImplicitLocOpBuilder(op->getLoc(), op) {}
 
   template <typename Op, typename... Args>
   Op make(Args &&...args) {
@@ -24,7 +25,9 @@ public:
   Value real(Type type, double value);
   /// Zero, or the null pointer.
   Value zero(Type type);
-  Value boolean(ArrayRef<int64_t> shape, bool value) { return constant(shape, getBoolAttr(value)); }
+  Value boolean(ArrayRef<int64_t> shape, bool value) {
+    return constant(shape, getBoolAttr(value));
+  }
 
   /// The scalar in every lane of a splat or a uniform constant; otherwise null.
   Value uniformLane(Value tile);
@@ -60,14 +63,17 @@ public:
   /// Reduces one axis with a single binary op.
   template <typename Op>
   Value reduce(Value tile, unsigned axis) {
-    return reduce(tile, axis, [&](Value a, Value b) -> Value { return make<Op>(a, b); });
+    return reduce(tile, axis,
+                  [&](Value a, Value b) -> Value { return make<Op>(a, b); });
   }
-  Value reduce(Value tile, unsigned axis, function_ref<Value(Value, Value)> combine);
+  Value reduce(Value tile, unsigned axis,
+               function_ref<Value(Value, Value)> combine);
 
   /// An op like `op`, with other operands and result types, and empty regions.
   Operation *recreate(Operation *op, ValueRange operands, TypeRange results);
   /// The same, for a lanewise op whose results take `shape`.
-  Operation *recreateAt(Operation *op, ValueRange operands, ArrayRef<int64_t> shape);
+  Operation *recreateAt(Operation *op, ValueRange operands,
+                        ArrayRef<int64_t> shape);
 };
 
 } // namespace anytile

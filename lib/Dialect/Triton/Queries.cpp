@@ -5,16 +5,28 @@
 namespace anytile {
 
 bool isLanewise(Operation *op) {
-  return op->hasTrait<OpTrait::Elementwise>() || isa<tt::ExternOp, tt::InlineAsmOp>(op);
+  return op->hasTrait<OpTrait::Elementwise>() ||
+         isa<tt::ExternOp, tt::InlineAsmOp>(op);
 }
 
 bool isIntegerDivision(Operation *op) {
-  return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op);
+  return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(
+      op);
 }
 
-bool isBarrier(Operation *op) { return op->getName().getStringRef() == "gpu.barrier"; }
+const char *nameOfAccess(Operation *op) {
+  if (isa<tt::LoadOp>(op))
+    return "load";
+  return isa<tt::StoreOp>(op) ? "store" : "atomic";
+}
 
-bool isAssumption(Operation *op) { return op->getName().getStringRef() == "llvm.intr.assume"; }
+bool isBarrier(Operation *op) {
+  return op->getName().getStringRef() == "gpu.barrier";
+}
+
+bool isAssumption(Operation *op) {
+  return op->getName().getStringRef() == "llvm.intr.assume";
+}
 
 TypedAttr uniformConstant(Value value) {
   if (auto splat = value.getDefiningOp<tt::SplatOp>())
@@ -24,7 +36,8 @@ TypedAttr uniformConstant(Value value) {
     return {};
   if (auto dense = dyn_cast<SplatElementsAttr>(constant))
     constant = dense.getSplatValue<Attribute>();
-  return isa<IntegerAttr, FloatAttr>(constant) ? cast<TypedAttr>(constant) : TypedAttr();
+  return isa<IntegerAttr, FloatAttr>(constant) ? cast<TypedAttr>(constant)
+                                               : TypedAttr();
 }
 
 std::optional<int64_t> uniformInteger(Value value) {
@@ -57,13 +70,15 @@ tt::FuncOp findKernel(ModuleOp module) {
     if (!function.isPublic())
       continue;
     if (kernel) {
-      emitError(function.getLoc()) << "a second public function; mark all but the kernel private";
+      emitError(function.getLoc())
+          << "a second public function; mark all but the kernel private";
       return {};
     }
     kernel = function;
   }
   if (!kernel)
-    emitError(module.getLoc()) << "there is no kernel here: expected one public tt.func";
+    emitError(module.getLoc())
+        << "there is no kernel here: expected one public tt.func";
   return kernel;
 }
 

@@ -21,12 +21,15 @@ namespace anytile {
 /// Loads, atomics and ops with regions are not counted.
 bool isLanewise(Operation *op);
 bool isIntegerDivision(Operation *op);
+/// "load", "store" or "atomic".
+const char *nameOfAccess(Operation *op);
 
 /// The two ops that Triton borrows from the large `gpu` and `llvm` dialects.
 bool isBarrier(Operation *op);
 bool isAssumption(Operation *op);
 
-/// The value of a constant scalar, or of every lane of a constant tile, or null.
+/// The value of a constant scalar, or of every lane of a constant tile, or
+/// null.
 TypedAttr uniformConstant(Value value);
 std::optional<int64_t> uniformInteger(Value value);
 

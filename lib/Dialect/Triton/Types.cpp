@@ -54,7 +54,8 @@ Type pointeeOf(Type pointers) {
 
 Type maskOf(Type type) {
   Type block = blockOf(type);
-  return withElement(block ? block : type, IntegerType::get(type.getContext(), 1));
+  return withElement(block ? block : type,
+                     IntegerType::get(type.getContext(), 1));
 }
 
 RankedTensorType blockOf(Type type) {

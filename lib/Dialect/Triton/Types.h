@@ -23,7 +23,9 @@ inline bool isTile(Value value) { return isTile(value.getType()); }
 
 /// The extents of a tile; empty for a scalar.
 ArrayRef<int64_t> shapeOf(Type type);
-inline ArrayRef<int64_t> shapeOf(Value value) { return shapeOf(value.getType()); }
+inline ArrayRef<int64_t> shapeOf(Value value) {
+  return shapeOf(value.getType());
+}
 inline unsigned rankOf(Value value) { return shapeOf(value).size(); }
 int64_t countLanes(ArrayRef<int64_t> shape);
 /// The distance, in lanes, between row-major neighbours along each axis.
@@ -36,7 +38,9 @@ Type elementOf(Type type);
 inline Type elementOf(Value value) { return elementOf(value.getType()); }
 /// A tile, or `element` itself when `shape` is empty.
 Type tileOf(ArrayRef<int64_t> shape, Type element);
-inline Type withElement(Type type, Type element) { return tileOf(shapeOf(type), element); }
+inline Type withElement(Type type, Type element) {
+  return tileOf(shapeOf(type), element);
+}
 
 /// The width of a lane. Pointers and `index` have 64 bits.
 unsigned bitsOf(Type type);
@@ -47,8 +51,8 @@ inline unsigned bytesOf(Type type) { return (bitsOf(type) + 7) / 8; }
 Type pointeeOf(Type pointers);
 /// The type of a mask with one lane for each lane of `type`, or of its block.
 Type maskOf(Type type);
-/// The tile that a block pointer or a descriptor addresses, or null. Its integers
-/// are signless, though a descriptor's own type gives them a sign.
+/// The tile that a block pointer or a descriptor addresses, or null. Its
+/// integers are signless, though a descriptor's own type gives them a sign.
 RankedTensorType blockOf(Type type);
 /// The plain pointer beneath a block pointer or a descriptor.
 Type baseOf(Type type);

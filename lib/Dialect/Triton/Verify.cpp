@@ -13,10 +13,12 @@ static LogicalResult require(Operation *op, bool condition, const Twine &rule) {
 static LogicalResult requireType(Operation *op, Value value, Type expected) {
   if (value.getType() == expected)
     return success();
-  return op->emitOpError() << "has " << value.getType() << " where " << expected << " is expected";
+  return op->emitOpError() << "has " << value.getType() << " where " << expected
+                           << " is expected";
 }
 
-static LogicalResult requireShape(Operation *op, Value value, ArrayRef<int64_t> shape) {
+static LogicalResult requireShape(Operation *op, Value value,
+                                  ArrayRef<int64_t> shape) {
   return requireType(op, value, tileOf(shape, elementOf(value)));
 }
 
@@ -27,7 +29,8 @@ static LogicalResult requireAxis(Operation *op, uint32_t axis, size_t rank) {
 LogicalResult CallOp::verifySymbolUses(SymbolTableCollection &symbols) {
   auto callee = symbols.lookupNearestSymbolFrom<FuncOp>(*this, getCalleeAttr());
   if (!callee)
-    return emitOpError() << "calls " << getCalleeAttr() << ", which is not defined";
+    return emitOpError() << "calls " << getCalleeAttr()
+                         << ", which is not defined";
   return require(*this,
                  llvm::equal(callee.getArgumentTypes(), getOperandTypes()) &&
                      llvm::equal(callee.getResultTypes(), getResultTypes()),
@@ -35,16 +38,20 @@ LogicalResult CallOp::verifySymbolUses(SymbolTableCollection &symbols) {
 }
 
 LogicalResult ReturnOp::verify() {
-  return require(*this, llvm::equal(getParentOp().getResultTypes(), getOperandTypes()),
+  return require(*this,
+                 llvm::equal(getParentOp().getResultTypes(), getOperandTypes()),
                  "does not match the result types of its function");
 }
 
 LogicalResult BitcastOp::verify() {
-  auto isPointer = [](Value value) { return isa<PointerType>(elementOf(value)); };
-  return require(*this,
-                 bitsOf(getSrc().getType()) == bitsOf(getType()) &&
-                     isPointer(getSrc()) == isPointer(getResult()),
-                 "must keep the width of a lane, and cast pointers only to pointers");
+  auto isPointer = [](Value value) {
+    return isa<PointerType>(elementOf(value));
+  };
+  return require(
+      *this,
+      bitsOf(getSrc().getType()) == bitsOf(getType()) &&
+          isPointer(getSrc()) == isPointer(getResult()),
+      "must keep the width of a lane, and cast pointers only to pointers");
 }
 
 LogicalResult MakeRangeOp::verify() {
@@ -63,27 +70,35 @@ LogicalResult ExpandDimsOp::verify() {
 }
 
 LogicalResult BroadcastOp::verify() {
-  auto stretches = [](int64_t from, int64_t to) { return from == to || from == 1; };
-  return require(*this, llvm::all_of_zip(shapeOf(getSrc()), shapeOf(getType()), stretches),
-                 "must keep the rank, and stretch only axes of extent 1");
+  auto stretches = [](int64_t from, int64_t to) {
+    return from == to || from == 1;
+  };
+  return require(
+      *this, llvm::all_of_zip(shapeOf(getSrc()), shapeOf(getType()), stretches),
+      "must keep the rank, and stretch only axes of extent 1");
 }
 
 LogicalResult TransOp::verify() {
   Shape order(getOrder());
-  if (order.size() != rankOf(getSrc()) || !llvm::all_of(order, [&](int64_t axis) {
-        return axis >= 0 && axis < std::ssize(order) && llvm::count(order, axis) == 1;
+  if (order.size() != rankOf(getSrc()) ||
+      !llvm::all_of(order, [&](int64_t axis) {
+        return axis >= 0 && axis < std::ssize(order) &&
+               llvm::count(order, axis) == 1;
       }))
     return emitOpError("needs an order that names each axis once");
-  return requireShape(*this, getResult(), applyPermutation(shapeOf(getSrc()), order));
+  return requireShape(*this, getResult(),
+                      applyPermutation(shapeOf(getSrc()), order));
 }
 
 LogicalResult ReshapeOp::verify() {
-  return require(*this, countLanes(shapeOf(getSrc())) == countLanes(shapeOf(getType())),
-                 "must keep the number of lanes");
+  return require(
+      *this, countLanes(shapeOf(getSrc())) == countLanes(shapeOf(getType())),
+      "must keep the number of lanes");
 }
 
 LogicalResult UnsplatOp::verify() {
-  return require(*this, countLanes(shapeOf(getSrc())) == 1, "needs a tile of one lane");
+  return require(*this, countLanes(shapeOf(getSrc())) == 1,
+                 "needs a tile of one lane");
 }
 
 LogicalResult CatOp::verify() {
@@ -100,13 +115,18 @@ static LogicalResult requirePairOf(Operation *op, Value pair, Value half) {
   return requireType(op, pair, tileOf(shape, elementOf(half)));
 }
 
-LogicalResult JoinOp::verify() { return requirePairOf(*this, getResult(), getLhs()); }
+LogicalResult JoinOp::verify() {
+  return requirePairOf(*this, getResult(), getLhs());
+}
 
-LogicalResult SplitOp::verify() { return requirePairOf(*this, getSrc(), getFirst()); }
+LogicalResult SplitOp::verify() {
+  return requirePairOf(*this, getSrc(), getFirst());
+}
 
 LogicalResult GatherOp::verify() {
   Shape shape(shapeOf(getSrc()));
-  if (failed(requireAxis(*this, getAxis(), std::min(rankOf(getSrc()), rankOf(getIndices())))))
+  if (failed(requireAxis(*this, getAxis(),
+                         std::min(rankOf(getSrc()), rankOf(getIndices())))))
     return failure();
   shape[getAxis()] = shapeOf(getIndices())[getAxis()];
   if (failed(requireShape(*this, getIndices(), shape)))
@@ -116,16 +136,20 @@ LogicalResult GatherOp::verify() {
 
 /// Checks that a region takes `inputs` and returns `outputs` through `Return`.
 template <typename Return>
-static LogicalResult requireSignature(Operation *op, TypeRange inputs, TypeRange outputs) {
+static LogicalResult requireSignature(Operation *op, TypeRange inputs,
+                                      TypeRange outputs) {
   Region &region = op->getRegion(0);
   if (!llvm::equal(region.getArgumentTypes(), inputs))
-    return op->emitOpError("has a region whose arguments do not match its operands");
+    return op->emitOpError(
+        "has a region whose arguments do not match its operands");
   for (Block &block : region) {
     Operation *last = block.empty() ? nullptr : &block.back();
     if (last && last->getNumSuccessors() > 0 && !region.hasOneBlock())
       continue;
-    if (!isa_and_nonnull<Return>(last) || !llvm::equal(last->getOperandTypes(), outputs))
-      return op->emitOpError("has a region that does not return its result types");
+    if (!isa_and_nonnull<Return>(last) ||
+        !llvm::equal(last->getOperandTypes(), outputs))
+      return op->emitOpError(
+          "has a region that does not return its result types");
   }
   return success();
 }
@@ -144,9 +168,11 @@ static LogicalResult requireCombiner(Operation *op) {
   return requireSignature<Return>(op, both, lanes);
 }
 
-static LogicalResult requireCombined(Operation *op, uint32_t axis, bool keepsAxis) {
+static LogicalResult requireCombined(Operation *op, uint32_t axis,
+                                     bool keepsAxis) {
   if (op->getNumOperands() == 0 || op->getNumOperands() != op->getNumResults())
-    return op->emitOpError("needs one result for each operand, and at least one");
+    return op->emitOpError(
+        "needs one result for each operand, and at least one");
   Shape shape(shapeOf(op->getOperand(0)));
   if (failed(requireAxis(op, axis, shape.size())))
     return failure();
@@ -158,10 +184,18 @@ static LogicalResult requireCombined(Operation *op, uint32_t axis, bool keepsAxi
   return success();
 }
 
-LogicalResult ReduceOp::verify() { return requireCombined(*this, getAxis(), false); }
-LogicalResult ReduceOp::verifyRegions() { return requireCombiner<ReduceReturnOp>(*this); }
-LogicalResult ScanOp::verify() { return requireCombined(*this, getAxis(), true); }
-LogicalResult ScanOp::verifyRegions() { return requireCombiner<ScanReturnOp>(*this); }
+LogicalResult ReduceOp::verify() {
+  return requireCombined(*this, getAxis(), false);
+}
+LogicalResult ReduceOp::verifyRegions() {
+  return requireCombiner<ReduceReturnOp>(*this);
+}
+LogicalResult ScanOp::verify() {
+  return requireCombined(*this, getAxis(), true);
+}
+LogicalResult ScanOp::verifyRegions() {
+  return requireCombiner<ScanReturnOp>(*this);
+}
 
 LogicalResult MapOp::verifyRegions() {
   if (getPack() > getBody().getNumArguments())
@@ -175,13 +209,14 @@ LogicalResult HistogramOp::verify() {
                  "counts a tile of rank 1 into a tile of rank 1");
 }
 
-static LogicalResult requireProduct(Operation *op, ArrayRef<int64_t> a, ArrayRef<int64_t> b,
-                                    ArrayRef<int64_t> c) {
+static LogicalResult requireProduct(Operation *op, ArrayRef<int64_t> a,
+                                    ArrayRef<int64_t> b, ArrayRef<int64_t> c) {
   size_t rank = c.size();
   if (rank < 2 || a.size() != rank || b.size() != rank)
     return op->emitOpError("needs operands of one rank, at least 2");
   return require(op,
-                 a.drop_back() == c.drop_back() && b.drop_back(2) == c.drop_back(2) &&
+                 a.drop_back() == c.drop_back() &&
+                     b.drop_back(2) == c.drop_back(2) &&
                      a.back() == b[rank - 2] && b.back() == c.back(),
                  "needs shapes of the form MxK, KxN and MxN");
 }
@@ -190,12 +225,14 @@ LogicalResult DotOp::verify() {
   auto isFloat = [](Value value) { return isa<FloatType>(elementOf(value)); };
   if (isFloat(getA()) != isFloat(getC()) || isFloat(getB()) != isFloat(getC()))
     return emitOpError("cannot mix integers with floats");
-  return requireProduct(*this, shapeOf(getA()), shapeOf(getB()), shapeOf(getC()));
+  return requireProduct(*this, shapeOf(getA()), shapeOf(getB()),
+                        shapeOf(getC()));
 }
 
 LogicalResult DotScaledOp::verify() {
   Shape a(shapeOf(getA())), b(shapeOf(getB()));
-  if (a.size() < 2 || b.size() < 2 || countLanes(a) > kMaxLanes || countLanes(b) > kMaxLanes)
+  if (a.size() < 2 || b.size() < 2 || countLanes(a) > kMaxLanes ||
+      countLanes(b) > kMaxLanes)
     return emitOpError("needs operands of rank 2 or more, and of a valid size");
   auto holds = [](Value operand, ScaledFormat format) {
     Type lane = elementOf(operand);
@@ -257,14 +294,16 @@ LogicalResult StoreOp::verify() {
 }
 
 static LogicalResult requireAtomic(Operation *op, Value pointer) {
-  return require(op, !blockOf(pointer.getType()), "cannot go through a block pointer");
+  return require(op, !blockOf(pointer.getType()),
+                 "cannot go through a block pointer");
 }
 
 LogicalResult AtomicRmwOp::verify() {
   bool isFloat = isa<FloatType>(elementOf(getVal()));
   AtomicKind kind = getAtomicRmwOp();
   if (kind != AtomicKind::Exchange && isFloat != (kind == AtomicKind::FAdd))
-    return emitOpError() << "cannot apply " << stringifyEnum(kind) << " to " << elementOf(getVal());
+    return emitOpError() << "cannot apply " << stringifyEnum(kind) << " to "
+                         << elementOf(getVal());
   return requireAtomic(*this, getPtr());
 }
 
@@ -275,15 +314,20 @@ LogicalResult PrintOp::verify() {
                  "needs a signedness for each operand");
 }
 
-static LogicalResult requireRank(Operation *op, Value handle, ValueRange coordinates) {
+static LogicalResult requireRank(Operation *op, Value handle,
+                                 ValueRange coordinates) {
   RankedTensorType block = blockOf(handle.getType());
   return require(op, block && block.getShape().size() == coordinates.size(),
                  "needs a block, and one coordinate for each of its axes");
 }
 
-LogicalResult MakeBlockPtrOp::verify() { return requireRank(*this, getResult(), getShape()); }
+LogicalResult MakeBlockPtrOp::verify() {
+  return requireRank(*this, getResult(), getShape());
+}
 
-LogicalResult AdvanceOp::verify() { return requireRank(*this, getPtr(), getOffsets()); }
+LogicalResult AdvanceOp::verify() {
+  return requireRank(*this, getPtr(), getOffsets());
+}
 
 LogicalResult MakeDescriptorOp::verify() {
   if (failed(requireType(*this, getBase(), baseOf(getType()))))
@@ -291,11 +335,13 @@ LogicalResult MakeDescriptorOp::verify() {
   return requireRank(*this, getResult(), getShape());
 }
 
-static LogicalResult requireBlock(Operation *op, Value descriptor, ValueRange indices, Value tile) {
+static LogicalResult requireBlock(Operation *op, Value descriptor,
+                                  ValueRange indices, Value tile) {
   RankedTensorType block = blockOf(descriptor.getType());
   if (elementOf(tile) != block.getElementType() ||
       countLanes(shapeOf(tile)) != countLanes(block.getShape()))
-    return op->emitOpError("moves a tile that does not match the descriptor's block");
+    return op->emitOpError(
+        "moves a tile that does not match the descriptor's block");
   return requireRank(op, descriptor, indices);
 }
 
@@ -311,11 +357,13 @@ LogicalResult DescriptorReduceOp::verify() {
   return requireBlock(*this, getDesc(), getIndices(), getSrc());
 }
 
-static LogicalResult requireRows(Operation *op, Value descriptor, Value rows, Value tile) {
+static LogicalResult requireRows(Operation *op, Value descriptor, Value rows,
+                                 Value tile) {
   RankedTensorType block = blockOf(descriptor.getType());
   if (block.getRank() != 2 || block.getDimSize(0) != 1 || rankOf(rows) != 1)
     return op->emitOpError("needs a block of one row, and a list of rows");
-  return requireType(op, tile, block.clone({shapeOf(rows)[0], block.getDimSize(1)}));
+  return requireType(op, tile,
+                     block.clone({shapeOf(rows)[0], block.getDimSize(1)}));
 }
 
 LogicalResult DescriptorGatherOp::verify() {

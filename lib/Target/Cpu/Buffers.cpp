@@ -18,7 +18,8 @@ Buffer Emitter::bufferOf(Value tile) {
   Buffer buffer = ownBuffer(tile);
   if (auto found = borrowed.find(tile); found != borrowed.end()) {
     buffer.base = b.get(found->second[0]);
-    for (auto [stride, variable] : llvm::zip(buffer.strides, llvm::drop_begin(found->second)))
+    for (auto [stride, variable] :
+         llvm::zip(buffer.strides, llvm::drop_begin(found->second)))
       stride = b.get(variable);
   }
   return buffer;
@@ -31,11 +32,15 @@ Code Emitter::addressOf(const Buffer &buffer, ArrayRef<Code> at) {
   return address;
 }
 
-Code Emitter::load(Code address, Type lane, unsigned width, Code active, Code other) {
+Code Emitter::load(Code address, Type lane, unsigned width, Code active,
+                   Code other) {
   llvm::Type *type = b.typeOf(lane, width);
   if (lane.isInteger(1)) {
     Type byte = IntegerType::get(lane.getContext(), 8);
-    return b.CreateTrunc(load(address, byte, width, active, other ? b.CreateZExt(other, b.typeOf(byte, width)) : nullptr), type);
+    return b.CreateTrunc(
+        load(address, byte, width, active,
+             other ? b.CreateZExt(other, b.typeOf(byte, width)) : nullptr),
+        type);
   }
   llvm::Align any;
   other = other ? other : llvm::Constant::getNullValue(type);
@@ -45,7 +50,9 @@ Code Emitter::load(Code address, Type lane, unsigned width, Code active, Code ot
     return b.CreateAlignedLoad(type, address, any);
   if (width > 1)
     return b.CreateMaskedLoad(type, address, any, active, other);
-  return b.choose(active, [&] { return Codes{load(address, lane, 1)}; }, [&] { return Codes{other}; })[0];
+  return b.choose(
+      active, [&] { return Codes{load(address, lane, 1)}; },
+      [&] { return Codes{other}; })[0];
 }
 
 void Emitter::store(Code address, Code lanes, Code active) {
@@ -57,12 +64,14 @@ void Emitter::store(Code address, Code lanes, Code active) {
   else if (active && widthOf(lanes) > 1)
     b.CreateMaskedStore(lanes, address, any, active);
   else
-    b.branch(active ? active : b.getTrue(), [&] { b.CreateAlignedStore(lanes, address, any); });
+    b.branch(active ? active : b.getTrue(),
+             [&] { b.CreateAlignedStore(lanes, address, any); });
 }
 
 /// A vector of pointers, `stride` bytes apart.
 static Code spread(CodeBuilder &b, Code first, Code stride, unsigned width) {
-  return b.CreatePtrAdd(first, b.CreateMul(b.ramp(b.getInt64Ty(), width), b.splat(stride, width)));
+  return b.CreatePtrAdd(first, b.CreateMul(b.ramp(b.getInt64Ty(), width),
+                                           b.splat(stride, width)));
 }
 
 Code Emitter::read(const Buffer &buffer, const Lanes &lanes) {
@@ -70,25 +79,32 @@ Code Emitter::read(const Buffer &buffer, const Lanes &lanes) {
   if (lanes.width == 1)
     return load(first, buffer.lane, 1);
   Code stride = b.CreateMul(buffer.strides[lanes.axis], b.index(lanes.step));
-  int64_t bytes = bytesOf(buffer.lane), apart = constantOf(stride).value_or(INT32_MAX) / bytes;
+  int64_t bytes = bytesOf(buffer.lane),
+          apart = constantOf(stride).value_or(INT32_MAX) / bytes;
   if (apart == 1)
     return load(first, buffer.lane, lanes.width, lanes.active);
   if (lanes.active || std::abs(apart) > kMaxShuffledStride)
-    return load(spread(b, first, stride, lanes.width), buffer.lane, lanes.width, lanes.active);
+    return load(spread(b, first, stride, lanes.width), buffer.lane, lanes.width,
+                lanes.active);
   int64_t span = apart * (lanes.width - 1), lowest = std::min<int64_t>(span, 0);
-  Code all = load(b.step(first, b.index(lowest), b.index(bytes)), buffer.lane, std::abs(span) + 1);
-  return b.shuffle(all, nullptr, lanes.width, [&](int64_t lane) { return lane * apart - lowest; });
+  Code all = load(b.step(first, b.index(lowest), b.index(bytes)), buffer.lane,
+                  std::abs(span) + 1);
+  return b.shuffle(all, nullptr, lanes.width,
+                   [&](int64_t lane) { return lane * apart - lowest; });
 }
 
 void Emitter::write(const Buffer &buffer, const Lanes &lanes, Code values) {
   Code address = addressOf(buffer, lanes.at);
   if (lanes.width > 1)
-    if (Code stride = b.CreateMul(buffer.strides[lanes.axis], b.index(lanes.step)); constantOf(stride) != bytesOf(buffer.lane))
+    if (Code stride =
+            b.CreateMul(buffer.strides[lanes.axis], b.index(lanes.step));
+        constantOf(stride) != bytesOf(buffer.lane))
       address = spread(b, address, stride, lanes.width);
   store(address, values, lanes.active);
 }
 
-void Emitter::forEachLine(ArrayRef<Code> lower, ArrayRef<Code> upper, unsigned axis, Visitor visit) {
+void Emitter::forEachLine(ArrayRef<Code> lower, ArrayRef<Code> upper,
+                          unsigned axis, Visitor visit) {
   Lanes line{Codes(lower.size(), b.index(0)), axis};
   auto nest = [&](auto &self, unsigned level) -> void {
     if (level == lower.size())
@@ -103,30 +119,44 @@ void Emitter::forEachLine(ArrayRef<Code> lower, ArrayRef<Code> upper, unsigned a
   nest(nest, 0);
 }
 
-void Emitter::forEachLine(ArrayRef<int64_t> shape, unsigned axis, Visitor visit) {
-  forEachLine(Codes(shape.size(), b.index(0)), llvm::map_to_vector(shape, [&](int64_t extent) { return b.index(extent); }), axis, visit);
+void Emitter::forEachLine(ArrayRef<int64_t> shape, unsigned axis,
+                          Visitor visit) {
+  forEachLine(Codes(shape.size(), b.index(0)),
+              llvm::map_to_vector(
+                  shape, [&](int64_t extent) { return b.index(extent); }),
+              axis, visit);
 }
 
-void Emitter::forEachVector(const Lanes &line, Code from, Code to, unsigned width, Visitor visit) {
-  Code rest = b.CreateAnd(b.CreateSub(to, from), width - 1), edge = b.CreateSub(to, rest);
-  auto at = [&](Code first, unsigned count) { return line.with(line.axis, first).narrowed(count); };
+void Emitter::forEachVector(const Lanes &line, Code from, Code to,
+                            unsigned width, Visitor visit) {
+  Code rest = b.CreateAnd(b.CreateSub(to, from), width - 1),
+       edge = b.CreateSub(to, rest);
+  auto at = [&](Code first, unsigned count) {
+    return line.with(line.axis, first).narrowed(count);
+  };
   b.loop(from, edge, width, [&](Code first) { visit(at(first, width)); });
   b.branch(b.CreateIsNotNull(rest), [&] {
     Lanes tail = at(edge, constantOf(rest).value_or(width));
     if (!constantOf(rest))
-      tail.active = b.CreateICmpULT(b.ramp(b.getInt32Ty(), width), b.splat(b.CreateTrunc(rest, b.getInt32Ty()), width));
+      tail.active =
+          b.CreateICmpULT(b.ramp(b.getInt32Ty(), width),
+                          b.splat(b.CreateTrunc(rest, b.getInt32Ty()), width));
     visit(tail);
   });
 }
 
-void Emitter::forEachVector(ArrayRef<int64_t> shape, unsigned width, Visitor visit) {
+void Emitter::forEachVector(ArrayRef<int64_t> shape, unsigned width,
+                            Visitor visit) {
   if (shape.empty())
     return visit({});
   unsigned axis = innerAxis(shape);
-  forEachLine(shape, axis, [&](const Lanes &line) { forEachVector(line, b.index(0), b.index(shape[axis]), width, visit); });
+  forEachLine(shape, axis, [&](const Lanes &line) {
+    forEachVector(line, b.index(0), b.index(shape[axis]), width, visit);
+  });
 }
 
-void Emitter::define(Value result, unsigned width, function_ref<Code(const Lanes &)> produce) {
+void Emitter::define(Value result, unsigned width,
+                     function_ref<Code(const Lanes &)> produce) {
   forEachVector(shapeOf(result), width, [&](const Lanes &lanes) {
     Code values = produce(lanes);
     if (isTile(result))
@@ -137,14 +167,20 @@ void Emitter::define(Value result, unsigned width, function_ref<Code(const Lanes
 }
 
 void Emitter::copy(Value tile, int64_t offset) {
-  if (!plan.isRecipe(tile) && !plan.borrowed.contains(tile) && plan.offsets.at(tile) == offset)
+  if (!plan.isRecipe(tile) && !plan.borrowed.contains(tile) &&
+      plan.offsets.at(tile) == offset)
     return;
   Buffer to = bufferAt(inArena(offset), shapeOf(tile), elementOf(tile));
-  forEachVector(shapeOf(tile), vectorWidth(), [&](const Lanes &lanes) { write(to, lanes, evaluate(tile, lanes)); });
+  forEachVector(shapeOf(tile), vectorWidth(), [&](const Lanes &lanes) {
+    write(to, lanes, evaluate(tile, lanes));
+  });
 }
 
-void Emitter::copy(const Buffer &from, const Buffer &to, ArrayRef<int64_t> shape) {
-  forEachVector(shape, vectorWidth(), [&](const Lanes &lanes) { write(to, lanes, read(from, lanes)); });
+void Emitter::copy(const Buffer &from, const Buffer &to,
+                   ArrayRef<int64_t> shape) {
+  forEachVector(shape, vectorWidth(), [&](const Lanes &lanes) {
+    write(to, lanes, read(from, lanes));
+  });
 }
 
 } // namespace anytile::cpu

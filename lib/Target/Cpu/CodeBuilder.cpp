@@ -21,23 +21,30 @@ Code CodeBuilder::step(Code base, Code count, Code stride) {
 Code CodeBuilder::ramp(llvm::Type *lane, unsigned width, int64_t step) {
   SmallVector<llvm::Constant *> lanes;
   for (int64_t at : llvm::seq<int64_t>(width))
-    lanes.push_back(llvm::ConstantInt::get(lane, APInt(64, at * step).trunc(lane->getScalarSizeInBits())));
+    lanes.push_back(llvm::ConstantInt::get(
+        lane, APInt(64, at * step).trunc(lane->getScalarSizeInBits())));
   return width == 1 ? lanes[0] : llvm::ConstantVector::get(lanes);
 }
 
-Code CodeBuilder::shuffle(Code x, Code y, unsigned width, function_ref<int64_t(int64_t)> source) {
-  int64_t seam = widthOf(x), common = std::max<int64_t>({2, seam, y ? widthOf(y) : 0});
+Code CodeBuilder::shuffle(Code x, Code y, unsigned width,
+                          function_ref<int64_t(int64_t)> source) {
+  int64_t seam = widthOf(x),
+          common = std::max<int64_t>({2, seam, y ? widthOf(y) : 0});
   auto stretch = [&](Code value) -> Code {
     if (widthOf(value) == 1)
       return splat(value, common);
-    auto lanes = llvm::map_to_vector(llvm::seq<int>(common), [&](int at) { return std::cmp_less(at, widthOf(value)) ? at : -1; });
+    auto lanes = llvm::map_to_vector(llvm::seq<int>(common), [&](int at) {
+      return std::cmp_less(at, widthOf(value)) ? at : -1;
+    });
     return widthOf(value) == common ? value : CreateShuffleVector(value, lanes);
   };
   SmallVector<int> lanes;
   for (int64_t lane : llvm::seq<int64_t>(width))
-    lanes.push_back(source(lane) < seam ? source(lane) : source(lane) - seam + common);
+    lanes.push_back(source(lane) < seam ? source(lane)
+                                        : source(lane) - seam + common);
   x = stretch(x);
-  Code result = y ? CreateShuffleVector(x, stretch(y), lanes) : CreateShuffleVector(x, lanes);
+  Code result = y ? CreateShuffleVector(x, stretch(y), lanes)
+                  : CreateShuffleVector(x, lanes);
   return width == 1 ? CreateExtractElement(result, uint64_t{0}) : result;
 }
 
@@ -45,17 +52,22 @@ Code CodeBuilder::concatenate(ArrayRef<Code> parts) {
   if (parts.size() == 1)
     return parts[0];
   size_t half = llvm::bit_ceil(parts.size()) / 2;
-  Code x = concatenate(parts.take_front(half)), y = concatenate(parts.drop_front(half));
-  return shuffle(x, y, widthOf(x) + widthOf(y), [](int64_t lane) { return lane; });
+  Code x = concatenate(parts.take_front(half)),
+       y = concatenate(parts.drop_front(half));
+  return shuffle(x, y, widthOf(x) + widthOf(y),
+                 [](int64_t lane) { return lane; });
 }
 
-Code CodeBuilder::inGroups(ArrayRef<Code> operands, unsigned group, function_ref<Code(ArrayRef<Code>)> apply) {
+Code CodeBuilder::inGroups(ArrayRef<Code> operands, unsigned group,
+                           function_ref<Code(ArrayRef<Code>)> apply) {
   unsigned width = widthOf(operands[0]);
   if (width <= group)
     return apply(operands);
   Codes parts;
   for (unsigned first = 0; first < width; first += group)
-    parts.push_back(apply(llvm::map_to_vector(operands, [&](Code operand) { return extract(operand, first, std::min(group, width - first)); })));
+    parts.push_back(apply(llvm::map_to_vector(operands, [&](Code operand) {
+      return extract(operand, first, std::min(group, width - first));
+    })));
   return concatenate(parts);
 }
 
@@ -78,7 +90,8 @@ void CodeBuilder::repeat(Codes &carried, function_ref<Code()> body) {
 
 Codes CodeBuilder::loop(Code from, Code to, int64_t step, const Codes &carried,
                         function_ref<Codes(Code, const Codes &)> body) {
-  if (std::optional<int64_t> span = constantOf(CreateSub(to, from)); span && *span > 0 && *span <= step)
+  if (std::optional<int64_t> span = constantOf(CreateSub(to, from));
+      span && *span > 0 && *span <= step)
     return body(from, carried);
   auto run = [&] {
     Codes state = carried;
@@ -95,14 +108,16 @@ Codes CodeBuilder::loop(Code from, Code to, int64_t step, const Codes &carried,
   return choose(CreateICmpSLT(from, to), run, [&] { return carried; });
 }
 
-void CodeBuilder::loop(Code from, Code to, int64_t step, function_ref<void(Code)> body) {
+void CodeBuilder::loop(Code from, Code to, int64_t step,
+                       function_ref<void(Code)> body) {
   loop(from, to, step, {}, [&](Code at, const Codes &) {
     body(at);
     return Codes();
   });
 }
 
-Codes CodeBuilder::choose(Code condition, function_ref<Codes()> onTrue, function_ref<Codes()> onFalse) {
+Codes CodeBuilder::choose(Code condition, function_ref<Codes()> onTrue,
+                          function_ref<Codes()> onFalse) {
   if (std::optional<int64_t> known = constantOf(condition))
     return *known ? onTrue() : onFalse();
   std::array<llvm::BasicBlock *, 2> arms = {newBlock(), newBlock()};
@@ -127,7 +142,8 @@ Codes CodeBuilder::choose(Code condition, function_ref<Codes()> onTrue, function
   return merged;
 }
 
-void CodeBuilder::branch(Code condition, function_ref<void()> onTrue, function_ref<void()> onFalse) {
+void CodeBuilder::branch(Code condition, function_ref<void()> onTrue,
+                         function_ref<void()> onFalse) {
   auto run = [](function_ref<void()> arm) {
     if (arm)
       arm();
@@ -143,12 +159,17 @@ llvm::AllocaInst *CodeBuilder::variable(llvm::Type *type) {
 }
 
 Code CodeBuilder::global(llvm::Constant *content) {
-  return new llvm::GlobalVariable(module, content->getType(), true, llvm::GlobalValue::PrivateLinkage, content);
+  return new llvm::GlobalVariable(module, content->getType(), true,
+                                  llvm::GlobalValue::PrivateLinkage, content);
 }
 
-Code CodeBuilder::call(StringRef symbol, llvm::Type *result, ArrayRef<Code> arguments) {
-  auto types = llvm::map_to_vector(arguments, [](Code argument) { return argument->getType(); });
-  return CreateCall(module.getOrInsertFunction(symbol, llvm::FunctionType::get(result, types, false)), arguments);
+Code CodeBuilder::call(StringRef symbol, llvm::Type *result,
+                       ArrayRef<Code> arguments) {
+  auto types = llvm::map_to_vector(
+      arguments, [](Code argument) { return argument->getType(); });
+  return CreateCall(module.getOrInsertFunction(
+                        symbol, llvm::FunctionType::get(result, types, false)),
+                    arguments);
 }
 
 } // namespace anytile::cpu

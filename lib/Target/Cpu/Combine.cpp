@@ -14,22 +14,29 @@ constexpr unsigned kChains = 4;
 
 Codes Emitter::evaluateAll(ValueRange tiles, const Lanes &lanes) {
   Memo memo;
-  return llvm::map_to_vector<4>(tiles, [&](Value tile) { return evaluate(tile, lanes, memo); });
+  return llvm::map_to_vector<4>(
+      tiles, [&](Value tile) { return evaluate(tile, lanes, memo); });
 }
 
 Codes Emitter::combine(Operation *op, ArrayRef<Code> lhs, ArrayRef<Code> rhs) {
-  return apply(op->getRegion(0), llvm::to_vector(llvm::concat<const Code>(lhs, rhs)));
+  return apply(op->getRegion(0),
+               llvm::to_vector(llvm::concat<const Code>(lhs, rhs)));
 }
 
-static Codes shuffleAll(CodeBuilder &b, const Codes &vectors, unsigned width, function_ref<int64_t(int64_t)> source) {
-  return llvm::map_to_vector<4>(vectors, [&](Code vector) { return b.shuffle(vector, nullptr, width, source); });
+static Codes shuffleAll(CodeBuilder &b, const Codes &vectors, unsigned width,
+                        function_ref<int64_t(int64_t)> source) {
+  return llvm::map_to_vector<4>(vectors, [&](Code vector) {
+    return b.shuffle(vector, nullptr, width, source);
+  });
 }
 
 /// Reduces vectors whose width is a power of two to scalars.
 Codes Emitter::fold(Operation *op, Codes vectors, bool inOrder) {
   for (unsigned half = widthOf(vectors[0]) / 2; half > 0; half /= 2) {
     auto side = [&](int64_t which) {
-      return shuffleAll(b, vectors, half, [&](int64_t lane) { return inOrder ? 2 * lane + which : lane + which * half; });
+      return shuffleAll(b, vectors, half, [&](int64_t lane) {
+        return inOrder ? 2 * lane + which : lane + which * half;
+      });
     };
     vectors = combine(op, side(0), side(1));
   }
@@ -39,19 +46,29 @@ Codes Emitter::fold(Operation *op, Codes vectors, bool inOrder) {
 Codes Emitter::reduceLine(tt::ReduceOp op, const Lanes &line) {
   uint64_t extent = shapeOf(op.getSrcs()[0])[line.axis];
   bool inOrder = !isCommutative(op.getCombiner());
-  unsigned width = isStraightLine(op.getCombiner()) ? std::min<uint64_t>(kChains * vectorWidth(), llvm::bit_floor(extent)) : 1;
+  unsigned width =
+      isStraightLine(op.getCombiner())
+          ? std::min<uint64_t>(kChains * vectorWidth(), llvm::bit_floor(extent))
+          : 1;
   auto take = [&](Code first, unsigned count) {
-    Codes vectors = evaluateAll(op.getSrcs(), line.with(line.axis, first).narrowed(count));
+    Codes vectors =
+        evaluateAll(op.getSrcs(), line.with(line.axis, first).narrowed(count));
     return inOrder ? fold(op, vectors, true) : vectors;
   };
   unsigned rest = extent % width;
   auto done = static_cast<int64_t>(extent - rest);
-  Codes totals = b.loop(b.index(width), b.index(done), width, take(b.index(0), width),
-                        [&](Code first, const Codes &sums) { return combine(op, sums, take(first, width)); });
+  Codes totals =
+      b.loop(b.index(width), b.index(done), width, take(b.index(0), width),
+             [&](Code first, const Codes &sums) {
+               return combine(op, sums, take(first, width));
+             });
   // What remains is a sum of powers of two, and each joins at its own width.
   for (width /= 2; width > 0; width /= 2) {
     if (!inOrder) {
-      auto side = [&](int64_t first) { return shuffleAll(b, totals, width, [&](int64_t lane) { return first + lane; }); };
+      auto side = [&](int64_t first) {
+        return shuffleAll(b, totals, width,
+                          [&](int64_t lane) { return first + lane; });
+      };
       totals = combine(op, side(0), side(width));
     }
     if (rest & width) {
@@ -76,41 +93,74 @@ void Emitter::emitReduce(tt::ReduceOp op) {
     }
   };
   if (axis == innerAxis(shape))
-    return forEachLine(shape, axis, [&](const Lanes &line) { finish(line, reduceLine(op, line)); });
+    return forEachLine(shape, axis, [&](const Lanes &line) {
+      finish(line, reduceLine(op, line));
+    });
   int64_t extent = std::exchange(shape[axis], 1);
-  forEachVector(shape, isStraightLine(op.getCombiner()) ? kChains * vectorWidth() : 1, [&](const Lanes &lanes) {
-    finish(lanes, b.loop(b.index(1), b.index(extent), 1, evaluateAll(op.getSrcs(), lanes), [&](Code at, const Codes &sums) {
-      return combine(op, sums, evaluateAll(op.getSrcs(), lanes.with(axis, at)));
-    }));
-  });
+  forEachVector(shape,
+                isStraightLine(op.getCombiner()) ? kChains * vectorWidth() : 1,
+                [&](const Lanes &lanes) {
+                  finish(lanes, b.loop(b.index(1), b.index(extent), 1,
+                                       evaluateAll(op.getSrcs(), lanes),
+                                       [&](Code at, const Codes &sums) {
+                                         return combine(
+                                             op, sums,
+                                             evaluateAll(op.getSrcs(),
+                                                         lanes.with(axis, at)));
+                                       }));
+                });
 }
 
-/// Scans along the op's axis from `line`. If that is also the axis of its lanes,
-/// each step takes `line.width` lanes and first scans within them.
+/// Scans along the op's axis from `line`. If that is also the axis of its
+/// lanes, each step takes `line.width` lanes and first scans within them.
 void Emitter::scanLine(tt::ScanOp op, const Lanes &line) {
   unsigned axis = op.getAxis();
   int64_t extent = shapeOf(op.getSrcs()[0])[axis];
   bool within = line.axis == axis, reverse = op.getReverse();
   auto advance = [&](Code done, unsigned count, const Codes &before) {
-    Lanes lanes = line.with(axis, reverse ? b.CreateSub(b.index(extent - count), done) : done).narrowed(within ? count : line.width);
+    Lanes lanes =
+        line.with(axis,
+                  reverse ? b.CreateSub(b.index(extent - count), done) : done)
+            .narrowed(within ? count : line.width);
     auto inScanOrder = [&](const Codes &vectors) {
-      return reverse && count > 1 ? shuffleAll(b, vectors, count, [&](int64_t lane) { return count - 1 - lane; }) : vectors;
+      return reverse && count > 1
+                 ? shuffleAll(b, vectors, count,
+                              [&](int64_t lane) { return count - 1 - lane; })
+                 : vectors;
     };
     Codes sums = inScanOrder(evaluateAll(op.getSrcs(), lanes));
     for (int64_t reach = 1; reach < count; reach *= 2) {
-      Codes joined = combine(op, shuffleAll(b, sums, count, [&](int64_t lane) { return std::max<int64_t>(lane - reach, 0); }), sums);
+      Codes joined =
+          combine(op,
+                  shuffleAll(b, sums, count,
+                             [&](int64_t lane) {
+                               return std::max<int64_t>(lane - reach, 0);
+                             }),
+                  sums);
       for (auto [sum, longer] : llvm::zip(sums, joined))
-        sum = b.shuffle(sum, longer, count, [&](int64_t lane) { return lane < reach ? lane : count + lane; });
+        sum = b.shuffle(sum, longer, count, [&](int64_t lane) {
+          return lane < reach ? lane : count + lane;
+        });
     }
     if (!before.empty())
-      sums = combine(op, llvm::map_to_vector(before, [&](Code last) { return b.splat(last, count); }), sums);
+      sums =
+          combine(op,
+                  llvm::map_to_vector(
+                      before, [&](Code last) { return b.splat(last, count); }),
+                  sums);
     for (auto [result, values] : llvm::zip(op.getResults(), inScanOrder(sums)))
       write(ownBuffer(result), lanes, values);
-    return count > 1 ? shuffleAll(b, sums, 1, [&](int64_t) { return count - 1; }) : sums;
+    return count > 1
+               ? shuffleAll(b, sums, 1, [&](int64_t) { return count - 1; })
+               : sums;
   };
-  unsigned stride = within ? std::min<int64_t>(line.width, extent) : 1, rest = extent % stride;
-  Codes last = b.loop(b.index(stride), b.index(extent - rest), stride, advance(b.index(0), stride, {}),
-                      [&](Code done, const Codes &before) { return advance(done, stride, before); });
+  unsigned stride = within ? std::min<int64_t>(line.width, extent) : 1,
+           rest = extent % stride;
+  Codes last = b.loop(b.index(stride), b.index(extent - rest), stride,
+                      advance(b.index(0), stride, {}),
+                      [&](Code done, const Codes &before) {
+                        return advance(done, stride, before);
+                      });
   if (rest > 0)
     advance(b.index(extent - rest), rest, last);
 }
@@ -119,7 +169,9 @@ void Emitter::emitScan(tt::ScanOp op) {
   Shape shape(shapeOf(op.getSrcs()[0]));
   unsigned width = isStraightLine(op.getCombiner()) ? vectorWidth() : 1;
   if (op.getAxis() == innerAxis(shape))
-    return forEachLine(shape, op.getAxis(), [&](const Lanes &line) { scanLine(op, line.narrowed(width)); });
+    return forEachLine(shape, op.getAxis(), [&](const Lanes &line) {
+      scanLine(op, line.narrowed(width));
+    });
   shape[op.getAxis()] = 1;
   forEachVector(shape, width, [&](const Lanes &lanes) { scanLine(op, lanes); });
 }
@@ -128,17 +180,23 @@ void Emitter::emitMap(tt::MapOp op) {
   ArrayRef<int64_t> shape = shapeOf(op.getSrcs()[0]);
   int64_t pack = op.getPack(), count = countLanes(shape);
   if (pack == 1)
-    return forEachVector(shape, isStraightLine(op.getBody()) ? vectorWidth() : 1, [&](const Lanes &lanes) {
-      for (auto [result, values] : llvm::zip(op.getResults(), apply(op.getBody(), evaluateAll(op.getSrcs(), lanes))))
-        write(ownBuffer(result), lanes, values);
-    });
+    return forEachVector(
+        shape, isStraightLine(op.getBody()) ? vectorWidth() : 1,
+        [&](const Lanes &lanes) {
+          for (auto [result, values] :
+               llvm::zip(op.getResults(),
+                         apply(op.getBody(), evaluateAll(op.getSrcs(), lanes))))
+            write(ownBuffer(result), lanes, values);
+        });
   b.loop(b.index(0), b.index(count), pack, [&](Code first) {
     // A last, short group repeats its last lane.
     SmallVector<Lanes> group(pack);
     for (auto [index, lane] : llvm::enumerate(group))
       for (auto [extent, stride] : llvm::zip(shape, rowMajorStrides(shape))) {
-        Code position = b.min(b.CreateAdd(first, b.getInt64(index)), b.index(count - 1));
-        lane.at.push_back(b.CreateURem(b.CreateUDiv(position, b.index(stride)), b.index(extent)));
+        Code position =
+            b.min(b.CreateAdd(first, b.getInt64(index)), b.index(count - 1));
+        lane.at.push_back(b.CreateURem(b.CreateUDiv(position, b.index(stride)),
+                                       b.index(extent)));
       }
     Codes arguments;
     for (Value source : op.getSrcs())
@@ -146,7 +204,8 @@ void Emitter::emitMap(tt::MapOp op) {
         arguments.push_back(evaluate(source, lane));
     Codes mapped = apply(op.getBody(), arguments);
     for (int64_t index : llvm::reverse(llvm::seq(std::ssize(mapped))))
-      write(ownBuffer(op.getResults()[index / pack]), group[index % pack], mapped[index]);
+      write(ownBuffer(op.getResults()[index / pack]), group[index % pack],
+            mapped[index]);
   });
 }
 

@@ -9,24 +9,33 @@ namespace anytile::cpu {
 
 LogicalResult Emitter::run() {
   llvm::Type *pointer = b.getPtrTy();
-  auto *function = llvm::Function::Create(llvm::FunctionType::get(pointer, {pointer, pointer, pointer, pointer}, false),
-                                          llvm::GlobalValue::ExternalLinkage, kProgramSymbol, b.module);
+  auto *function = llvm::Function::Create(
+      llvm::FunctionType::get(pointer, {pointer, pointer, pointer, pointer},
+                              false),
+      llvm::GlobalValue::ExternalLinkage, kProgramSymbol, b.module);
   function->setDoesNotThrow();
-  function->addFnAttr("min-legal-vector-width", std::to_string(b.machine.vectorBytes * 8));
-  function->addFnAttr("prefer-vector-width", std::to_string(b.machine.vectorBytes * 8));
+  function->addFnAttr("min-legal-vector-width",
+                      std::to_string(b.machine.vectorBytes * 8));
+  function->addFnAttr("prefer-vector-width",
+                      std::to_string(b.machine.vectorBytes * 8));
   function->addParamAttr(1, llvm::Attribute::NoAlias);
-  function->addParamAttr(1, llvm::Attribute::getWithAlignment(b.getContext(), llvm::Align(kVectorBytes)));
+  function->addParamAttr(1, llvm::Attribute::getWithAlignment(
+                                b.getContext(), llvm::Align(kVectorBytes)));
   arena = function->getArg(1);
   program = function->getArg(2);
   grid = function->getArg(3);
   b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "", function));
   for (BlockArgument argument : kernel.getArguments())
-    scalars[argument] = load(b.CreateConstGEP1_64(b.getInt64Ty(), function->getArg(0), argument.getArgNumber()), argument.getType(), 1);
+    scalars[argument] =
+        load(b.CreateConstGEP1_64(b.getInt64Ty(), function->getArg(0),
+                                  argument.getArgNumber()),
+             argument.getType(), 1);
   emitBody(kernel.getBody());
   b.CreateRet(llvm::Constant::getNullValue(pointer));
 
   std::array<int64_t, 2> sizes = {plan.arenaBytes, kernel.getNumArguments()};
-  auto *table = cast<llvm::GlobalVariable>(b.global(llvm::ConstantDataArray::get(b.getContext(), sizes)));
+  auto *table = cast<llvm::GlobalVariable>(
+      b.global(llvm::ConstantDataArray::get(b.getContext(), sizes)));
   table->setName(kSizesSymbol);
   table->setLinkage(llvm::GlobalValue::ExternalLinkage);
   return failure(hasFailed);
@@ -54,7 +63,8 @@ Codes Emitter::apply(Region &region, ArrayRef<Code> arguments) {
       emitOp(&op);
       continue;
     }
-    Code result = lanewise(&op, evaluateAll(op.getOperands(), lanes), lanes.width);
+    Code result =
+        lanewise(&op, evaluateAll(op.getOperands(), lanes), lanes.width);
     scalars[op.getResult(0)] = result;
   }
   return evaluateAll(region.front().getTerminator()->getOperands(), lanes);
@@ -80,19 +90,24 @@ void Emitter::emitFor(scf::ForOp op) {
     send(init, result);
   Code end = scalars.at(op.getUpperBound()), step = scalars.at(op.getStep());
   Codes at = {scalars.at(op.getLowerBound())};
-  auto below = op.getUnsignedCmp() ? llvm::CmpInst::ICMP_ULT : llvm::CmpInst::ICMP_SLT;
-  Code runs = b.CreateAnd(b.CreateICmp(below, at[0], end), b.CreateICmp(below, b.integer(step, 0), step));
+  auto below =
+      op.getUnsignedCmp() ? llvm::CmpInst::ICMP_ULT : llvm::CmpInst::ICMP_SLT;
+  Code runs = b.CreateAnd(b.CreateICmp(below, at[0], end),
+                          b.CreateICmp(below, b.integer(step, 0), step));
   auto iterate = [&] {
     scalars[op.getInductionVar()] = at[0];
     receive(op.getRegionIterArgs(), op.getResults());
     emitBody(op.getRegion());
-    MutableArrayRef<OpOperand> yielded = op.getBody()->getTerminator()->getOpOperands();
+    MutableArrayRef<OpOperand> yielded =
+        op.getBody()->getTerminator()->getOpOperands();
     for (OpOperand &use : yielded)
       if (plan.scratch.contains(&use))
         copy(use.get(), plan.scratch.at(&use));
     for (auto [use, result] : llvm::zip(yielded, op.getResults())) {
       if (plan.scratch.contains(&use))
-        copy(bufferAt(inArena(plan.scratch.at(&use)), shapeOf(result), elementOf(result)), ownBuffer(result), shapeOf(result));
+        copy(bufferAt(inArena(plan.scratch.at(&use)), shapeOf(result),
+                      elementOf(result)),
+             ownBuffer(result), shapeOf(result));
       else
         send(use.get(), result);
     }
@@ -132,15 +147,19 @@ void Emitter::emitIf(scf::IfOp op) {
     if (arm.empty())
       return;
     emitBody(arm);
-    for (auto [source, result] : llvm::zip(arm.front().getTerminator()->getOperands(), op.getResults()))
+    for (auto [source, result] :
+         llvm::zip(arm.front().getTerminator()->getOperands(), op.getResults()))
       send(source, result);
   };
-  b.branch(scalars.at(op.getCondition()), [&] { emitArm(op.getThenRegion()); }, [&] { emitArm(op.getElseRegion()); });
+  b.branch(
+      scalars.at(op.getCondition()), [&] { emitArm(op.getThenRegion()); },
+      [&] { emitArm(op.getElseRegion()); });
   receive(op.getResults(), op.getResults());
 }
 
 void Emitter::emitOp(Operation *op) {
-  if (isBarrier(op) || isAssumption(op) || (op->getNumResults() == 1 && plan.isRecipe(op->getResult(0))))
+  if (isBarrier(op) || isAssumption(op) ||
+      (op->getNumResults() == 1 && plan.isRecipe(op->getResult(0))))
     return;
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](scf::ForOp it) { emitFor(it); })
@@ -148,12 +167,18 @@ void Emitter::emitOp(Operation *op) {
       .Case([&](scf::IfOp it) { emitIf(it); })
       .Case<tt::ProgramIdOp, tt::NumProgramsOp>([&](auto it) {
         Code table = isa<tt::ProgramIdOp>(op) ? program : grid;
-        scalars[it] = load(b.CreateConstGEP1_64(b.getInt32Ty(), table, static_cast<int>(it.getAxis())), it.getType(), 1);
+        scalars[it] = load(b.CreateConstGEP1_64(b.getInt32Ty(), table,
+                                                static_cast<int>(it.getAxis())),
+                           it.getType(), 1);
       })
       .Case([&](tile::LoadOp it) { emitLoad(it); })
       .Case([&](tile::StoreOp it) { emitStore(it); })
-      .Case([&](tt::LoadOp it) { emitGatherLoad(it, it.getPtr(), it.getMask(), it.getOther()); })
-      .Case([&](tt::StoreOp it) { emitScatterStore(it.getPtr(), it.getValue(), it.getMask()); })
+      .Case([&](tt::LoadOp it) {
+        emitGatherLoad(it, it.getPtr(), it.getMask(), it.getOther());
+      })
+      .Case([&](tt::StoreOp it) {
+        emitScatterStore(it.getPtr(), it.getValue(), it.getMask());
+      })
       .Case([&](tt::AtomicRmwOp it) { emitAtomic(it); })
       .Case([&](tt::AtomicCasOp it) { emitSwap(it); })
       .Case([&](tt::PrintOp it) { emitPrint(it); })

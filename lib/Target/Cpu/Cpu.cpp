@@ -6,7 +6,9 @@
 namespace anytile::cpu {
 
 FailureOr<Output> compile(tt::FuncOp kernel, bool contract) {
-  auto report = [&](llvm::Error error) { return emitError(kernel.getLoc()) << toString(std::move(error)); };
+  auto report = [&](llvm::Error error) {
+    return emitError(kernel.getLoc()) << toString(std::move(error));
+  };
   llvm::Expected<Machine> machine = Machine::host();
   if (!machine)
     return report(machine.takeError());

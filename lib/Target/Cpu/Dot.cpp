@@ -14,47 +14,71 @@ constexpr int64_t kMaxBlockRows = 12;
 /// Computes `columns` columns of the result, for all rows, from `corner`.
 void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns) {
   Type lane = elementOf(op.getType());
-  unsigned columnAxis = corner.axis, rowAxis = columnAxis - 1, width = b.machine.vectorBytes / bytesOf(lane);
-  int64_t height = shapeOf(op.getType())[rowAxis], depth = shapeOf(op.getA()).back();
+  unsigned columnAxis = corner.axis, rowAxis = columnAxis - 1,
+           width = b.machine.vectorBytes / bytesOf(lane);
+  int64_t height = shapeOf(op.getType())[rowAxis],
+          depth = shapeOf(op.getA()).back();
   int64_t vectors = llvm::divideCeil(columns, width);
-  int64_t blockRows = std::min({height, kMaxBlockRows, (b.machine.vectorRegisters - 1) / vectors - 1});
+  int64_t blockRows = std::min(
+      {height, kMaxBlockRows, (b.machine.vectorRegisters - 1) / vectors - 1});
 
   auto lanesAt = [&](Code row, int64_t vector) {
     Code column = b.CreateAdd(corner.at[columnAxis], b.index(vector * width));
-    return corner.with(rowAxis, row).with(columnAxis, column).narrowed(std::min<int64_t>(width, columns - vector * width));
+    return corner.with(rowAxis, row)
+        .with(columnAxis, column)
+        .narrowed(std::min<int64_t>(width, columns - vector * width));
   };
   auto fullVector = [&](Value tile, const Lanes &lanes) {
     Code values = evaluate(tile, lanes);
     Code zero = llvm::Constant::getNullValue(b.typeOf(lane));
-    return lanes.width == width ? values : b.shuffle(values, zero, width, [&](int64_t at) { return std::min<int64_t>(at, lanes.width); });
+    return lanes.width == width
+               ? values
+               : b.shuffle(values, zero, width, [&](int64_t at) {
+                   return std::min<int64_t>(at, lanes.width);
+                 });
   };
-  bool isReady = !plan.isRecipe(op.getB()) && !plan.borrowed.contains(op.getB()) && columns % width == 0;
+  bool isReady = !plan.isRecipe(op.getB()) &&
+                 !plan.borrowed.contains(op.getB()) && columns % width == 0;
   bool packs = height > blockRows && !isReady;
-  Buffer panel = bufferAt(inArena(plan.scratch.at(&op.getBMutable())), {depth, vectors * width}, lane);
-  auto inPanel = [&](Code k, int64_t vector) { return Lanes{{k, b.index(vector * width)}, 1, width}; };
+  Buffer panel = bufferAt(inArena(plan.scratch.at(&op.getBMutable())),
+                          {depth, vectors * width}, lane);
+  auto inPanel = [&](Code k, int64_t vector) {
+    return Lanes{{k, b.index(vector * width)}, 1, width};
+  };
   if (packs)
     b.loop(b.index(0), b.index(depth), 1, [&](Code k) {
       for (int64_t vector : llvm::seq(vectors))
-        write(panel, inPanel(k, vector), fullVector(op.getB(), lanesAt(k, vector)));
+        write(panel, inPanel(k, vector),
+              fullVector(op.getB(), lanesAt(k, vector)));
     });
 
   Buffer left = bufferOf(op.getA());
   auto emitBlock = [&](Code top, int64_t rows) {
-    auto rowAt = [&](int64_t index) { return b.CreateAdd(top, b.index(index / vectors)); };
+    auto rowAt = [&](int64_t index) {
+      return b.CreateAdd(top, b.index(index / vectors));
+    };
     Codes sums;
     for (int64_t index : llvm::seq(rows * vectors))
-      sums.push_back(fullVector(op.getC(), lanesAt(rowAt(index), index % vectors)));
+      sums.push_back(
+          fullVector(op.getC(), lanesAt(rowAt(index), index % vectors)));
     sums = b.loop(b.index(0), b.index(depth), 1, sums, [&](Code k, Codes next) {
       Codes right;
       for (int64_t vector : llvm::seq(vectors))
-        right.push_back(packs ? read(panel, inPanel(k, vector)) : fullVector(op.getB(), lanesAt(k, vector)));
+        right.push_back(packs ? read(panel, inPanel(k, vector))
+                              : fullVector(op.getB(), lanesAt(k, vector)));
       Code factor = nullptr;
       for (auto [index, sum] : llvm::enumerate(next)) {
         if (index % vectors == 0)
-          factor = b.splat(read(left, corner.with(rowAxis, rowAt(static_cast<int64_t>(index))).with(columnAxis, k)), width);
+          factor = b.splat(
+              read(left,
+                   corner.with(rowAxis, rowAt(static_cast<int64_t>(index)))
+                       .with(columnAxis, k)),
+              width);
         Code other = right[index % vectors];
-        sum = isa<FloatType>(lane) ? b.CreateIntrinsic(llvm::Intrinsic::fmuladd, sum->getType(), {factor, other, sum})
-                                   : b.CreateAdd(sum, b.CreateMul(factor, other));
+        sum = isa<FloatType>(lane)
+                  ? b.CreateIntrinsic(llvm::Intrinsic::fmuladd, sum->getType(),
+                                      {factor, other, sum})
+                  : b.CreateAdd(sum, b.CreateMul(factor, other));
       }
       return next;
     });
@@ -64,7 +88,8 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns) {
     }
   };
   int64_t rest = height % blockRows;
-  b.loop(b.index(0), b.index(height - rest), blockRows, [&](Code top) { emitBlock(top, blockRows); });
+  b.loop(b.index(0), b.index(height - rest), blockRows,
+         [&](Code top) { emitBlock(top, blockRows); });
   if (rest > 0)
     emitBlock(b.index(height - rest), rest);
 }
@@ -72,14 +97,20 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns) {
 void Emitter::emitDot(tt::DotOp op) {
   Shape batches(shapeOf(op.getType()));
   unsigned columnAxis = batches.size() - 1;
-  int64_t width = b.machine.vectorBytes / bytesOf(op.getType()), columns = batches.back();
-  int64_t vectors = llvm::divideCeil(columns, width), most = b.machine.vectorRegisters / 8;
+  int64_t width = b.machine.vectorBytes / bytesOf(op.getType()),
+          columns = batches.back();
+  int64_t vectors = llvm::divideCeil(columns, width),
+          most = b.machine.vectorRegisters / 8;
   // Panels are of even size, and one vector is not left to make a panel alone.
   int64_t panels = vectors == most + 1 ? 1 : llvm::divideCeil(vectors, most);
-  int64_t size = static_cast<int64_t>(llvm::divideCeil(vectors, panels)) * width, rest = columns % size;
+  int64_t size =
+              static_cast<int64_t>(llvm::divideCeil(vectors, panels)) * width,
+          rest = columns % size;
   batches[columnAxis - 1] = 1;
   forEachLine(batches, columnAxis, [&](const Lanes &batch) {
-    b.loop(b.index(0), b.index(columns - rest), size, [&](Code first) { emitPanel(op, batch.with(columnAxis, first), size); });
+    b.loop(b.index(0), b.index(columns - rest), size, [&](Code first) {
+      emitPanel(op, batch.with(columnAxis, first), size);
+    });
     if (rest > 0)
       emitPanel(op, batch.with(columnAxis, b.index(columns - rest)), rest);
   });

@@ -1,5 +1,5 @@
-// Ops that meet the world one lane at a time: gathers, scatters, atomics, prints
-// and assertions.
+// Ops that meet the world one lane at a time: gathers, scatters, atomics,
+// prints and assertions.
 
 #include "Runtime/HostCalls.h"
 #include "Target/Cpu/Emitter.h"
@@ -8,15 +8,20 @@ namespace anytile::cpu {
 
 using llvm::AtomicOrdering;
 
-void Emitter::emitGatherLoad(Value result, Value pointers, Value mask, Value other) {
+void Emitter::emitGatherLoad(Value result, Value pointers, Value mask,
+                             Value other) {
   auto plain = result.getDefiningOp<tt::LoadOp>();
   bool isVolatile = plain && plain.getIsVolatile();
   define(result, vectorWidth(), [&](const Lanes &lanes) {
     // A load in a spin loop must not be moved out of it.
     if (isVolatile)
-      b.CreateFence(AtomicOrdering::SequentiallyConsistent, llvm::SyncScope::SingleThread);
-    auto optional = [&](Value tile) { return tile ? evaluate(tile, lanes) : nullptr; };
-    return load(b.pointer(evaluate(pointers, lanes)), elementOf(result), lanes.width, optional(mask), optional(other));
+      b.CreateFence(AtomicOrdering::SequentiallyConsistent,
+                    llvm::SyncScope::SingleThread);
+    auto optional = [&](Value tile) {
+      return tile ? evaluate(tile, lanes) : nullptr;
+    };
+    return load(b.pointer(evaluate(pointers, lanes)), elementOf(result),
+                lanes.width, optional(mask), optional(other));
   });
 }
 
@@ -28,8 +33,11 @@ void Emitter::emitScatterStore(Value pointers, Value value, Value mask) {
 }
 
 static AtomicOrdering orderingOf(tt::Ordering ordering) {
-  constexpr std::array kOrderings = {AtomicOrdering::Monotonic, AtomicOrdering::Acquire, AtomicOrdering::Release, AtomicOrdering::AcquireRelease};
-  return kOrderings[static_cast<size_t>(ordering) - static_cast<size_t>(tt::Ordering::Relaxed)];
+  constexpr std::array kOrderings = {
+      AtomicOrdering::Monotonic, AtomicOrdering::Acquire,
+      AtomicOrdering::Release, AtomicOrdering::AcquireRelease};
+  return kOrderings[static_cast<size_t>(ordering) -
+                    static_cast<size_t>(tt::Ordering::Relaxed)];
 }
 
 /// A lane as the integer that holds it in memory, and the reverse.
@@ -38,24 +46,33 @@ static Code toStored(CodeBuilder &b, Code lane) {
   return b.CreateZExtOrBitCast(lane, b.getIntNTy(std::max(bits, 8U)));
 }
 
-static Code fromStored(CodeBuilder &b, Code stored, Type type) { return b.CreateTruncOrBitCast(stored, b.typeOf(type)); }
+static Code fromStored(CodeBuilder &b, Code stored, Type type) {
+  return b.CreateTruncOrBitCast(stored, b.typeOf(type));
+}
 
 /// Returns the integer that was in memory.
-static Code swap(CodeBuilder &b, Code address, Code expected, Code desired, tt::Ordering sem) {
+static Code swap(CodeBuilder &b, Code address, Code expected, Code desired,
+                 tt::Ordering sem) {
   AtomicOrdering ordering = orderingOf(sem);
-  Code pair = b.CreateAtomicCmpXchg(address, expected, desired, llvm::Align(expected->getType()->getScalarSizeInBits() / 8), ordering,
-                                    llvm::AtomicCmpXchgInst::getStrongestFailureOrdering(ordering));
+  Code pair = b.CreateAtomicCmpXchg(
+      address, expected, desired,
+      llvm::Align(expected->getType()->getScalarSizeInBits() / 8), ordering,
+      llvm::AtomicCmpXchgInst::getStrongestFailureOrdering(ordering));
   return b.CreateExtractValue(pair, 0);
 }
 
-static Code addFloat(CodeBuilder &b, Code address, Code value, Type type, tt::Ordering sem) {
-  llvm::LoadInst *first = b.CreateAlignedLoad(b.getIntNTy(bitsOf(type)), address, llvm::Align(bytesOf(type)));
+static Code addFloat(CodeBuilder &b, Code address, Code value, Type type,
+                     tt::Ordering sem) {
+  llvm::LoadInst *first = b.CreateAlignedLoad(
+      b.getIntNTy(bitsOf(type)), address, llvm::Align(bytesOf(type)));
   first->setAtomic(AtomicOrdering::Monotonic);
   Codes seen = {first};
   b.repeat(seen, [&] {
     Code expected = seen[0];
-    Code sum = b.CreateFAdd(widenFloat(b, fromStored(b, expected, type), type), widenFloat(b, value, type));
-    seen[0] = swap(b, address, expected, toStored(b, narrowFloat(b, sum, type)), sem);
+    Code sum = b.CreateFAdd(widenFloat(b, fromStored(b, expected, type), type),
+                            widenFloat(b, value, type));
+    seen[0] =
+        swap(b, address, expected, toStored(b, narrowFloat(b, sum, type)), sem);
     return b.CreateICmpNE(seen[0], expected);
   });
   return seen[0];
@@ -63,33 +80,48 @@ static Code addFloat(CodeBuilder &b, Code address, Code value, Type type, tt::Or
 
 void Emitter::emitAtomic(tt::AtomicRmwOp op) {
   using enum llvm::AtomicRMWInst::BinOp;
-  constexpr std::array kKinds = {And, Or, Xor, Add, FAdd, Max, Min, UMax, UMin, Xchg};
-  auto kind = kKinds[static_cast<size_t>(op.getAtomicRmwOp()) - static_cast<size_t>(tt::AtomicKind::And)];
+  constexpr std::array kKinds = {And, Or,  Xor,  Add,  FAdd,
+                                 Max, Min, UMax, UMin, Xchg};
+  auto kind = kKinds[static_cast<size_t>(op.getAtomicRmwOp()) -
+                     static_cast<size_t>(tt::AtomicKind::And)];
   Type type = elementOf(op.getType());
   define(op, 1, [&](const Lanes &lane) {
     auto update = [&] {
-      Code address = b.pointer(evaluate(op.getPtr(), lane)), value = evaluate(op.getVal(), lane);
-      Code old = kind == FAdd ? addFloat(b, address, value, type, op.getSem())
-                              : b.CreateAtomicRMW(kind, address, toStored(b, value), llvm::Align(bytesOf(type)), orderingOf(op.getSem()));
+      Code address = b.pointer(evaluate(op.getPtr(), lane)),
+           value = evaluate(op.getVal(), lane);
+      Code old = kind == FAdd
+                     ? addFloat(b, address, value, type, op.getSem())
+                     : b.CreateAtomicRMW(kind, address, toStored(b, value),
+                                         llvm::Align(bytesOf(type)),
+                                         orderingOf(op.getSem()));
       return Codes{fromStored(b, old, type)};
     };
-    auto skip = [&] { return Codes{llvm::Constant::getNullValue(b.typeOf(type))}; };
-    return b.choose(op.getMask() ? evaluate(op.getMask(), lane) : b.getTrue(), update, skip)[0];
+    auto skip = [&] {
+      return Codes{llvm::Constant::getNullValue(b.typeOf(type))};
+    };
+    return b.choose(op.getMask() ? evaluate(op.getMask(), lane) : b.getTrue(),
+                    update, skip)[0];
   });
 }
 
 void Emitter::emitSwap(tt::AtomicCasOp op) {
   define(op, 1, [&](const Lanes &lane) {
     Codes in = evaluateAll(op->getOperands(), lane);
-    return fromStored(b, swap(b, b.pointer(in[0]), toStored(b, in[1]), toStored(b, in[2]), op.getSem()), op.getType());
+    return fromStored(b,
+                      swap(b, b.pointer(in[0]), toStored(b, in[1]),
+                           toStored(b, in[2]), op.getSem()),
+                      op.getType());
   });
 }
 
 void Emitter::emitPrint(tt::PrintOp op) {
-  auto print = [&](unsigned operand, ArrayRef<int64_t> shape, Code position, PrintFormat format, unsigned bits, Code value) {
+  auto print = [&](unsigned operand, ArrayRef<int64_t> shape, Code position,
+                   PrintFormat format, unsigned bits, Code value) {
     b.call(kPrintSymbol, b.getVoidTy(),
-           {program, b.CreateGlobalString(printLabel(op, operand)), b.global(llvm::ConstantDataArray::get(b.getContext(), shape)),
-            b.getInt64(shape.size()), position, b.getInt32(static_cast<int32_t>(format)), b.getInt32(bits), value});
+           {program, b.CreateGlobalString(printLabel(op, operand)),
+            b.global(llvm::ConstantDataArray::get(b.getContext(), shape)),
+            b.getInt64(shape.size()), position,
+            b.getInt32(static_cast<int32_t>(format)), b.getInt32(bits), value});
   };
   if (op.getArgs().empty())
     print(0, {}, b.index(0), PrintFormat::None, 0, b.index(0));
@@ -98,24 +130,31 @@ void Emitter::emitPrint(tt::PrintOp op) {
     forEachVector(shapeOf(tile), 1, [&](const Lanes &lane) {
       Code value = evaluate(tile, lane), position = b.index(0);
       if (format == PrintFormat::Real)
-        value = b.CreateFPExt(widenFloat(b, value, elementOf(tile)), b.getDoubleTy());
-      value = b.CreateBitCast(value, b.getIntNTy(value->getType()->getScalarSizeInBits()));
-      for (auto [at, stride] : llvm::zip(lane.at, rowMajorStrides(shapeOf(tile))))
+        value = b.CreateFPExt(widenFloat(b, value, elementOf(tile)),
+                              b.getDoubleTy());
+      value = b.CreateBitCast(
+          value, b.getIntNTy(value->getType()->getScalarSizeInBits()));
+      for (auto [at, stride] :
+           llvm::zip(lane.at, rowMajorStrides(shapeOf(tile))))
         position = b.step(position, at, b.index(stride));
-      print(index, shapeOf(tile), position, format, bitsOf(tile.getType()), b.CreateIntCast(value, b.getInt64Ty(), format == PrintFormat::Signed));
+      print(index, shapeOf(tile), position, format, bitsOf(tile.getType()),
+            b.CreateIntCast(value, b.getInt64Ty(),
+                            format == PrintFormat::Signed));
     });
   }
 }
 
 void Emitter::emitAssert(tt::AssertOp op) {
-  forEachVector(shapeOf(op.getCondition()), vectorWidth(), [&](const Lanes &lanes) {
-    Code holds = evaluate(op.getCondition(), lanes);
-    llvm::BasicBlock *broken = b.newBlock(), *next = b.newBlock();
-    b.CreateCondBr(lanes.width > 1 ? b.CreateAndReduce(holds) : holds, next, broken);
-    b.SetInsertPoint(broken);
-    b.CreateRet(b.CreateGlobalString(assertionMessage(op)));
-    b.SetInsertPoint(next);
-  });
+  forEachVector(
+      shapeOf(op.getCondition()), vectorWidth(), [&](const Lanes &lanes) {
+        Code holds = evaluate(op.getCondition(), lanes);
+        llvm::BasicBlock *broken = b.newBlock(), *next = b.newBlock();
+        b.CreateCondBr(lanes.width > 1 ? b.CreateAndReduce(holds) : holds, next,
+                       broken);
+        b.SetInsertPoint(broken);
+        b.CreateRet(b.CreateGlobalString(assertionMessage(op)));
+        b.SetInsertPoint(next);
+      });
 }
 
 } // namespace anytile::cpu

@@ -40,7 +40,8 @@ struct Buffer {
 
 class Emitter {
 public:
-  Emitter(CodeBuilder &b, tt::FuncOp kernel, bool contract) : b(b), kernel(kernel), plan(kernel), contract(contract) {}
+  Emitter(CodeBuilder &b, tt::FuncOp kernel, bool contract)
+      : b(b), kernel(kernel), plan(kernel), contract(contract) {}
 
   LogicalResult run();
 
@@ -53,7 +54,8 @@ private:
   void emitFor(scf::ForOp op);
   void emitWhile(scf::WhileOp op);
   void emitIf(scf::IfOp op);
-  /// Passes a value into the junction whose target is `target`, and takes it out.
+  /// Passes a value into the junction whose target is `target`, and takes it
+  /// out.
   void send(Value source, Value target);
   void receive(ValueRange targets, ValueRange storage);
   /// Applies a region to scalars or, if it is a straight line, to vectors.
@@ -62,33 +64,45 @@ private:
 
   // Buffers.cpp
   Buffer bufferAt(Code base, ArrayRef<int64_t> shape, Type lane);
-  Code inArena(int64_t offset) { return b.CreatePtrAdd(arena, b.index(offset)); }
+  Code inArena(int64_t offset) {
+    return b.CreatePtrAdd(arena, b.index(offset));
+  }
   /// The room that the plan gives a tile.
-  Buffer ownBuffer(Value tile) { return bufferAt(inArena(plan.offsets.at(tile)), shapeOf(tile), elementOf(tile)); }
+  Buffer ownBuffer(Value tile) {
+    return bufferAt(inArena(plan.offsets.at(tile)), shapeOf(tile),
+                    elementOf(tile));
+  }
   /// Where the lanes of a tile are now.
   Buffer bufferOf(Value tile);
   Code addressOf(const Buffer &buffer, ArrayRef<Code> at);
   /// `address` is a pointer to neighbouring lanes, or a vector of pointers.
-  Code load(Code address, Type lane, unsigned width, Code active = nullptr, Code other = nullptr);
+  Code load(Code address, Type lane, unsigned width, Code active = nullptr,
+            Code other = nullptr);
   void store(Code address, Code lanes, Code active = nullptr);
   Code read(const Buffer &buffer, const Lanes &lanes);
   void write(const Buffer &buffer, const Lanes &lanes, Code values);
   /// The lanes that a loop takes at a time.
   unsigned vectorWidth() const { return b.machine.vectorBytes / 4; }
-  /// Loops over `lower <= i < upper` on every axis but `axis`, where it stays at 0.
-  void forEachLine(ArrayRef<Code> lower, ArrayRef<Code> upper, unsigned axis, Visitor visit);
+  /// Loops over `lower <= i < upper` on every axis but `axis`, where it stays
+  /// at 0.
+  void forEachLine(ArrayRef<Code> lower, ArrayRef<Code> upper, unsigned axis,
+                   Visitor visit);
   void forEachLine(ArrayRef<int64_t> shape, unsigned axis, Visitor visit);
   /// Covers `from <= i < to` along the axis of `line`, `width` lanes at a time.
-  void forEachVector(const Lanes &line, Code from, Code to, unsigned width, Visitor visit);
+  void forEachVector(const Lanes &line, Code from, Code to, unsigned width,
+                     Visitor visit);
   void forEachVector(ArrayRef<int64_t> shape, unsigned width, Visitor visit);
   /// Gives a scalar, or the buffer of a tile, the lanes that `produce` returns.
-  void define(Value result, unsigned width, function_ref<Code(const Lanes &)> produce);
+  void define(Value result, unsigned width,
+              function_ref<Code(const Lanes &)> produce);
   /// Puts a tile at an offset in the arena, unless it is there already.
   void copy(Value tile, int64_t offset);
   void copy(const Buffer &from, const Buffer &to, ArrayRef<int64_t> shape);
 
   // Recipes.cpp
-  using Memo = std::map<std::tuple<const void *, Codes, unsigned, unsigned, int64_t>, Code>;
+  using Memo =
+      std::map<std::tuple<const void *, Codes, unsigned, unsigned, int64_t>,
+               Code>;
   /// Some lanes of any value. A scalar is repeated.
   Code evaluate(Value value, const Lanes &lanes);
   Code evaluate(Value value, const Lanes &lanes, Memo &memo);
@@ -122,7 +136,9 @@ private:
 
   // Runs.cpp
   template <typename Op>
-  void forEachRun(Op op, function_ref<void(const Lanes &, Code address, Code active)> move);
+  void
+  forEachRun(Op op,
+             function_ref<void(const Lanes &, Code address, Code active)> move);
   template <typename Op>
   Code isUnmasked(Op op);
   template <typename Op>

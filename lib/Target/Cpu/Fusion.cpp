@@ -10,7 +10,8 @@
 
 namespace anytile::cpu {
 
-/// The most ops that a cheap recipe may expand to, and the deepest other recipe.
+/// The most ops that a cheap recipe may expand to, and the deepest other
+/// recipe.
 constexpr int kMaxCheapOps = 64, kMaxDepth = 128;
 /// A dot repeats the recipes of its operands for each of its registers.
 constexpr int kMaxDotDepth = 2;
@@ -21,7 +22,9 @@ static bool isPattern(Value tile) {
   for (int budget = kMaxCheapOps; !pending.empty(); --budget) {
     Value value = pending.pop_back_val();
     Operation *op = value.getDefiningOp();
-    if (!isTile(value) || isa_and_nonnull<tt::BroadcastOp, tt::SplatOp, tt::MakeRangeOp, arith::ConstantOp>(op))
+    if (!isTile(value) ||
+        isa_and_nonnull<tt::BroadcastOp, tt::SplatOp, tt::MakeRangeOp,
+                        arith::ConstantOp>(op))
       continue;
     if (!op || budget <= 0 || !isLanewise(op))
       return false;
@@ -32,16 +35,19 @@ static bool isPattern(Value tile) {
 
 bool turnsData(tt::TransOp op) {
   Type lane = elementOf(op.getType());
-  return op.getOrder()[innerAxis(shapeOf(op.getType()))] != static_cast<int>(innerAxis(shapeOf(op.getSrc()))) &&
-         countLanes(shapeOf(op.getType())) > 1 && !isa<tt::PointerType>(lane) && !lane.isInteger(1) && !isPattern(op.getSrc());
+  return op.getOrder()[innerAxis(shapeOf(op.getType()))] !=
+             static_cast<int>(innerAxis(shapeOf(op.getSrc()))) &&
+         countLanes(shapeOf(op.getType())) > 1 && !isa<tt::PointerType>(lane) &&
+         !lane.isInteger(1) && !isPattern(op.getSrc());
 }
 
 static bool canBeRecipe(Operation *op) {
   if (auto trans = dyn_cast<tt::TransOp>(op))
     return !turnsData(trans);
   return isLanewise(op) ||
-         isa<arith::ConstantOp, ub::PoisonOp, tt::MakeRangeOp, tt::SplatOp, tt::ExpandDimsOp, tt::BroadcastOp,
-             tt::ReshapeOp, tt::SplitOp, tt::GatherOp, tile::SliceOp>(op);
+         isa<arith::ConstantOp, ub::PoisonOp, tt::MakeRangeOp, tt::SplatOp,
+             tt::ExpandDimsOp, tt::BroadcastOp, tt::ReshapeOp, tt::SplitOp,
+             tt::GatherOp, tile::SliceOp>(op);
 }
 
 static bool isCheap(Operation *op) {
@@ -50,7 +56,9 @@ static bool isCheap(Operation *op) {
   if (isa<arith::ExtFOp, tt::BitcastOp>(op))
     return true;
   auto isFloat = [](Type type) { return isa<FloatType>(elementOf(type)); };
-  return !isa<tt::ExternOp>(op) && llvm::none_of(op->getOperandTypes(), isFloat) && llvm::none_of(op->getResultTypes(), isFloat);
+  return !isa<tt::ExternOp>(op) &&
+         llvm::none_of(op->getOperandTypes(), isFloat) &&
+         llvm::none_of(op->getResultTypes(), isFloat);
 }
 
 /// Whether a user takes the address of this operand.
@@ -78,11 +86,13 @@ struct Demand {
 
 } // namespace
 
-static Demand demandOn(Value tile, const DenseMap<Operation *, Demand> &demands) {
+static Demand demandOn(Value tile,
+                       const DenseMap<Operation *, Demand> &demands) {
   std::optional<Demand> all;
   for (Operation *user : tile.getUsers()) {
     Demand demand = demands.lookup(user);
-    if (user->getBlock() != tile.getParentBlock() || (all && all->loop != demand.loop))
+    if (user->getBlock() != tile.getParentBlock() ||
+        (all && all->loop != demand.loop))
       return {};
     all = {demand.loop, std::min(demand.depth, all.value_or(demand).depth)};
   }
@@ -106,17 +116,21 @@ DenseSet<Value> chooseBuffers(tt::FuncOp kernel) {
   kernel.walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
     for (Region &region : op->getRegions())
       if (!region.empty())
-        buffers.insert_range(llvm::make_filter_range(region.getArguments(), [](Value it) { return isTile(it); }));
+        buffers.insert_range(llvm::make_filter_range(
+            region.getArguments(), [](Value it) { return isTile(it); }));
     Demand demand{op, isa<tt::DotOp>(op) ? kMaxDotDepth : kMaxDepth};
     for (Value result : op->getResults()) {
       if (!isTile(result))
         continue;
       Demand above = demandOn(result, demands);
       bool fuses = above.loop && above.depth > 0;
-      if (!canBeRecipe(op) || llvm::any_of(result.getUses(), needsBuffer) || (!fuses && !cheapSizes.contains(op)))
+      if (!canBeRecipe(op) || llvm::any_of(result.getUses(), needsBuffer) ||
+          (!fuses && !cheapSizes.contains(op)))
         buffers.insert(result);
       else // An op that moves lanes asks for other lanes than its own users do.
-        demand = fuses ? Demand{isLanewise(op) ? above.loop : op, above.depth - 1} : Demand();
+        demand = fuses
+                     ? Demand{isLanewise(op) ? above.loop : op, above.depth - 1}
+                     : Demand();
     }
     demands[op] = isa<tt::BroadcastOp, tt::SplitOp>(op) ? Demand() : demand;
   });

@@ -9,7 +9,8 @@ namespace anytile::cpu {
 
 /// Null if the CPU does not support the op. With `contract`, a product and a
 /// sum may round once.
-Code emitLanewise(CodeBuilder &b, Operation *op, ArrayRef<Code> in, bool contract);
+Code emitLanewise(CodeBuilder &b, Operation *op, ArrayRef<Code> in,
+                  bool contract);
 
 // Floats.cpp
 
@@ -20,8 +21,10 @@ Code narrowFloat(CodeBuilder &b, Code lanes, Type to, bool towardZero = false);
 
 // VectorMath.cpp
 
-/// A function of libdevice, such as `__nv_expf`, whose signature is known to match.
-Code emitLibdevice(CodeBuilder &b, StringRef symbol, llvm::Type *result, ArrayRef<Code> in);
+/// A function of libdevice, such as `__nv_expf`, whose signature is known to
+/// match.
+Code emitLibdevice(CodeBuilder &b, StringRef symbol, llvm::Type *result,
+                   ArrayRef<Code> in);
 /// The smaller or larger of two floats, with -0 below +0, passing over a NaN.
 Code emitExtreme(CodeBuilder &b, Code x, Code y, bool larger);
 

@@ -19,7 +19,8 @@ namespace anytile::cpu {
 using namespace llvm;
 
 static orc::JITTargetMachineBuilder describe(const Machine &machine) {
-  [[maybe_unused]] static const bool initialised = InitializeNativeTarget() || InitializeNativeTargetAsmPrinter();
+  [[maybe_unused]] static const bool initialised =
+      InitializeNativeTarget() || InitializeNativeTargetAsmPrinter();
   orc::JITTargetMachineBuilder builder((Triple(sys::getProcessTriple())));
   builder.setCPU(machine.name).setFeatures(machine.features);
   builder.setRelocationModel(Reloc::PIC_).setCodeModel(CodeModel::Small);
@@ -35,20 +36,25 @@ Expected<Machine> Machine::host() {
     features.push_back((feature.second ? "+" : "-") + feature.first().str());
   sort(features);
   machine.features = join(features, ",");
-  Expected<std::unique_ptr<TargetMachine>> target = describe(machine).createTargetMachine();
+  Expected<std::unique_ptr<TargetMachine>> target =
+      describe(machine).createTargetMachine();
   if (StringRef model(std::getenv("ANYTILE_CPU")); target && !model.empty()) {
     if (!(*target)->getMCSubtargetInfo()->isCPUStringValid(model))
-      return createStringError("ANYTILE_CPU names " + model + ", which is not a processor that LLVM knows");
+      return createStringError("ANYTILE_CPU names " + model +
+                               ", which is not a processor that LLVM knows");
     machine = {model.str()};
     target = describe(machine).createTargetMachine();
   }
   if (!target)
     return target.takeError();
   auto enabled = (*target)->getMCSubtargetInfo()->getEnabledProcessorFeatures();
-  auto has = [&](StringRef name) { return any_of(enabled, [&](const auto &it) { return name == it.Key; }); };
+  auto has = [&](StringRef name) {
+    return any_of(enabled, [&](const auto &it) { return name == it.Key; });
+  };
   for (StringRef name : {"avx", "avx2", "fma", "f16c", "avx512f"})
     if (has(name) && !present.lookup(name))
-      return createStringError("ANYTILE_CPU names a processor with " + name + ", which this one lacks");
+      return createStringError("ANYTILE_CPU names a processor with " + name +
+                               ", which this one lacks");
   bool isArm = (*target)->getTargetTriple().isAArch64();
   machine.hasAvx512 = has("avx512dq") && has("avx512bw");
   machine.vectorBytes = machine.hasAvx512 ? 64 : 16 << has("avx");
@@ -58,14 +64,16 @@ Expected<Machine> Machine::host() {
 }
 
 Expected<std::string> Machine::compile(Module &module) const {
-  Expected<std::unique_ptr<TargetMachine>> target = describe(*this).createTargetMachine();
+  Expected<std::unique_ptr<TargetMachine>> target =
+      describe(*this).createTargetMachine();
   if (!target)
     return target.takeError();
   module.setTargetTriple((*target)->getTargetTriple());
   module.setDataLayout((*target)->createDataLayout());
   std::string problems;
   if (raw_string_ostream stream(problems); verifyModule(module, &stream))
-    return createStringError("anytile made invalid code, which is a bug: " + problems);
+    return createStringError("anytile made invalid code, which is a bug: " +
+                             problems);
 
   // The code is already vectorised and blocked, so only clean-up is left.
   legacy::PassManager passes;
@@ -78,25 +86,32 @@ Expected<std::string> Machine::compile(Module &module) const {
   passes.add(createCFGSimplificationPass());
   SmallString<0> object;
   raw_svector_ostream stream(object);
-  if ((*target)->addPassesToEmitFile(passes, stream, nullptr, CodeGenFileType::ObjectFile))
-    return createStringError("LLVM cannot write object files for this processor");
+  if ((*target)->addPassesToEmitFile(passes, stream, nullptr,
+                                     CodeGenFileType::ObjectFile))
+    return createStringError(
+        "LLVM cannot write object files for this processor");
   passes.run(module);
   return object.str().str();
 }
 
 static Expected<std::unique_ptr<orc::LLJIT>> startJit() {
-  auto jit = orc::LLJITBuilder().setJITTargetMachineBuilder(describe({})).setPlatformSetUp(orc::setUpInactivePlatform).create();
+  auto jit = orc::LLJITBuilder()
+                 .setJITTargetMachineBuilder(describe({}))
+                 .setPlatformSetUp(orc::setUpInactivePlatform)
+                 .create();
   if (!jit)
     return jit;
   orc::SymbolMap symbols;
   auto define = [&](StringRef name, auto *function) {
-    symbols[(*jit)->mangleAndIntern(name)] = {orc::ExecutorAddr::fromPtr(function), JITSymbolFlags::Exported};
+    symbols[(*jit)->mangleAndIntern(name)] = {
+        orc::ExecutorAddr::fromPtr(function), JITSymbolFlags::Exported};
   };
   define(kPrintSymbol, printLane);
   define(kSortSymbol, sortRows);
   for (const auto &function : libdevice())
     define(function.first(), function.second.call);
-  if (Error error = (*jit)->getMainJITDylib().define(orc::absoluteSymbols(std::move(symbols))))
+  if (Error error = (*jit)->getMainJITDylib().define(
+          orc::absoluteSymbols(std::move(symbols))))
     return error;
   return jit;
 }
@@ -107,10 +122,14 @@ class LoadedKernel : public Executable {
 public:
   explicit LoadedKernel(orc::JITDylib &library) : library(library) {}
   LoadedKernel(const LoadedKernel &) = delete;
-  ~LoadedKernel() override { consumeError(library.getExecutionSession().removeJITDylib(library)); }
+  ~LoadedKernel() override {
+    consumeError(library.getExecutionSession().removeJITDylib(library));
+  }
 
   size_t argumentCount() const override { return sizes[1]; }
-  std::string run(const Launch &launch) const override { return runGrid(program, sizes[0], launch); }
+  std::string run(const Launch &launch) const override {
+    return runGrid(program, sizes[0], launch);
+  }
 
   orc::JITDylib &library;
   ProgramFunction program = nullptr;
@@ -131,12 +150,14 @@ Expected<std::unique_ptr<Executable>> loadObject(StringRef object) {
       return started.takeError();
     jit = started->release();
   }
-  Expected<orc::JITDylib &> library = jit->createJITDylib(std::to_string(++loaded));
+  Expected<orc::JITDylib &> library =
+      jit->createJITDylib(std::to_string(++loaded));
   if (!library)
     return library.takeError();
   auto kernel = std::make_unique<LoadedKernel>(*library);
   library->addToLinkOrder(jit->getMainJITDylib());
-  if (Error error = jit->addObjectFile(*library, MemoryBuffer::getMemBufferCopy(object)))
+  if (Error error =
+          jit->addObjectFile(*library, MemoryBuffer::getMemBufferCopy(object)))
     return error;
   Expected<orc::ExecutorAddr> program = jit->lookup(*library, kProgramSymbol);
   if (!program)

@@ -1,4 +1,5 @@
-// The processor that code is made for, and LLVM's part in making and loading it.
+// The processor that code is made for, and LLVM's part in making and loading
+// it.
 
 #pragma once
 
@@ -17,7 +18,8 @@ struct Machine {
   bool hasAvx512;
   bool convertsHalves;
 
-  /// This processor or, if `ANYTILE_CPU` names one, an older model that it can stand in for.
+  /// This processor or, if `ANYTILE_CPU` names one, an older model that it can
+  /// stand in for.
   static llvm::Expected<Machine> host();
 
   /// Optimises a module, in place, and returns it as an object file.
@@ -26,9 +28,11 @@ struct Machine {
 
 /// The symbols that an object file defines: a `ProgramFunction`, and two i64,
 /// the size of its arena and the number of its arguments.
-constexpr const char *kProgramSymbol = "anytile_program", *kSizesSymbol = "anytile_sizes";
+constexpr const char *kProgramSymbol = "anytile_program",
+                     *kSizesSymbol = "anytile_sizes";
 /// The symbols that it may use, beside those of libdevice.
-constexpr const char *kPrintSymbol = "anytile_print", *kSortSymbol = "anytile_sort";
+constexpr const char *kPrintSymbol = "anytile_print",
+                     *kSortSymbol = "anytile_sort";
 
 llvm::Expected<std::unique_ptr<Executable>> loadObject(llvm::StringRef object);
 

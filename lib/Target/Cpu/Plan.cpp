@@ -24,7 +24,8 @@ struct Slot {
 
 class Planner {
 public:
-  Planner(tt::FuncOp kernel, Plan &plan) : plan(plan), buffers(chooseBuffers(kernel)) {
+  Planner(tt::FuncOp kernel, Plan &plan)
+      : plan(plan), buffers(chooseBuffers(kernel)) {
     number(kernel);
     for (Operation *op : order)
       noteReads(op);
@@ -55,9 +56,12 @@ private:
   }
 
   /// When `op` has finished with its operands.
-  int readsAt(Operation *op) { return isa<scf::SCFDialect>(op->getDialect()) ? start[op] : end[op]; }
+  int readsAt(Operation *op) {
+    return isa<scf::SCFDialect>(op->getDialect()) ? start[op] : end[op];
+  }
 
-  /// Whether lane `i` of this operand is needed only to make lane `i` of the result.
+  /// Whether lane `i` of this operand is needed only to make lane `i` of the
+  /// result.
   static bool isAligned(OpOperand &use) {
     Operation *user = use.getOwner();
     if (isa<tt::DotOp>(user))
@@ -67,9 +71,12 @@ private:
     return isLanewise(user) || isa<tt::ScanOp, tile::SortOp>(user);
   }
 
-  /// Extends the life of each buffer that `op` reads, directly or through recipes.
+  /// Extends the life of each buffer that `op` reads, directly or through
+  /// recipes.
   void noteReads(Operation *op) {
-    auto isRecipe = [&](Value value) { return isTile(value) && !buffers.contains(value); };
+    auto isRecipe = [&](Value value) {
+      return isTile(value) && !buffers.contains(value);
+    };
     if (op->getNumResults() > 0 && llvm::all_of(op->getResults(), isRecipe))
       return;
     SetVector<std::pair<Value, unsigned>> reached;
@@ -94,20 +101,27 @@ private:
     }
   }
 
-  static int64_t bytesOfTile(Value tile) { return countLanes(shapeOf(tile)) * bytesOf(tile.getType()); }
+  static int64_t bytesOfTile(Value tile) {
+    return countLanes(shapeOf(tile)) * bytesOf(tile.getType());
+  }
 
   size_t newSlot(int64_t bytes, Operation *op) {
-    slots.push_back({static_cast<int64_t>(llvm::alignTo(bytes, kVectorBytes)), start[op], end[op]});
+    slots.push_back({static_cast<int64_t>(llvm::alignTo(bytes, kVectorBytes)),
+                     start[op], end[op]});
     return slots.size() - 1;
   }
 
-  /// Gives `targets` a slot: that of a candidate that dies at `op`, or a new one.
-  size_t place(Operation *op, ArrayRef<Value> targets, ArrayRef<Value> candidates) {
+  /// Gives `targets` a slot: that of a candidate that dies at `op`, or a new
+  /// one.
+  size_t place(Operation *op, ArrayRef<Value> targets,
+               ArrayRef<Value> candidates) {
     Value donor;
     for (Value candidate : candidates) {
-      bool fits = buffers.contains(candidate) && lastRead[candidate] == readsAt(op) &&
-                  candidate.getParentBlock() == op->getBlock() && !plan.borrowed.contains(candidate) &&
-                  !donated.contains(candidate) && bytesOfTile(candidate) == bytesOfTile(targets[0]);
+      bool fits =
+          buffers.contains(candidate) && lastRead[candidate] == readsAt(op) &&
+          candidate.getParentBlock() == op->getBlock() &&
+          !plan.borrowed.contains(candidate) && !donated.contains(candidate) &&
+          bytesOfTile(candidate) == bytesOfTile(targets[0]);
       if (fits && (!donor || slots[slotOf[candidate]].isCarried))
         donor = candidate;
     }
@@ -115,20 +129,27 @@ private:
     size_t slot = donor ? slotOf[donor] : newSlot(bytesOfTile(targets[0]), op);
     for (Value target : targets) {
       slotOf[target] = slot;
-      slots[slot].last = std::max({slots[slot].last, end[op], lastRead.lookup(target)});
+      slots[slot].last =
+          std::max({slots[slot].last, end[op], lastRead.lookup(target)});
     }
     return slot;
   }
 
   void considerBorrowing(tile::LoadOp load) {
-    auto isReshaped = [](Operation *user) { return isa<tt::ReshapeOp>(user) && !axisPlaces(user); };
-    if (load.getHoles() || uniformInteger(load.getBox()) == 0 || llvm::any_of(load->getUsers(), isReshaped))
+    auto isReshaped = [](Operation *user) {
+      return isa<tt::ReshapeOp>(user) && !axisPlaces(user);
+    };
+    if (load.getHoles() || uniformInteger(load.getBox()) == 0 ||
+        llvm::any_of(load->getUsers(), isReshaped))
       return;
     auto upTo = [&](int position) {
-      return llvm::partition_point(writes, [&](Operation *op) { return start[op] <= position; });
+      return llvm::partition_point(
+          writes, [&](Operation *op) { return start[op] <= position; });
     };
-    ArrayRef<Operation *> stores(upTo(start[load]), upTo(std::max(start[load], lastRead.lookup(load))));
-    if (stores.size() > kMaxLoans || !llvm::all_of(stores, llvm::IsaPred<tile::StoreOp>))
+    ArrayRef<Operation *> stores(
+        upTo(start[load]), upTo(std::max(start[load], lastRead.lookup(load))));
+    if (stores.size() > kMaxLoans ||
+        !llvm::all_of(stores, llvm::IsaPred<tile::StoreOp>))
       return;
     plan.borrowed.insert(load);
     for (Operation *store : stores)
@@ -142,16 +163,21 @@ private:
       Value init = junction.sources[0]->get();
       bool isFor = isa<scf::ForOp>(op);
       if (isTile(init))
-        slots[place(op, junction.targets, isFor ? ArrayRef(init) : ArrayRef<Value>())].isCarried |= isFor;
+        slots[place(op, junction.targets,
+                    isFor ? ArrayRef(init) : ArrayRef<Value>())]
+            .isCarried |= isFor;
     }
     for (Value result : op->getResults())
       if (buffers.contains(result) && !slotOf.contains(result))
-        place(op, result, op->getNumResults() == 1 ? ArrayRef(donors[op]) : ArrayRef<Value>());
+        place(op, result,
+              op->getNumResults() == 1 ? ArrayRef(donors[op])
+                                       : ArrayRef<Value>());
   }
 
   void assignScratch(Operation *op) {
     if (auto dot = dyn_cast<tt::DotOp>(op))
-      scratchOf[&dot.getBMutable()] = newSlot(shapeOf(dot.getA()).back() * kMaxPanelVectors * kVectorBytes, op);
+      scratchOf[&dot.getBMutable()] = newSlot(
+          shapeOf(dot.getA()).back() * kMaxPanelVectors * kVectorBytes, op);
     auto loop = dyn_cast<scf::ForOp>(op);
     if (!loop)
       return;
@@ -159,9 +185,12 @@ private:
     for (Value result : loop.getResults())
       if (isTile(result))
         carried.insert(slotOf[result]);
-    for (auto [use, result] : llvm::zip(loop.getBody()->getTerminator()->getOpOperands(), loop.getResults())) {
+    for (auto [use, result] :
+         llvm::zip(loop.getBody()->getTerminator()->getOpOperands(),
+                   loop.getResults())) {
       auto source = slotOf.find(use.get());
-      if (source != slotOf.end() && source->second != slotOf.at(result) && carried.contains(source->second))
+      if (source != slotOf.end() && source->second != slotOf.at(result) &&
+          carried.contains(source->second))
         scratchOf[&use] = newSlot(bytesOfTile(result), use.getOwner());
     }
   }
@@ -169,10 +198,13 @@ private:
   /// First fit, in order of birth.
   void layOut() {
     auto births = llvm::to_vector(llvm::make_pointer_range(slots));
-    llvm::stable_sort(births, [](const Slot *x, const Slot *y) { return x->first < y->first; });
+    llvm::stable_sort(births, [](const Slot *x, const Slot *y) {
+      return x->first < y->first;
+    });
     std::map<int64_t, const Slot *> live;
     for (Slot *slot : births) {
-      std::erase_if(live, [&](auto entry) { return entry.second->last < slot->first; });
+      std::erase_if(
+          live, [&](auto entry) { return entry.second->last < slot->first; });
       for (auto [offset, other] : live) {
         if (slot->offset + slot->bytes <= offset)
           break;

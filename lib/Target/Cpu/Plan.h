@@ -29,19 +29,23 @@ struct Plan {
   DenseMap<OpOperand *, int64_t> scratch;
   /// Loads that are read where they lie when they turn out to be one whole box.
   DenseSet<Value> borrowed;
-  /// For each store, the borrowed loads that it must copy first if it overlaps them.
+  /// For each store, the borrowed loads that it must copy first if it overlaps
+  /// them.
   DenseMap<Operation *, SmallVector<Value, 2>> loans;
   int64_t arenaBytes = 0;
 
   explicit Plan(tt::FuncOp kernel);
 
-  bool isRecipe(Value value) const { return isTile(value) && !offsets.contains(value); }
+  bool isRecipe(Value value) const {
+    return isTile(value) && !offsets.contains(value);
+  }
 };
 
 /// The tiles of a kernel that are buffers.
 DenseSet<Value> chooseBuffers(tt::FuncOp kernel);
 
-/// Whether a `trans` changes which lanes are neighbours, and moves data to do so.
+/// Whether a `trans` changes which lanes are neighbours, and moves data to do
+/// so.
 bool turnsData(tt::TransOp op);
 
 } // namespace anytile::cpu

@@ -16,11 +16,14 @@ Code Emitter::evaluate(Value value, const Lanes &lanes, Memo &memo) {
   if (!isTile(value)) {
     // Inside a combiner, a scalar of the kernel may already stand for a vector.
     Code scalar = scalars.at(value);
-    return widthOf(scalar) == lanes.width ? scalar : b.splat(scalar, lanes.width);
+    return widthOf(scalar) == lanes.width ? scalar
+                                          : b.splat(scalar, lanes.width);
   }
-  Code &known = memo[{value.getAsOpaquePointer(), lanes.at, lanes.axis, lanes.width, lanes.step}];
+  Code &known = memo[{value.getAsOpaquePointer(), lanes.at, lanes.axis,
+                      lanes.width, lanes.step}];
   if (!known)
-    known = plan.isRecipe(value) ? compute(value, lanes, memo) : read(bufferOf(value), lanes);
+    known = plan.isRecipe(value) ? compute(value, lanes, memo)
+                                 : read(bufferOf(value), lanes);
   return known;
 }
 
@@ -28,17 +31,21 @@ Code Emitter::computeConstant(arith::ConstantOp op, const Lanes &lanes) {
   Type lane = elementOf(op.getType());
   auto convert = [&](Attribute attribute, llvm::Type *type) {
     auto real = dyn_cast<FloatAttr>(attribute);
-    APInt bits = real ? real.getValue().bitcastToAPInt() : cast<IntegerAttr>(attribute).getValue();
-    return llvm::ConstantExpr::getBitCast(b.getInt(bits.zext(type->getScalarSizeInBits())), type);
+    APInt bits = real ? real.getValue().bitcastToAPInt()
+                      : cast<IntegerAttr>(attribute).getValue();
+    return llvm::ConstantExpr::getBitCast(
+        b.getInt(bits.zext(type->getScalarSizeInBits())), type);
   };
   if (TypedAttr uniform = uniformConstant(op))
     return b.splat(convert(uniform, b.typeOf(lane)), lanes.width);
   Code &table = constants[op.getValue()];
   if (!table) {
     llvm::Type *stored = b.getIntNTy(bytesOf(lane) * 8);
-    auto values = llvm::map_to_vector(cast<DenseElementsAttr>(op.getValue()).getValues<Attribute>(),
-                                      [&](Attribute attribute) { return convert(attribute, stored); });
-    table = b.global(llvm::ConstantArray::get(llvm::ArrayType::get(stored, values.size()), values));
+    auto values = llvm::map_to_vector(
+        cast<DenseElementsAttr>(op.getValue()).getValues<Attribute>(),
+        [&](Attribute attribute) { return convert(attribute, stored); });
+    table = b.global(llvm::ConstantArray::get(
+        llvm::ArrayType::get(stored, values.size()), values));
   }
   return read(bufferAt(table, shapeOf(op.getType()), lane), lanes);
 }
@@ -46,13 +53,20 @@ Code Emitter::computeConstant(arith::ConstantOp op, const Lanes &lanes) {
 Code Emitter::computeGather(tt::GatherOp op, const Lanes &lanes, Memo &memo) {
   Buffer source = bufferOf(op.getSrc());
   unsigned axis = op.getAxis();
-  Code index = b.CreateZExt(evaluate(op.getIndices(), lanes, memo), b.vectorOf(b.getInt64Ty(), lanes.width));
+  Code index = b.CreateZExt(evaluate(op.getIndices(), lanes, memo),
+                            b.vectorOf(b.getInt64Ty(), lanes.width));
   // An index out of range reads some lane of the source, never other memory.
-  index = b.CreateBinaryIntrinsic(llvm::Intrinsic::umin, index, b.integer(index, shapeOf(op.getSrc())[axis] - 1));
+  index =
+      b.CreateBinaryIntrinsic(llvm::Intrinsic::umin, index,
+                              b.integer(index, shapeOf(op.getSrc())[axis] - 1));
   Code offsets = b.CreateMul(index, b.splat(source.strides[axis], lanes.width));
   if (lanes.width > 1 && lanes.axis != axis)
-    offsets = b.CreateAdd(offsets, b.CreateMul(b.ramp(b.getInt64Ty(), lanes.width, lanes.step), b.splat(source.strides[lanes.axis], lanes.width)));
-  return load(b.CreatePtrAdd(addressOf(source, lanes.with(axis, b.index(0)).at), offsets), source.lane, lanes.width, lanes.active);
+    offsets = b.CreateAdd(
+        offsets, b.CreateMul(b.ramp(b.getInt64Ty(), lanes.width, lanes.step),
+                             b.splat(source.strides[lanes.axis], lanes.width)));
+  return load(b.CreatePtrAdd(addressOf(source, lanes.with(axis, b.index(0)).at),
+                             offsets),
+              source.lane, lanes.width, lanes.active);
 }
 
 Lanes Emitter::through(const Window &window, const Lanes &lanes) {
@@ -60,7 +74,10 @@ Lanes Emitter::through(const Window &window, const Lanes &lanes) {
   for (auto [axis, at] : llvm::enumerate(whole.at)) {
     OffsetRange range = window.range(axis);
     std::optional<int64_t> known = window.constantOffset(axis);
-    Code offset = known ? b.index(*known) : b.min(b.max(scalars.at(window.offsets[axis]), b.index(range.lowest)), b.index(range.highest));
+    Code offset = known ? b.index(*known)
+                        : b.min(b.max(scalars.at(window.offsets[axis]),
+                                      b.index(range.lowest)),
+                                b.index(range.highest));
     at = b.step(offset, at, b.index(window.steps[axis]));
   }
   whole.step = lanes.width > 1 ? lanes.step * window.steps[lanes.axis] : 1;
@@ -77,31 +94,59 @@ Code Emitter::compute(Value value, const Lanes &lanes, Memo &memo) {
         continue;
       from.at[axis] = lanes.at[place];
       if (lanes.width > 1 && std::cmp_equal(place, lanes.axis))
-        from = {from.at, static_cast<unsigned>(axis), lanes.width, lanes.step, lanes.active};
+        from = {from.at, static_cast<unsigned>(axis), lanes.width, lanes.step,
+                lanes.active};
     }
     Code result = evaluate(source, from, memo);
     return from.width == lanes.width ? result : b.splat(result, lanes.width);
   }
   return llvm::TypeSwitch<Operation *, Code>(op)
-      .Case([&](arith::ConstantOp constant) { return computeConstant(constant, lanes); })
-      .Case([&](ub::PoisonOp) { return llvm::Constant::getNullValue(b.typeOf(value.getType(), lanes.width)); })
-      .Case([&](tt::MakeRangeOp range) {
-        Code first = b.CreateAdd(b.CreateTrunc(lanes.at[0], b.getInt32Ty()), b.getInt32(range.getFirst()));
-        return b.CreateAdd(b.splat(first, lanes.width), b.ramp(b.getInt32Ty(), lanes.width, lanes.step));
+      .Case([&](arith::ConstantOp constant) {
+        return computeConstant(constant, lanes);
       })
-      .Case([&](tt::SplatOp splat) { return evaluate(splat.getSrc(), lanes, memo); })
-      .Case([&](tt::UnsplatOp unsplat) { return evaluate(unsplat.getSrc(), {Codes(rankOf(unsplat.getSrc()), b.index(0))}, memo); })
-      .Case([&](tt::ReshapeOp reshape) { return read(bufferAt(ownBuffer(reshape.getSrc()).base, shapeOf(value), elementOf(value)), lanes); })
+      .Case([&](ub::PoisonOp) {
+        return llvm::Constant::getNullValue(
+            b.typeOf(value.getType(), lanes.width));
+      })
+      .Case([&](tt::MakeRangeOp range) {
+        Code first = b.CreateAdd(b.CreateTrunc(lanes.at[0], b.getInt32Ty()),
+                                 b.getInt32(range.getFirst()));
+        return b.CreateAdd(b.splat(first, lanes.width),
+                           b.ramp(b.getInt32Ty(), lanes.width, lanes.step));
+      })
+      .Case([&](tt::SplatOp splat) {
+        return evaluate(splat.getSrc(), lanes, memo);
+      })
+      .Case([&](tt::UnsplatOp unsplat) {
+        return evaluate(unsplat.getSrc(),
+                        {Codes(rankOf(unsplat.getSrc()), b.index(0))}, memo);
+      })
+      .Case([&](tt::ReshapeOp reshape) {
+        return read(bufferAt(ownBuffer(reshape.getSrc()).base, shapeOf(value),
+                             elementOf(value)),
+                    lanes);
+      })
       .Case([&](tt::SplitOp split) {
         Lanes pair = lanes;
         pair.at.push_back(b.index(cast<OpResult>(value).getResultNumber()));
         return evaluate(split.getSrc(), pair, memo);
       })
-      .Case([&](tile::SliceOp slice) { return evaluate(slice.getSrc(), through(Window(slice), lanes), memo); })
-      .Case([&](tt::GatherOp gather) { return computeGather(gather, lanes, memo); })
+      .Case([&](tile::SliceOp slice) {
+        return evaluate(slice.getSrc(), through(Window(slice), lanes), memo);
+      })
+      .Case([&](tt::GatherOp gather) {
+        return computeGather(gather, lanes, memo);
+      })
       .Default([&](Operation *) {
-        Code result = lanewise(op, llvm::map_to_vector(op->getOperands(), [&](Value operand) { return evaluate(operand, lanes, memo); }), lanes.width);
-        return hasFailed ? llvm::PoisonValue::get(b.typeOf(value.getType(), lanes.width)) : result;
+        Code result = lanewise(
+            op,
+            llvm::map_to_vector(
+                op->getOperands(),
+                [&](Value operand) { return evaluate(operand, lanes, memo); }),
+            lanes.width);
+        return hasFailed ? llvm::PoisonValue::get(
+                               b.typeOf(value.getType(), lanes.width))
+                         : result;
       });
 }
 

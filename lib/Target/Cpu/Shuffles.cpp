@@ -11,8 +11,10 @@ static Codes transposeSquare(CodeBuilder &b, Codes rows) {
   for (unsigned round = 1; round < size; round *= 2) {
     Codes next;
     for (unsigned row = 0; row < size; ++row)
-      next.push_back(b.shuffle(rows[row / 2], rows[row / 2 + size / 2], size,
-                               [&](int64_t lane) { return lane % 2 * size + row % 2 * (size / 2) + lane / 2; }));
+      next.push_back(b.shuffle(
+          rows[row / 2], rows[row / 2 + size / 2], size, [&](int64_t lane) {
+            return lane % 2 * size + row % 2 * (size / 2) + lane / 2;
+          }));
     rows = next;
   }
   return rows;
@@ -20,20 +22,26 @@ static Codes transposeSquare(CodeBuilder &b, Codes rows) {
 
 void Emitter::emitTranspose(tt::TransOp op) {
   Shape shape(shapeOf(op.getSrc()));
-  unsigned along = innerAxis(shape), across = op.getOrder()[innerAxis(shapeOf(op.getType()))];
+  unsigned along = innerAxis(shape),
+           across = op.getOrder()[innerAxis(shapeOf(op.getType()))];
   // The result's buffer, with its axes in the order of the source's.
   Buffer from = bufferOf(op.getSrc()), to = ownBuffer(op);
   for (auto [axis, stride] : llvm::zip(op.getOrder(), Codes(to.strides)))
     to.strides[axis] = stride;
   int64_t height = shape[across], length = shape[along];
-  unsigned size = std::min<int64_t>(vectorWidth(), llvm::bit_floor<uint64_t>(std::min(height, length)));
+  unsigned size = std::min<int64_t>(
+      vectorWidth(), llvm::bit_floor<uint64_t>(std::min(height, length)));
   shape[across] = 1;
   forEachLine(shape, along, [&](const Lanes &line) {
     b.loop(b.index(0), b.index(height), size, [&](Code top) {
       b.loop(b.index(0), b.index(length), size, [&](Code left) {
         // The last square on an axis overlaps the one before it.
-        Lanes corner = line.with(across, b.min(top, b.index(height - size))).with(along, b.min(left, b.index(length - size))).narrowed(size);
-        auto moved = [&](unsigned axis, int64_t by) { return corner.with(axis, b.CreateAdd(corner.at[axis], b.index(by))); };
+        Lanes corner = line.with(across, b.min(top, b.index(height - size)))
+                           .with(along, b.min(left, b.index(length - size)))
+                           .narrowed(size);
+        auto moved = [&](unsigned axis, int64_t by) {
+          return corner.with(axis, b.CreateAdd(corner.at[axis], b.index(by)));
+        };
         Codes rows;
         for (unsigned row : llvm::seq(size))
           rows.push_back(read(from, moved(across, row)));
@@ -50,14 +58,17 @@ void Emitter::emitJoin(tt::JoinOp op) {
   forEachVector(shapeOf(op.getLhs()), vectorWidth(), [&](const Lanes &lanes) {
     Codes halves = evaluateAll(op->getOperands(), lanes);
     store(addressOf(pairs, lanes.at),
-          b.shuffle(halves[0], halves[1], 2 * lanes.width, [&](int64_t lane) { return lane % 2 * lanes.width + lane / 2; }));
+          b.shuffle(halves[0], halves[1], 2 * lanes.width, [&](int64_t lane) {
+            return lane % 2 * lanes.width + lane / 2;
+          }));
   });
 }
 
 void Emitter::emitInsert(tile::InsertOp op) {
   copy(op.getDest(), plan.offsets.at(op));
   forEachVector(shapeOf(op.getPart()), vectorWidth(), [&](const Lanes &lanes) {
-    write(ownBuffer(op), through(Window(op), lanes), evaluate(op.getPart(), lanes));
+    write(ownBuffer(op), through(Window(op), lanes),
+          evaluate(op.getPart(), lanes));
   });
 }
 
@@ -65,19 +76,24 @@ void Emitter::emitSort(tile::SortOp op) {
   ArrayRef<int64_t> shape = shapeOf(op.getType());
   copy(op.getSrc(), plan.offsets.at(op));
   b.call(kSortSymbol, b.getVoidTy(),
-         {ownBuffer(op).base, b.index(countLanes(shape.drop_back())), b.index(shape.back()), b.index(bytesOf(op.getType()))});
+         {ownBuffer(op).base, b.index(countLanes(shape.drop_back())),
+          b.index(shape.back()), b.index(bytesOf(op.getType()))});
 }
 
 void Emitter::emitHistogram(tt::HistogramOp op) {
-  define(op, vectorWidth(), [&](const Lanes &lanes) { return llvm::Constant::getNullValue(b.typeOf(op.getType(), lanes.width)); });
+  define(op, vectorWidth(), [&](const Lanes &lanes) {
+    return llvm::Constant::getNullValue(b.typeOf(op.getType(), lanes.width));
+  });
   Buffer bins = ownBuffer(op);
   forEachVector(shapeOf(op.getSrc()), 1, [&](const Lanes &lane) {
     Lanes bin{{b.CreateZExt(evaluate(op.getSrc(), lane), b.getInt64Ty())}};
     Code counts = b.CreateICmpULT(bin.at[0], b.index(shapeOf(op.getType())[0]));
-    b.branch(op.getMask() ? b.CreateAnd(counts, evaluate(op.getMask(), lane)) : counts, [&] {
-      Code count = read(bins, bin);
-      write(bins, bin, b.CreateAdd(count, b.integer(count, 1)));
-    });
+    b.branch(op.getMask() ? b.CreateAnd(counts, evaluate(op.getMask(), lane))
+                          : counts,
+             [&] {
+               Code count = read(bins, bin);
+               write(bins, bin, b.CreateAdd(count, b.integer(count, 1)));
+             });
   });
 }
 

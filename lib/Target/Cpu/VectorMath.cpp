@@ -17,27 +17,36 @@ namespace Intrinsic = llvm::Intrinsic;
 constexpr unsigned kAvx512Singles = 16;
 
 bool fillsAvx512(CodeBuilder &b, Code x) {
-  return b.machine.hasAvx512 && x->getType()->getScalarType()->isFloatTy() && widthOf(x) % kAvx512Singles == 0;
+  return b.machine.hasAvx512 && x->getType()->getScalarType()->isFloatTy() &&
+         widthOf(x) % kAvx512Singles == 0;
 }
 
-/// A two-operand AVX-512 instruction, unmasked and in the current rounding mode.
-Code avx512(CodeBuilder &b, ID id, Code x, Code y, std::optional<int> control = {}) {
+/// A two-operand AVX-512 instruction, unmasked and in the current rounding
+/// mode.
+Code avx512(CodeBuilder &b, ID id, Code x, Code y,
+            std::optional<int> control = {}) {
   return b.inGroups({x, y}, kAvx512Singles, [&](ArrayRef<Code> in) {
     Codes arguments(in);
     if (control)
       arguments.push_back(b.getInt32(*control));
     constexpr int kCurrentRounding = 4;
-    arguments.append({b.real(in[0], 0), b.getInt16(UINT16_MAX), b.getInt32(kCurrentRounding)});
+    arguments.append({b.real(in[0], 0), b.getInt16(UINT16_MAX),
+                      b.getInt32(kCurrentRounding)});
     return b.CreateIntrinsic(id, {}, arguments);
   });
 }
 
-Code callHost(CodeBuilder &b, StringRef symbol, llvm::Type *result, ArrayRef<Code> in) {
+Code callHost(CodeBuilder &b, StringRef symbol, llvm::Type *result,
+              ArrayRef<Code> in) {
   return b.inGroups(in, 1, [&](ArrayRef<Code> lanes) {
     Codes bits(4, b.index(0));
     for (auto [slot, lane] : llvm::zip(bits, lanes))
-      slot = b.CreateZExt(b.CreateBitCast(lane, b.getIntNTy(lane->getType()->getScalarSizeInBits())), b.getInt64Ty());
-    Code out = b.CreateTrunc(b.call(symbol, b.getInt64Ty(), bits), b.getIntNTy(result->getScalarSizeInBits()));
+      slot = b.CreateZExt(
+          b.CreateBitCast(lane,
+                          b.getIntNTy(lane->getType()->getScalarSizeInBits())),
+          b.getInt64Ty());
+    Code out = b.CreateTrunc(b.call(symbol, b.getInt64Ty(), bits),
+                             b.getIntNTy(result->getScalarSizeInBits()));
     return b.CreateBitCast(out, result->getScalarType());
   });
 }
@@ -53,14 +62,17 @@ public:
     constexpr double kHigh = 0.693359375;
     Code r = fma(n, kHigh - std::numbers::ln2, fma(n, -kHigh, limited));
     // |r| <= ln 2 / 2
-    Code e = polynomial(r, {0.00139336435, 0.00836317557, 0.041666465, 0.16666577, 0.5, 1, 1});
+    Code e = polynomial(
+        r, {0.00139336435, 0.00836317557, 0.041666465, 0.16666577, 0.5, 1, 1});
     return b.CreateSelect(below(x, -104), b.real(x, 0), scale(e, n));
   }
 
   Code exp2(Code x) {
     Code limited = atMost(x, 129), n = round(limited);
     // |r| <= 1/2
-    Code e = polynomial(b.CreateFSub(limited, n), {0.000154614475, 0.00133908674, 0.00961805667, 0.055503571, 0.240226509, 0.693147188, 1});
+    Code e = polynomial(b.CreateFSub(limited, n),
+                        {0.000154614475, 0.00133908674, 0.00961805667,
+                         0.055503571, 0.240226509, 0.693147188, 1});
     return b.CreateSelect(below(x, -151), b.real(x, 0), scale(e, n));
   }
 
@@ -68,55 +80,95 @@ public:
     Code subnormal = below(x, 0x1p-126);
     Code word = bits(b.CreateSelect(subnormal, mul(x, 0x1p23), x));
     constexpr int64_t kRootHalf = 0x3F3504F3;
-    Code power = b.CreateAShr(b.CreateSub(word, b.integer(word, kRootHalf)), kFraction);
-    Code f = b.CreateFSub(fromBits(b.CreateSub(word, b.CreateShl(power, kFraction))), b.real(x, 1));
-    Code n = b.CreateFSub(b.CreateSIToFP(power, x->getType()), b.CreateSelect(subnormal, b.real(x, 23), b.real(x, 0)));
+    Code power =
+        b.CreateAShr(b.CreateSub(word, b.integer(word, kRootHalf)), kFraction);
+    Code f =
+        b.CreateFSub(fromBits(b.CreateSub(word, b.CreateShl(power, kFraction))),
+                     b.real(x, 1));
+    Code n =
+        b.CreateFSub(b.CreateSIToFP(power, x->getType()),
+                     b.CreateSelect(subnormal, b.real(x, 23), b.real(x, 0)));
     // sqrt(1/2) <= 1 + f < sqrt(2)
-    Code tail = polynomial(f, {0.0694197229, -0.116565787, 0.117889063, -0.124027494, 0.142330141, -0.166685818, 0.200014524, -0.249999913, 0.333333226, -0.5});
+    Code tail = polynomial(f, {0.0694197229, -0.116565787, 0.117889063,
+                               -0.124027494, 0.142330141, -0.166685818,
+                               0.200014524, -0.249999913, 0.333333226, -0.5});
     Code near = fma(b.CreateFMul(f, f), tail, f);
-    Code y = binary ? fma(near, std::numbers::log2e, n) : fma(n, std::numbers::ln2, near);
+    Code y = binary ? fma(near, std::numbers::log2e, n)
+                    : fma(n, std::numbers::ln2, near);
     y = b.CreateSelect(below(x, HUGE_VAL), y, x);
     y = b.CreateSelect(below(x, 0), b.real(x, std::nan("")), y);
-    return b.CreateSelect(b.CreateFCmpOEQ(x, b.real(x, 0)), b.real(x, -HUGE_VAL), y);
+    return b.CreateSelect(b.CreateFCmpOEQ(x, b.real(x, 0)),
+                          b.real(x, -HUGE_VAL), y);
   }
 
   /// The sine or, a quarter turn on, the cosine.
   Code sine(Code x, bool cosine) {
     Code huge = b.CreateNot(below(abs(x), 1e6));
-    auto exact = [&] { return Codes{callHost(b, cosine ? "__nv_cosf" : "__nv_sinf", x->getType(), x)}; };
+    auto exact = [&] {
+      return Codes{
+          callHost(b, cosine ? "__nv_cosf" : "__nv_sinf", x->getType(), x)};
+    };
     auto reduced = [&] {
-      Code wide = b.CreateFPExt(x, x->getType()->getWithNewType(b.getDoubleTy()));
+      Code wide =
+          b.CreateFPExt(x, x->getType()->getWithNewType(b.getDoubleTy()));
       Code n = round(mul(wide, 2 * std::numbers::inv_pi));
       // pi / 2 in two parts, as for ln 2.
       constexpr double kHigh = 0x1.921FB544p0, kLow = 0x1.0B4611A626331p-34;
-      Code r = b.CreateFPTrunc(fma(n, -kLow, fma(n, -kHigh, wide)), x->getType()), z = b.CreateFMul(r, r);
+      Code r = b.CreateFPTrunc(fma(n, -kLow, fma(n, -kHigh, wide)),
+                               x->getType()),
+           z = b.CreateFMul(r, r);
       // |r| <= pi / 4
-      Code odd = fma(b.CreateFMul(r, z), polynomial(z, {-0.000195876573, 0.00833274715, -0.166666647}), r);
-      Code even = polynomial(z, {2.44634473e-05, -0.00138875864, 0.0416666506, -0.5, 1});
+      Code odd =
+          fma(b.CreateFMul(r, z),
+              polynomial(z, {-0.000195876573, 0.00833274715, -0.166666647}), r);
+      Code even = polynomial(
+          z, {2.44634473e-05, -0.00138875864, 0.0416666506, -0.5, 1});
       Code quarter = b.CreateFPToSI(n, bits(x)->getType());
       quarter = b.CreateAdd(quarter, b.integer(quarter, cosine));
-      Code y = b.CreateSelect(b.CreateTrunc(quarter, huge->getType()), even, odd);
-      y = fromBits(b.CreateXor(bits(y), b.CreateShl(b.CreateAnd(quarter, 2), 30)));
-      return Codes{cosine ? y : b.CreateSelect(b.CreateFCmpOEQ(x, b.real(x, 0)), x, y)};
+      Code y =
+          b.CreateSelect(b.CreateTrunc(quarter, huge->getType()), even, odd);
+      y = fromBits(
+          b.CreateXor(bits(y), b.CreateShl(b.CreateAnd(quarter, 2), 30)));
+      return Codes{
+          cosine ? y : b.CreateSelect(b.CreateFCmpOEQ(x, b.real(x, 0)), x, y)};
     };
-    return b.choose(widthOf(x) == 1 ? huge : b.CreateOrReduce(huge), exact, reduced)[0];
+    return b.choose(widthOf(x) == 1 ? huge : b.CreateOrReduce(huge), exact,
+                    reduced)[0];
   }
 
   Code tanh(Code x) {
     Code size = abs(x), z = b.CreateFMul(x, x);
     // |x| < 5/8
-    Code small = fma(b.CreateFMul(size, z), polynomial(z, {-0.00610434769, 0.0210031135, -0.0538523429, 0.133327806, -0.333333291}), size);
-    Code large = b.CreateFSub(b.real(x, 1), b.CreateFDiv(b.real(x, 2), b.CreateFAdd(exp(mul(atMost(size, 10), 2)), b.real(x, 1))));
-    return b.CreateCopySign(b.CreateSelect(below(size, 0.625), small, large), x);
+    Code small = fma(b.CreateFMul(size, z),
+                     polynomial(z, {-0.00610434769, 0.0210031135, -0.0538523429,
+                                    0.133327806, -0.333333291}),
+                     size);
+    Code large = b.CreateFSub(
+        b.real(x, 1),
+        b.CreateFDiv(b.real(x, 2), b.CreateFAdd(exp(mul(atMost(size, 10), 2)),
+                                                b.real(x, 1))));
+    return b.CreateCopySign(b.CreateSelect(below(size, 0.625), small, large),
+                            x);
   }
 
   Code erf(Code x) {
     Code size = atMost(abs(x), 4);
     // |x| < 1
-    Code small = fma(size, polynomial(b.CreateFMul(size, size), {7.88249361e-05, -0.000801885385, 0.0051893118, -0.0268543287, 0.112835975, -0.376126269, 0.128379166}), size);
+    Code small =
+        fma(size,
+            polynomial(b.CreateFMul(size, size),
+                       {7.88249361e-05, -0.000801885385, 0.0051893118,
+                        -0.0268543287, 0.112835975, -0.376126269, 0.128379166}),
+            size);
     // log2(erfc(|x|)) for 1 <= |x| <= 4
-    Code power = polynomial(b.CreateFSub(size, b.real(x, 1)), {2.32859869e-06, -4.71445758e-05, 0.000459972883, -0.00295842037, 0.0145314899, -0.0599749863, -1.21634544, -3.80722525, -2.6684167});
-    return b.CreateCopySign(b.CreateSelect(below(size, 1), small, b.CreateFSub(b.real(x, 1), exp2(power))), x);
+    Code power = polynomial(b.CreateFSub(size, b.real(x, 1)),
+                            {2.32859869e-06, -4.71445758e-05, 0.000459972883,
+                             -0.00295842037, 0.0145314899, -0.0599749863,
+                             -1.21634544, -3.80722525, -2.6684167});
+    return b.CreateCopySign(
+        b.CreateSelect(below(size, 1), small,
+                       b.CreateFSub(b.real(x, 1), exp2(power))),
+        x);
   }
 
 private:
@@ -129,8 +181,12 @@ private:
   Code mul(Code x, double y) { return b.CreateFMul(x, b.real(x, y)); }
   Code below(Code x, double y) { return b.CreateFCmpOLT(x, b.real(x, y)); }
   /// Keeps a NaN.
-  Code atMost(Code x, double y) { return b.CreateSelect(b.CreateFCmpOGT(x, b.real(x, y)), b.real(x, y), x); }
-  Code fma(Code x, Code y, Code z) { return b.CreateIntrinsic(Intrinsic::fmuladd, x->getType(), {x, y, z}); }
+  Code atMost(Code x, double y) {
+    return b.CreateSelect(b.CreateFCmpOGT(x, b.real(x, y)), b.real(x, y), x);
+  }
+  Code fma(Code x, Code y, Code z) {
+    return b.CreateIntrinsic(Intrinsic::fmuladd, x->getType(), {x, y, z});
+  }
   Code fma(Code x, double y, Code z) { return fma(x, b.real(x, y), z); }
 
   /// Takes the coefficient of the highest power first.
@@ -147,9 +203,11 @@ private:
       return avx512(b, Intrinsic::x86_avx512_mask_scalef_ps_512, x, n);
     // Adding this leaves the integer in the low bits.
     Code shifter = b.real(x, 0x1.8p23);
-    Code whole = b.CreateSub(bits(b.CreateFAdd(n, shifter)), bits(shifter)), half = b.CreateAShr(whole, 1);
+    Code whole = b.CreateSub(bits(b.CreateFAdd(n, shifter)), bits(shifter)),
+         half = b.CreateAShr(whole, 1);
     for (Code power : {half, b.CreateSub(whole, half)})
-      x = b.CreateFMul(x, fromBits(b.CreateAdd(b.CreateShl(power, kFraction), bits(b.real(x, 1)))));
+      x = b.CreateFMul(x, fromBits(b.CreateAdd(b.CreateShl(power, kFraction),
+                                               bits(b.real(x, 1)))));
     return x;
   }
 
@@ -162,14 +220,17 @@ Code emitExtreme(CodeBuilder &b, Code x, Code y, bool larger) {
   // The control word picks the minimum or maximum, and keeps the winner's sign.
   if (fillsAvx512(b, x))
     return avx512(b, Intrinsic::x86_avx512_mask_range_ps_512, x, y, 4 + larger);
-  return b.CreateBinaryIntrinsic(larger ? Intrinsic::maximumnum : Intrinsic::minimumnum, x, y);
+  return b.CreateBinaryIntrinsic(
+      larger ? Intrinsic::maximumnum : Intrinsic::minimumnum, x, y);
 }
 
-Code emitLibdevice(CodeBuilder &b, StringRef symbol, llvm::Type *result, ArrayRef<Code> in) {
+Code emitLibdevice(CodeBuilder &b, StringRef symbol, llvm::Type *result,
+                   ArrayRef<Code> in) {
   StringRef name = symbol;
   name.consume_front("__nv_");
   name.consume_front("fast_");
-  bool isSingle = in[0]->getType()->getScalarType()->isFloatTy() && name.consume_back("f");
+  bool isSingle =
+      in[0]->getType()->getScalarType()->isFloatTy() && name.consume_back("f");
   ID native = llvm::StringSwitch<ID>(name)
                   .Case("floor", Intrinsic::floor)
                   .Case("ceil", Intrinsic::ceil)

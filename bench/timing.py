@@ -1,0 +1,24 @@
+"""Timing on the CPU."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+ROUNDS, SECONDS_PER_ROUND = 15, 0.04
+# Longer than any thread pool keeps spinning, so that one contender's threads do not slow the next.
+SETTLE_SECONDS = 0.03
+
+
+def race(contenders: Mapping[Any, Callable[[], object]]) -> dict[Any, float]:
+    """The median seconds for one call of each. They take turns, so that noise falls on all alike."""
+    samples: dict[Any, list[float]] = {name: [] for name in contenders}
+    for _ in range(ROUNDS):
+        for name, call in contenders.items():
+            time.sleep(SETTLE_SECONDS)
+            call()
+            deadline = time.perf_counter() + SECONDS_PER_ROUND
+            while (start := time.perf_counter()) < deadline:
+                call()
+                samples[name].append(time.perf_counter() - start)
+    return {name: statistics.median(times) for name, times in samples.items()}

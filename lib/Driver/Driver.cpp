@@ -1,0 +1,87 @@
+#include "Driver/Compilation.h"
+#include "Import/Import.h"
+#include "Reference/Reference.h"
+
+#include "mlir/IR/Verifier.h"
+
+namespace anytile {
+
+static FailureOr<Interface> interfaceOf(ModuleOp module) {
+  tt::FuncOp kernel = findKernel(module);
+  if (!kernel)
+    return failure();
+  Interface interface{kernel.getSymName().str()};
+  for (BlockArgument argument : kernel.getArguments()) {
+    if (isTile(argument))
+      return emitError(argument.getLoc())
+             << "a kernel takes scalars and pointers, not "
+             << argument.getType();
+    auto pointer = dyn_cast<tt::PointerType>(argument.getType());
+    llvm::raw_string_ostream(
+        interface.arguments.emplace_back(pointer ? "*" : ""))
+        << (pointer ? pointer.getPointee() : argument.getType());
+  }
+  return interface;
+}
+
+llvm::Expected<CpuKernel> compileForCpu(Source source, bool contract) {
+  Compilation compilation(source);
+  ModuleOp module = compilation.getModule();
+  if (!module || failed(prepareForAnalysis(module)))
+    return compilation.takeError();
+  FailureOr<Interface> interface = interfaceOf(module);
+  if (failed(interface))
+    return compilation.takeError();
+  FailureOr<cpu::Output> output = cpu::compile(findKernel(module), contract);
+  if (failed(output))
+    return compilation.takeError();
+  return CpuKernel{std::move(*interface), std::move(*output)};
+}
+
+namespace {
+
+/// Keeps the module alive beside its interpreter.
+struct Interpreted : Executable {
+  explicit Interpreted(Source source) : compilation(source) {}
+
+  size_t argumentCount() const override { return interpreter->argumentCount(); }
+  std::string run(const Launch &launch) const override {
+    return interpreter->run(launch);
+  }
+
+  Compilation compilation;
+  std::unique_ptr<Executable> interpreter;
+};
+
+} // namespace
+
+llvm::Expected<ReferenceKernel>
+interpret(Source source, std::optional<legalize::Policy> policy) {
+  auto kernel = std::make_unique<Interpreted>(source);
+  ModuleOp module = kernel->compilation.getModule();
+  bool isReady = module &&
+                 (!policy || succeeded(legalize::legalizeShapes(
+                                 module, {*policy, /*poisonPadding=*/true}))) &&
+                 succeeded(expandForHost(module));
+  if (!isReady)
+    return kernel->compilation.takeError();
+  FailureOr<Interface> interface = interfaceOf(module);
+  if (succeeded(interface))
+    kernel->interpreter = makeInterpreter(module);
+  if (!kernel->interpreter)
+    return kernel->compilation.takeError();
+  return ReferenceKernel{std::move(*interface), std::move(kernel)};
+}
+
+llvm::Expected<std::string> legalizeForGpu(Source source,
+                                           legalize::Policy policy) {
+  Compilation compilation(source);
+  ModuleOp module = compilation.getModule();
+  if (!module || !findKernel(module) ||
+      failed(legalize::legalizeShapes(module, {policy})) ||
+      failed(verify(module)))
+    return compilation.takeError();
+  return printModule(module);
+}
+
+} // namespace anytile

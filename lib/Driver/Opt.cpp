@@ -1,0 +1,90 @@
+// `anytile-opt`: the compiler's steps as passes for MLIR's own driver.
+
+#include "Driver/Compilation.h"
+#include "Import/Import.h"
+#include "Transforms/Passes.h"
+
+#include "mlir/Pass/Pass.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "mlir/Transforms/Passes.h"
+
+namespace anytile {
+namespace {
+
+/// A pass that admits its module first, since `anytile-opt` parses any IR.
+template <typename Self>
+struct AdmittingPass : PassWrapper<Self, OperationPass<ModuleOp>> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<tile::TileDialect>();
+  }
+
+  void runOnOperation() override {
+    ModuleOp module = this->getOperation();
+    if (failed(admitModule(module)) ||
+        failed(static_cast<Self *>(this)->transform(module)))
+      this->signalPassFailure();
+  }
+};
+
+struct LegalizeShapes : AdmittingPass<LegalizeShapes> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LegalizeShapes)
+
+  LegalizeShapes() = default;
+  LegalizeShapes(const LegalizeShapes &other) : AdmittingPass(other) {}
+
+  StringRef getArgument() const override { return "anytile-legalize-shapes"; }
+  StringRef getDescription() const override {
+    return "Split or pad every axis into powers of two";
+  }
+  LogicalResult transform(ModuleOp module) {
+    return legalize::legalizeShapes(module, {policy, poisonPadding});
+  }
+
+  Option<legalize::Policy> policy{
+      *this, "policy", llvm::cl::desc("What to do with an odd axis"),
+      llvm::cl::init(legalize::Policy::Auto),
+      llvm::cl::values(
+          clEnumValN(legalize::Policy::Auto, "auto",
+                     "Split where a dot gains by it, else pad"),
+          clEnumValN(legalize::Policy::Pad, "pad", "One piece"),
+          clEnumValN(legalize::Policy::Split, "split", "Up to three pieces"))};
+  Option<bool> poisonPadding{
+      *this, "poison-padding",
+      llvm::cl::desc("Mark junk lanes with ub.poison, for testing")};
+};
+
+struct LowerAccesses : AdmittingPass<LowerAccesses> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerAccesses)
+
+  StringRef getArgument() const override { return "anytile-lower-accesses"; }
+  StringRef getDescription() const override {
+    return "Turn loads and stores that have contiguous runs into tile ops";
+  }
+
+  static LogicalResult transform(ModuleOp module) {
+    if (failed(prepareForAnalysis(module)))
+      return failure();
+    lowerAccesses(module);
+    simplify(module);
+    return success();
+  }
+};
+
+} // namespace
+
+int runOpt(int argc, char **argv) {
+  PassRegistration<LegalizeShapes>();
+  PassRegistration<LowerAccesses>();
+  registerCanonicalizerPass();
+  registerCSEPass();
+  registerSymbolDCEPass();
+  registerStripDebugInfoPass();
+  DialectRegistry registry;
+  registerInputDialects(registry);
+  int status = asMainReturnCode(
+      MlirOptMain(argc, argv, "anytile's passes on Triton IR\n", registry));
+  llvm::outs().flush();
+  return status;
+}
+
+} // namespace anytile

@@ -1,0 +1,77 @@
+// Chooses a partition for every axis of every tile.
+//
+// Axes that meet lane for lane, in an op or across control flow, form a class
+// with one partition, so that no data moves between them.
+
+#pragma once
+
+#include "Dialect/Tile/Tile.h"
+#include "Transforms/Legalize/Legalize.h"
+
+#include "llvm/ADT/IntEqClasses.h"
+
+namespace anytile::legalize {
+
+/// Axes of a reshape's source and of its result that hold the same lanes, in
+/// order. Axes of extent 1 belong to no group.
+struct ReshapeGroup {
+  SmallVector<unsigned, 2> from;
+  SmallVector<unsigned, 2> to;
+};
+SmallVector<ReshapeGroup> groupsOf(tt::ReshapeOp op);
+
+/// The shortest K that NVIDIA's matrix instructions take.
+int64_t leastDepth(tt::DotOp op);
+
+class AxisClasses {
+public:
+  AxisClasses(ModuleOp module, Policy policy);
+
+  Layout layoutOf(Value value) const;
+  /// Each class that is not one whole piece.
+  SmallVector<Report::Axis> describe() const;
+
+private:
+  /// A constant slice of an axis, and the axis that it becomes.
+  struct Cut {
+    int64_t start;
+    unsigned part;
+  };
+
+  struct Class {
+    Value first;
+    int64_t extent = 0;
+    /// No piece may be smaller.
+    int64_t least = 1;
+    /// For an axis of a dot, the smallest piece that is worth having; else 0.
+    int64_t granule = 0;
+    SmallVector<Cut, 0> cuts;
+    Partition partition;
+  };
+
+  unsigned idOf(Value tile, unsigned axis) const {
+    return firstIds.at(tile) + axis;
+  }
+  Class &classOf(Value tile, unsigned axis) {
+    return classes[links[idOf(tile, axis)]];
+  }
+  void link(Value x, unsigned xAxis, Value y, unsigned yAxis) {
+    links.join(idOf(x, xAxis), idOf(y, yAxis));
+  }
+  /// Links the first `count` axes of the tiles among `values`, or all of their
+  /// axes.
+  void linkAll(ArrayRef<Value> values, std::optional<unsigned> count = {});
+  void linkAxes(Operation *op);
+  void noteDemands(Operation *op);
+  Partition choose(const Class &axis, int64_t extent) const;
+  Partition chooseAlongCuts(const Class &axis) const;
+  void respectLimits(Value tile);
+
+  Policy policy;
+  SmallVector<Value> tiles;
+  DenseMap<Value, unsigned> firstIds;
+  llvm::IntEqClasses links;
+  SmallVector<Class, 0> classes;
+};
+
+} // namespace anytile::legalize

@@ -1,0 +1,214 @@
+#include "Analysis/AddressAnalysis.h"
+#include "Transforms/Legalize/Legalizer.h"
+#include "Transforms/Passes.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace anytile::legalize {
+
+std::optional<Policy> parsePolicy(StringRef name) {
+  return llvm::StringSwitch<std::optional<Policy>>(name)
+      .Case("auto", Policy::Auto)
+      .Case("pad", Policy::Pad)
+      .Case("split", Policy::Split)
+      .Default(std::nullopt);
+}
+
+Pieces Legalizer::get(Value value) {
+  if (auto found = table.find(value); found != table.end())
+    return found->second;
+  return {layoutFor(shapeOf(value)), {value}};
+}
+
+SmallVector<Pieces> Legalizer::getAll(ValueRange values, const Layout &layout) {
+  return llvm::map_to_vector(values, [&](Value value) {
+    return isTile(value) ? get(value, layout) : get(value);
+  });
+}
+
+void Legalizer::define(Value value, const Pieces &pieces) {
+  Pieces result = p.conform(pieces, classes.layoutOf(value));
+  if (isWhole(result.layout))
+    return value.replaceAllUsesWith(result.values[0]);
+  if (options.poisonPadding && !result.padding && !result.isUniform)
+    for (auto [cell, piece] : llvm::zip(cellsOf(result.layout), result.values))
+      if (Value real = p.realLanes(cell))
+        piece = b.select(real, piece, b.make<ub::PoisonOp>(piece.getType()));
+  table[value] = result;
+}
+
+void Legalizer::defineAll(ValueRange values, const Layout &layout,
+                          function_ref<SmallVector<Value>(const Cell &)> make) {
+  SmallVector<Pieces> results(values.size(), {layout});
+  for (const Cell &cell : cellsOf(layout))
+    for (auto [result, piece] : llvm::zip(results, make(cell)))
+      result.values.push_back(piece);
+  for (auto [value, result] : llvm::zip(values, results))
+    define(value, result);
+}
+
+/// A tile that crosses the boundary of a function is padded or, if that would
+/// pass the cap on lanes, split.
+static Layout boundaryLayout(Type type) {
+  Layout padded = layoutFor(shapeOf(type));
+  return countLanes(cellsOf(padded)[0].shape) <= kMaxLanes
+             ? padded
+             : layoutFor(shapeOf(type), 2);
+}
+
+SmallVector<Type> Legalizer::partTypes(Type type, Value value) {
+  return llvm::map_to_vector(
+      cellsOf(value ? classes.layoutOf(value) : boundaryLayout(type)),
+      [&](const Cell &cell) { return tileOf(cell.shape, elementOf(type)); });
+}
+
+SmallVector<Value> Legalizer::partsOf(Value value, bool atBoundary) {
+  return SmallVector<Value>(
+      (atBoundary ? get(value, boundaryLayout(value.getType())) : get(value))
+          .values);
+}
+
+void Legalizer::bind(Value value, ValueRange parts, bool atBoundary) {
+  Layout layout =
+      atBoundary ? boundaryLayout(value.getType()) : classes.layoutOf(value);
+  if (Operation *op = parts[0].getDefiningOp(); op && !isWhole(layout))
+    takeHints(op);
+  define(value, {layout, parts});
+}
+
+void Legalizer::applyRule(Operation *op) {
+  if (std::optional<SmallVector<int>> places = axisPlaces(op))
+    return legalizeAxisMove(op, *places);
+  if (isLanewise(op))
+    return legalizeLanewise(op);
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](arith::ConstantOp it) { legalizeConstant(it); })
+      .Case<ub::PoisonOp, tt::SplatOp>([&](auto) { legalizeLanewise(op); })
+      .Case([&](tt::MakeRangeOp it) {
+        define(it, p.build(classes.layoutOf(it), [&](const Cell &cell) {
+          return b.range(cell.shape[0], it.getFirst() + cell.pieces[0].start);
+        }));
+      })
+      .Case([&](tt::MapOp it) { legalizeMap(it); })
+      .Case([&](tt::LoadOp it) { legalizeLoad(it); })
+      .Case<tt::StoreOp, tt::AtomicRmwOp>(
+          [&](auto it) { legalizeMaskedWrite(it); })
+      .Case([&](tt::AtomicCasOp it) { legalizeSwap(it); })
+      .Case([&](tt::PrintOp it) { legalizePrint(it); })
+      .Case([&](tt::AssertOp it) { legalizeAssert(it); })
+      .Case([&](tt::ReshapeOp it) { legalizeReshape(it); })
+      .Case([&](tt::JoinOp it) { legalizeJoin(it); })
+      .Case([&](tt::SplitOp it) { legalizeSplit(it); })
+      .Case([&](tt::GatherOp it) { legalizeGather(it); })
+      .Case([&](tile::SliceOp it) { legalizeSlice(it); })
+      .Case([&](tile::InsertOp it) { legalizeInsert(it); })
+      .Case([&](tt::ReduceOp it) { legalizeReduce(it); })
+      .Case([&](tt::ScanOp it) { legalizeScan(it); })
+      .Case([&](tt::DotOp it) { legalizeDot(it); })
+      .Case([&](tt::HistogramOp it) { legalizeHistogram(it); })
+      .Case([&](tile::SortOp it) { legalizeSort(it); })
+      .Default([&](Operation *) { legalizeWhole(op); });
+}
+
+FailureOr<bool> Legalizer::rewrite(Operation *op) {
+  bool changes =
+      isa<tile::TileDialect>(op->getDialect()) || isVaryingConstant(op) ||
+      llvm::any_of(op->getOperands(),
+                   [&](Value operand) { return table.contains(operand); }) ||
+      llvm::any_of(op->getResults(), [&](Value result) {
+        return !isWhole(classes.layoutOf(result));
+      });
+  if (!changes)
+    return false;
+  unsigned movesBefore = p.moves;
+  if (!isLanewise(op) && !isa<tt::LoadOp>(op))
+    takeHints(op);
+  applyRule(op);
+  if (isa<tile::SliceOp, tile::InsertOp>(op))
+    report.slices.push_back({op->getLoc(), p.moves > movesBefore});
+  return true;
+}
+
+static bool isOdd(Type type) {
+  return !llvm::all_of(shapeOf(blockOf(type) ? blockOf(type) : type),
+                       llvm::isPowerOf2_64);
+}
+
+/// Whether a descriptor's block is one that the hardware cannot move.
+static bool isIllegalDescriptor(Type type) {
+  constexpr int64_t kLeastRowBytes = 16;
+  return isa<tt::DescriptorType>(type) &&
+         (isOdd(type) ||
+          shapeOf(blockOf(type)).back() * bytesOf(blockOf(type)) <
+              kLeastRowBytes);
+}
+
+static bool mentions(Operation *root, function_ref<bool(Type)> test) {
+  auto visit = [&](Operation *op) {
+    bool found = llvm::any_of(op->getOperandTypes(), test) ||
+                 llvm::any_of(op->getResultTypes(), test) ||
+                 llvm::any_of(op->getRegions(), [&](Region &region) {
+                   return llvm::any_of(region.getArgumentTypes(), test);
+                 });
+    return found ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return root->walk(visit).wasInterrupted();
+}
+
+bool hasIllegalOps(ModuleOp module) {
+  auto visit = [](Operation *op) {
+    auto dot = dyn_cast<tt::DotOp>(op);
+    bool illegal = isa_and_nonnull<tile::TileDialect>(op->getDialect()) ||
+                   isVaryingConstant(op) ||
+                   (dot && shapeOf(dot.getA()).back() < leastDepth(dot));
+    return illegal ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return mentions(module, isOdd) || mentions(module, isIllegalDescriptor) ||
+         module.walk(visit).wasInterrupted();
+}
+
+/// Gives each use of a splat its own copy, so that it links no axes.
+static void unshareSplats(ModuleOp module) {
+  module.walk([](Operation *op) {
+    if (op->getNumResults() != 1 || !isTile(op->getResult(0)) ||
+        !(isa<tt::SplatOp, ub::PoisonOp>(op) ||
+          uniformConstant(op->getResult(0))))
+      return;
+    for (OpOperand &use : llvm::make_early_inc_range(
+             llvm::drop_begin(op->getUses(), !op->use_empty())))
+      use.set(OpBuilder(op).clone(*op)->getResult(0));
+  });
+}
+
+FailureOr<Report> legalizeShapes(ModuleOp module, const Options &options) {
+  if (!hasIllegalOps(module))
+    return Report();
+  // A launcher passes all of a kernel's descriptors in one way, so they go
+  // together.
+  if (failed(inlineCalls(module, /*keepNoinline=*/true)) ||
+      failed(expandHandles(module, mentions(module, isIllegalDescriptor))))
+    return failure();
+  module.walk([](tt::DotScaledOp op) {
+    if (mentions(op, isOdd))
+      expandScaledDot(op);
+  });
+  unshareSplats(module);
+  Legalizer legalizer(module, options);
+  if (failed(legalizer.run()))
+    return failure();
+  removeRedundancy(module);
+  WalkResult sizes = module.walk([](Operation *op) -> WalkResult {
+    if (llvm::all_of(op->getResultTypes(), [](Type type) {
+          return countLanes(shapeOf(type)) <= kMaxLanes;
+        }))
+      return success();
+    return emitError(op->getLoc())
+           << "this tile needs more than " << kMaxLanes
+           << " lanes once it is padded; use a smaller one";
+  });
+  if (sizes.wasInterrupted())
+    return failure();
+  return legalizer.getReport();
+}
+
+} // namespace anytile::legalize

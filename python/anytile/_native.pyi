@@ -1,0 +1,33 @@
+from collections.abc import Callable
+
+class Error(Exception): ...
+class Executable: ...
+
+# An interface is a kernel's name, and its argument types joined by semicolons.
+
+def compile_cpu(text: str, name: str, contract: bool, /) -> tuple[tuple[str, str], bytes, str]:
+    """The interface, an object file and the LLVM IR that it came from."""
+
+def interpret(text: str, name: str, policy: str | None, /) -> tuple[tuple[str, str], Executable]: ...
+def legalize(text: str, name: str, policy: str, /) -> str: ...
+def explain(text: str, name: str, policy: str | None, /) -> str: ...
+def load(object_file: bytes, /) -> Executable: ...
+def launch(
+    executable: Executable,
+    x: int,
+    y: int,
+    z: int,
+    arguments: bytes,
+    memory: bytes,
+    trace: Callable[[str, str, tuple[int, int, int], bytes], None] | None = None,
+    /,
+) -> None:
+    """`arguments` has 8 bytes for each, and `memory` a pair of addresses for each range that may be touched."""
+
+def host_cpu() -> tuple[str, str]:
+    """The processor's name and features."""
+
+def opt_main(argv: bytes, /) -> int:
+    """Takes the words of the command line, joined by zero bytes."""
+
+def thread_count() -> int: ...

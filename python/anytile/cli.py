@@ -1,0 +1,129 @@
+"""The `anytile` and `anytile-opt` commands."""
+
+import argparse
+import os
+import runpy
+import sys
+from pathlib import Path
+
+import anytile
+from anytile import _native
+from anytile.activation import DEVICES
+from anytile.errors import compiling
+from anytile.kernel import TARGETS, read_source
+from anytile.picture import draw
+from anytile.report import explain_text
+from anytile.settings import POLICIES, choose_policy
+
+# What `anytile compile` can write for each target, by the output's suffix. The first is the default.
+FORMATS = {"cpu": ("o", "llir"), "cuda": ("cubin", "ptx", "llir", "ttgir", "ttir"), "reference": ("source",)}
+
+
+def _run(args: argparse.Namespace) -> None:
+    from triton.compiler.errors import CompilationError
+
+    words = args.module or args.script
+    if not words:
+        raise ValueError("give a script, or a module with -m")
+    anytile.enable(args.device, policy=args.policy)
+    sys.argv = words
+    sys.path.insert(0, os.getcwd() if args.module else os.path.dirname(os.path.abspath(words[0])))
+    if not args.module and not os.path.exists(words[0]):
+        raise FileNotFoundError(2, "No such file or directory", words[0])
+    try:
+        if args.module:
+            runpy.run_module(words[0], run_name="__main__", alter_sys=True)
+        else:
+            runpy.run_path(words[0], run_name="__main__")
+    except CompilationError as error:
+        while isinstance(error.__cause__, CompilationError) and "/triton/" not in getattr(
+            error.__cause__, "location", "/triton/"
+        ):
+            error = error.__cause__
+        causes = [error.__cause__] if isinstance(error.__cause__, CompilationError) else []
+        sys.exit("\n".join(map(str, [error, *causes])))
+    except (OSError, ValueError, TypeError) as error:
+        sys.excepthook(type(error), error, error.__traceback__)  # The script's own, so it keeps its traceback.
+        sys.exit(1)
+
+
+def _compile(args: argparse.Namespace) -> None:
+    formats = FORMATS[args.target]
+    suffix = {"ll": "llir"}.get(args.output.suffix[1:], args.output.suffix[1:])
+    if args.output.exists() and args.output.samefile(args.file):
+        raise ValueError(f"the output would overwrite the input, {args.file}")
+    options = {name: value for name in ("arch", "num_warps", "num_stages") if (value := getattr(args, name))}
+    kernel = anytile.compile(args.file, args.target, policy=args.policy, **options)
+    content = kernel.asm[suffix if suffix in formats else formats[0]]
+    args.output.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def _explain(args: argparse.Namespace) -> None:
+    text, file = read_source(args.file)
+    report = explain_text(text, file, args.target, choose_policy(args.policy))
+    if args.svg:
+        with compiling(file, text):
+            args.svg.write_text(draw(text, file, args.args, args.grid, args.program), encoding="utf-8")
+    print(report.to_json() if args.json else report)
+
+
+def _integers(text: str) -> list[int]:
+    return [int(word) for word in text.split(",")]
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="anytile", description=anytile.__doc__)
+    commands = parser.add_subparsers(required=True, metavar="{run,compile,explain}")
+    run = commands.add_parser("run", help="run Python with anytile enabled")
+    compile = commands.add_parser("compile", help="compile a file of Triton IR")
+    explain = commands.add_parser("explain", help="say how each access in a file of Triton IR is made")
+    for command, action in ((run, _run), (compile, _compile), (explain, _explain)):
+        command.set_defaults(action=action)
+        command.add_argument("--policy", choices=POLICIES, help="how an odd axis is made legal for a GPU")
+    for command in (compile, explain):
+        command.add_argument("file", type=Path)
+        command.add_argument("--target", choices=TARGETS, default="cpu")
+
+    run.add_argument("--device", choices=DEVICES, help="default: the GPU where there is one, else the CPU")
+    run.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="a module to run, and its arguments")
+    run.add_argument("script", nargs=argparse.REMAINDER, help="a script to run, and its arguments")
+
+    compile.add_argument(
+        "-o",
+        dest="output",
+        type=Path,
+        required=True,
+        help="its suffix picks the format: .o or .ll; .cubin, .ptx, .ttgir or .ttir",
+    )
+    compile.add_argument("--arch", type=int, help="a compute capability, such as 90")
+    compile.add_argument("--num-warps", type=int)
+    compile.add_argument("--num-stages", type=int)
+
+    explain.add_argument("--json", action="store_true")
+    explain.add_argument("--svg", type=Path, metavar="FILE", help="draw the memory that each access touches")
+    explain.add_argument(
+        "--args",
+        nargs="*",
+        default=[],
+        metavar="ARG",
+        help="for --svg: each scalar's value, and each pointer's shape (5x24), list of values ([2,1]) or .npy file",
+    )
+    explain.add_argument("--grid", type=_integers, metavar="X,Y,Z", help="for --svg; default: just large enough")
+    explain.add_argument("--program", type=_integers, default=[0], metavar="X,Y,Z", help="for --svg: the one to draw")
+    return parser
+
+
+def main() -> None:
+    args = _parser().parse_args()
+    try:
+        args.action(args)
+    except anytile.Error as error:
+        sys.exit(str(error))
+    except OSError as error:
+        sys.exit(f"{error.filename}: error: {error.strerror}")
+    except (ValueError, TypeError, OverflowError) as error:
+        sys.exit(f"anytile: error: {error}")
+
+
+def opt_main() -> None:
+    sys.exit(_native.opt_main(b"\0".join(map(os.fsencode, sys.argv))))

@@ -1,0 +1,135 @@
+"""The launching half of the back end."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+from triton.backends.compiler import GPUTarget
+from triton.backends.driver import DriverBase
+
+from anytile import _native
+from anytile.cpu.compiler import REFERENCE, is_reference, policy_of
+from anytile.errors import compiling
+from anytile.host import HostLauncher, flatten
+
+
+def _values(kinds: Sequence[Any], arguments: Sequence[Any]) -> Iterator[Any]:
+    for kind, argument in zip(kinds, arguments, strict=False):
+        if isinstance(kind, tuple):
+            yield from _values(kind, argument)
+        elif kind != "constexpr":
+            yield from flatten(argument)
+
+
+class Launcher:
+    def __init__(self, source: Any, metadata: Any) -> None:
+        self._launch = HostLauncher(metadata.argument_types, checks_bounds=is_reference(metadata.target))
+        self._kinds = list(source.signature.values())
+        self._is_flat = not any(isinstance(kind, tuple) or kind.startswith("tensordesc") for kind in self._kinds)
+        self._passed = [position for position, kind in enumerate(self._kinds) if kind != "constexpr"]
+
+    def __call__(
+        self,
+        x: int,
+        y: int,
+        z: int,
+        stream: Any,
+        executable: _native.Executable,
+        packed_metadata: Any,
+        launch_metadata: Any,
+        enter_hook: Callable[[Any], None] | None,
+        exit_hook: Callable[[Any], None] | None,
+        *arguments: Any,
+    ) -> None:
+        values = [arguments[at] for at in self._passed] if self._is_flat else list(_values(self._kinds, arguments))
+        if enter_hook is not None:
+            enter_hook(launch_metadata)
+        self._launch(executable, (x, y, z), values)
+        if exit_hook is not None:
+            exit_hook(launch_metadata)
+
+
+class Event:
+    """A launch has finished when it returns, so a clock can stand in for a CUDA event."""
+
+    def __init__(self, enable_timing: bool = True) -> None:
+        self.seconds = 0.0
+
+    def record(self) -> None:
+        self.seconds = time.perf_counter()
+
+    def elapsed_time(self, end: Event) -> float:
+        return (end.seconds - self.seconds) * 1000
+
+
+class CpuDriver(DriverBase):
+    launcher_cls = Launcher
+
+    def __init__(self, device: str = "cpu", policy: str | None = None) -> None:
+        super().__init__()
+        if device == REFERENCE:
+            arch = f"{REFERENCE}+{policy}" if policy else REFERENCE
+        else:
+            with compiling():
+                arch = _native.host_cpu()[0]
+        self.target = GPUTarget("cpu", arch, 1)
+        self.utils = self
+
+    @classmethod
+    def is_active(cls) -> bool:
+        """Triton allows one active driver, so this one waits for `anytile.enable`."""
+        return False
+
+    def get_current_target(self) -> GPUTarget:
+        return self.target
+
+    def get_current_device(self) -> str:
+        """Triton keeps each device's kernels apart by this, so it must not be a GPU's number."""
+        return str(self.target.arch)
+
+    def set_current_device(self, device: Any) -> None:
+        """There is only one."""
+
+    def get_current_stream(self, device: Any = None) -> int:
+        return 0
+
+    def get_active_torch_device(self) -> Any:
+        import torch
+
+        return torch.device("cpu")
+
+    def get_device_properties(self, device: Any) -> dict[str, int]:
+        return {"max_shared_mem": 0, "multiprocessor_count": _native.thread_count(), "warpSize": 1}
+
+    def load_binary(self, name: str, binary: bytes, shared: int, device: Any) -> tuple[Any, Any, int, int, int]:
+        """The module, the function, its registers, its spills and its limit on threads."""
+        with compiling():
+            if is_reference(self.target):
+                executable = _native.interpret(binary.decode(), name, policy_of(self.target))[1]
+            else:
+                executable = _native.load(binary)
+        return executable, executable, 0, 0, 1 << 30
+
+    def map_python_to_cpp_type(self, ty: str) -> str:
+        if ty.startswith("*"):
+            return "void*"
+        if ty[0] in "iu":
+            return f"{'u' if ty[0] == 'u' else ''}int{max(int(ty[1:]), 8)}_t"
+        return "double" if ty == "fp64" else "float"
+
+    def get_benchmarker(self) -> Any:
+        from triton.testing import do_bench
+
+        return do_bench
+
+    def get_device_interface(self) -> Any:
+        return SimpleNamespace(Event=Event, synchronize=lambda: None)
+
+    def get_empty_cache_for_benchmark(self) -> None:
+        """Benchmarks run with warm caches."""
+
+    def clear_cache(self, cache: None) -> None:
+        """See `get_empty_cache_for_benchmark`."""

@@ -1,0 +1,1 @@
+"""Everything that depends on Triton's internals. `hooks` lists each place where anytile attaches."""

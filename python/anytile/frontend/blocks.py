@@ -1,0 +1,178 @@
+"""Block pointers, as values of the front end that become plain pointers and masks at each access.
+
+Along each axis, lane `i` of a block has the index `offset + i + shift`. The offset is a scalar, and the
+shift a tile with the block's shape. All of it is 64-bit. A shift that is zero, or the same along a row, costs
+nothing once the compiler has seen that.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from triton.language import core
+
+from anytile.frontend.slicing import as_list, reshape, shape_of, unwrap
+
+
+@dataclasses.dataclass(frozen=True)
+class BlockPointerType(core.base_type):
+    base: Any
+    block_shape: tuple[int, ...]
+
+    @property
+    def element_ty(self) -> Any:
+        return core.block_type(self.base.element_ty, list(self.block_shape))
+
+    def _part_types(self) -> list[Any]:
+        rank = len(self.block_shape)
+        return [self.base, *[core.int64] * (3 * rank), *[core.block_type(core.int64, list(self.block_shape))] * rank]
+
+    def _flatten_ir_types(self, builder: Any, out: list[Any]) -> None:
+        out.extend(part.to_ir(builder) for part in self._part_types())
+
+    def _unflatten_ir(self, handles: list[Any], cursor: int) -> tuple["BlockPointer", int]:
+        base, *rest = (core.tensor(*pair) for pair in zip(handles[cursor:], self._part_types(), strict=False))
+        rank = len(self.block_shape)
+        groups = [rest[first : first + rank] for first in range(0, len(rest), rank)]
+        return BlockPointer(self, base, *groups), cursor + 1 + len(rest)
+
+    def mangle(self) -> str:
+        return f"BP{self.base.mangle()}_{'_'.join(map(str, self.block_shape))}BP"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class BlockPointer(core.base_value):
+    type: BlockPointerType
+    base: Any
+    extents: list[Any]
+    strides: list[Any]
+    offsets: list[Any]
+    shifts: list[Any]
+
+    @property
+    def dtype(self) -> Any:
+        return self.base.dtype
+
+    def _flatten_ir(self, handles: list[Any]) -> None:
+        handles.extend(part.handle for part in (self.base, *self.extents, *self.strides, *self.offsets, *self.shifts))
+
+    @core.builtin
+    def advance(self, offsets: Any, _semantic: Any = None) -> "BlockPointer":
+        return advance(_semantic, self, offsets)
+
+    @core.builtin
+    def store(self, value: Any, *args: Any, _semantic: Any = None, **options: Any) -> Any:
+        return core.store(self, value, *args, _semantic=_semantic, **options)
+
+    @core.builtin
+    def __add__(self, step: Any, _semantic: Any = None) -> "BlockPointer":
+        return advance(_semantic, self, [*[0] * (len(self.offsets) - 1), step])
+
+    @core.builtin
+    def __sub__(self, step: Any, _semantic: Any = None) -> "BlockPointer":
+        return advance(_semantic, self, [*[0] * (len(self.offsets) - 1), _semantic.minus(_wide(_semantic, step))])
+
+
+def _wide(semantic: Any, value: Any) -> Any:
+    value = semantic.to_tensor(unwrap(value))
+    if not value.dtype.is_int():
+        raise TypeError(f"a block pointer's shape, strides and offsets must be integers, not {value.dtype}")
+    return semantic.cast(value, core.int64)
+
+
+def _stretch(semantic: Any, tile: Any, shape: Sequence[int], what: str) -> Any:
+    """Broadcasts as NumPy does."""
+    given = [1] * (len(shape) - len(tile.shape)) + shape_of(tile)
+    if len(given) != len(shape) or any(have not in (1, want) for have, want in zip(given, shape, strict=True)):
+        raise ValueError(f"{what} of shape {tuple(shape_of(tile))} does not broadcast to the block, {tuple(shape)}")
+    if tile.type.is_block():
+        for _ in range(len(shape) - len(tile.shape)):
+            tile = semantic.expand_dims(tile, 0)
+    return semantic.broadcast_impl_shape(tile, list(shape))
+
+
+def make(
+    semantic: Any, base: Any, shape: Any, strides: Any, offsets: Any, block_shape: Any, order: Any
+) -> BlockPointer:
+    if not isinstance(base, core.tensor) or not base.type.is_ptr():
+        raise TypeError("the base of a block pointer must be one pointer")
+    block = as_list(block_shape)
+    rank = len(core.block_type(core.int64, block).shape)  # This also checks the extents.
+    if any(len(as_list(values)) != rank for values in (shape, strides, offsets, order)):
+        raise ValueError(f"a block of shape {tuple(block)} needs {rank} of each of shape, strides, offsets and order")
+    if sorted(as_list(order)) != list(range(rank)):
+        raise ValueError(f"order must name each of the axes 0 to {rank - 1} once")
+    if base.type.element_ty == core.int1:
+        base = semantic.cast(base, core.pointer_type(core.int8, base.type.address_space))
+
+    def scalars(values: Any) -> list[Any]:
+        wide = [_wide(semantic, value) for value in as_list(values)]
+        if any(value.numel.value != 1 for value in wide):
+            raise TypeError("a block pointer's shape and strides must be scalars")
+        return [reshape(semantic, value, []) for value in wide]
+
+    zeros = [semantic.full(block, 0, core.int64)] * rank
+    origin = BlockPointer(
+        BlockPointerType(base.type, tuple(block)), base, scalars(shape), scalars(strides), scalars([0] * rank), zeros
+    )
+    return advance(semantic, origin, offsets)
+
+
+def advance(semantic: Any, pointer: Any, steps: Any) -> BlockPointer:
+    if not isinstance(pointer, BlockPointer):
+        raise TypeError("tl.advance takes a block pointer")
+    steps, block = as_list(steps), pointer.type.block_shape
+    if len(steps) != len(block):
+        raise ValueError(f"a block of shape {block} needs {len(block)} offsets, not {len(steps)}")
+    offsets, shifts = list(pointer.offsets), list(pointer.shifts)
+    for axis, step in enumerate(steps):
+        if isinstance(step, int) and step == 0:
+            continue
+        step = _wide(semantic, step)
+        if step.type.is_block():
+            shifts[axis] = semantic.add(shifts[axis], _stretch(semantic, step, block, "an offset"), False)
+        else:
+            offsets[axis] = semantic.add(offsets[axis], step, False)
+    return dataclasses.replace(pointer, offsets=offsets, shifts=shifts)
+
+
+def _locate(semantic: Any, pointer: BlockPointer, boundary_check: Any) -> tuple[Any, Any]:
+    """The address of each lane, and a mask if any axis is checked."""
+    block = list(pointer.type.block_shape)
+    checked = [] if unwrap(boundary_check) is None else as_list(boundary_check)
+    if any(axis not in range(len(block)) for axis in checked):
+        raise ValueError(f"boundary_check names an axis that a block of shape {tuple(block)} does not have")
+    addresses, mask = semantic.splat(pointer.base, block), None
+    for axis, size in enumerate(block):
+        index = semantic.add(semantic.cast(semantic.arange(0, size), core.int64), pointer.offsets[axis], False)
+        for other in range(len(block)):
+            index = index if other == axis else semantic.expand_dims(index, other)
+        index = semantic.add(index, pointer.shifts[axis], False)
+        addresses = semantic.add(addresses, semantic.mul(index, pointer.strides[axis], False), False)
+        if axis in checked:
+            inside = semantic.and_(
+                semantic.greater_equal(index, _wide(semantic, 0)), semantic.less_than(index, pointer.extents[axis])
+            )
+            mask = inside if mask is None else semantic.and_(mask, inside)
+    return addresses, mask
+
+
+def load(
+    semantic: Any, pointer: BlockPointer, mask: Any, other: Any, boundary_check: Any, padding: Any, *hints: Any
+) -> Any:
+    if mask is not None or other is not None:
+        raise ValueError("a load through a block pointer takes boundary_check and padding_option, not mask and other")
+    lane = pointer.dtype.element_ty
+    if padding not in (None, "", "zero", "nan") or (padding == "nan" and not lane.is_floating()):
+        raise ValueError(f"a block of {lane} cannot be padded with {padding!r}")
+    addresses, mask = _locate(semantic, pointer, boundary_check)
+    if mask is not None:
+        other = semantic.to_tensor(float("nan") if padding == "nan" else 0.0 if lane.is_floating() else 0)
+    return semantic.load(addresses, mask, other, (), "", *hints)
+
+
+def store(semantic: Any, pointer: BlockPointer, value: Any, mask: Any, boundary_check: Any, *hints: Any) -> Any:
+    if mask is not None:
+        raise ValueError("a store through a block pointer takes boundary_check, not mask")
+    addresses, mask = _locate(semantic, pointer, boundary_check)
+    return semantic.store(addresses, _stretch(semantic, value, pointer.type.block_shape, "a value"), mask, (), *hints)

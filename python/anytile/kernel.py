@@ -1,0 +1,110 @@
+"""Compiling Triton IR directly."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from anytile import _native, arrays
+from anytile.errors import CompileError, compiling
+from anytile.host import HostLauncher, Trace, flatten
+from anytile.settings import choose_policy
+
+TARGETS = ("reference", "cpu", "cuda")
+
+
+class Kernel:
+    """A compiled kernel. Launch it as `kernel[grid](*arguments)`.
+
+    `asm` holds what the compiler made, by format; `asm["source"]` is what it was given.
+    """
+
+    name: str
+
+    def __init__(self, text: str, file: str, target: str, policy: str | None) -> None:
+        self.asm: dict[str, Any] = {"source": text}
+        self.file = file
+        self.target = target
+        self.policy = policy
+
+    def __getitem__(self, grid: int | Sequence[int]) -> Callable[..., "Kernel"]:
+        extents = [grid] if isinstance(grid, int) else list(grid)
+        if not 1 <= len(extents) <= 3:
+            raise ValueError(f"a grid has one to three axes, not {len(extents)}")
+
+        def run(*arguments: Any) -> Kernel:
+            self.launch((*extents, 1, 1)[:3], arguments)
+            return self
+
+        return run
+
+    def launch(self, grid: Sequence[int], arguments: Sequence[Any]) -> None:
+        raise NotImplementedError
+
+
+class HostKernel(Kernel):
+    def __init__(self, text: str, file: str, target: str, policy: str | None, contract: bool = True) -> None:
+        super().__init__(text, file, target, policy)
+        if target == "cpu":
+            (self.name, types), self.asm["o"], self.asm["llir"] = _native.compile_cpu(text, file, contract)
+            self._executable = _native.load(self.asm["o"])
+        else:
+            (self.name, types), self._executable = _native.interpret(text, file, policy)
+        self._launcher = HostLauncher(types, checks_bounds=target == "reference")
+        self.argument_types = self._launcher.types
+
+    def launch(self, grid: Sequence[int], arguments: Sequence[Any], trace: Trace | None = None) -> None:
+        values = [value for argument in arguments for value in flatten(argument)]
+        for position, (kind, value) in enumerate(zip(self.argument_types, values, strict=False)):
+            wanted = re.fullmatch(r"\*b?([if])(\d+).*", kind)
+            if wanted and hasattr(value, "dtype") and value.dtype.itemsize != (int(wanted[2]) + 7) // 8:
+                raise TypeError(f"argument {position} points to {kind[1:]}, but was given {value.dtype}")
+        self._launcher(self._executable, grid, values, trace)
+
+
+class CudaKernel(Kernel):
+    def __init__(self, text: str, file: str, policy: str | None, options: dict[str, Any]) -> None:
+        from anytile.frontend import cuda
+
+        super().__init__(text, file, "cuda", policy)
+        self._compiled = cuda.compile_text(_native.legalize(text, file, policy or "auto"), options)
+        self.name = self._compiled.name
+        self.asm = {**self._compiled.asm, **self.asm}
+
+    def launch(self, grid: Sequence[int], arguments: Sequence[Any]) -> None:
+        from anytile.frontend import cuda
+
+        with cuda.active(), arrays.on_gpu(tuple(arguments)) as staged:
+            self._compiled[tuple(grid)](*staged)
+
+
+def read_source(source: str | os.PathLike[str]) -> tuple[str, str]:
+    """The text of some IR, and the name of its file."""
+    if isinstance(source, str) and (not source or "\n" in source or "{" in source):
+        return source, "<text>"
+    content = Path(source).read_bytes()
+    try:
+        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise CompileError(f"{source}:{line}:1: error: this is not text in UTF-8") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n"), str(source)
+
+
+def compile(
+    source: str | os.PathLike[str], target: str = "cpu", *, policy: str | None = None, **options: Any
+) -> Kernel:
+    """Compiles Triton IR, given as a path or as text, for "cpu", "cuda" or the "reference" interpreter.
+
+    `policy` is as for `enable`. `options` are Triton's, such as `num_warps` and `enable_fp_fusion`. For
+    "cuda", `arch` is a compute capability such as 90; the default is this machine's GPU, or 90 without one.
+    """
+    if target not in TARGETS:
+        raise ValueError(f"unknown target {target!r}: use one of {', '.join(TARGETS)}")
+    text, file = read_source(source)
+    policy = choose_policy(policy)
+    with compiling(file, text):
+        if target == "cuda":
+            return CudaKernel(text, file, policy, options)
+        return HostKernel(text, file, target, policy, options.get("enable_fp_fusion", True))

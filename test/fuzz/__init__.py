@@ -1,0 +1,1 @@
+"""The random-program tester. See docs/testing.md."""

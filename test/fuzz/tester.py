@@ -1,0 +1,103 @@
+"""Compares ways of running a random kernel with the reference interpreter, and shrinks what disagrees."""
+
+import copy
+import dataclasses
+import multiprocessing
+
+import anytile
+import numpy as np
+
+from fuzz import addresses, ops
+from fuzz.program import simplify_op, to_text, walk
+
+FAMILIES = {"ops": ops.Case, "addresses": addresses.Case}
+
+
+def way(target, policy=None):
+    return lambda text: anytile.compile(text, target, policy=policy, enable_fp_fusion=False)
+
+
+WAYS = {"cpu": way("cpu")} | {
+    f"{target}-{policy}": way(target, policy) for target in ("reference", "cuda") for policy in ("pad", "split", "auto")
+}
+HOST_WAYS = ("cpu", "reference-pad", "reference-split", "reference-auto")
+UNDEFINED = "undefined"
+
+
+def check(case, ways):
+    """None if every way agrees, `UNDEFINED` if the reference refuses to run the kernel, or what went wrong."""
+    text = to_text(case.kernel)
+    try:
+        expected = case.expect(anytile.compile(text, "reference"))
+    except anytile.KernelError:
+        return UNDEFINED
+    for name, compile in ways.items():
+        try:
+            wrong = np.flatnonzero(case.run(compile(text), expected) != np.asarray(expected))
+        except Exception as error:
+            return f"{name}: {type(error).__name__}: {error}"
+        if len(wrong):
+            return f"{name}: {len(wrong)} bytes differ, from byte {wrong[0]}"
+    return None
+
+
+def _verdicts(cases, ways):
+    """The verdict on each case. They run in a child process, so that a crash is one more verdict."""
+    context, done = multiprocessing.get_context("fork"), 0
+    while done < len(cases):
+        reader, writer = context.Pipe(False)
+
+        def work(rest=cases[done:], writer=writer):
+            for case in rest:
+                writer.send(check(case(), ways))
+
+        child = context.Process(target=work)
+        child.start()
+        writer.close()
+        try:
+            while done < len(cases):
+                yield reader.recv()
+                done += 1
+        except EOFError:
+            child.join()
+            yield f"crash: exit status {child.exitcode}"
+            done += 1
+        finally:
+            child.kill()
+            child.join()
+
+
+def shrink(case, ways, verdict):
+    """A smaller case that fails in the same way."""
+    culprit = verdict.split(":")[0]
+    ways = {culprit: ways[culprit]} if culprit in ways else ways
+    position = len(list(walk(case.kernel)))
+    while (position := min(position, len(list(walk(case.kernel)))) - 1) >= 0:
+        for choice in range(3):
+            smaller = copy.deepcopy(case)
+            if simplify_op(smaller.kernel, position, choice):
+                (again,) = _verdicts([lambda it=smaller: it], ways)
+                if again and again.split(":")[0] == culprit:
+                    case = smaller
+                    break
+    return case
+
+
+@dataclasses.dataclass
+class Outcome:
+    agreed: int = 0
+    undefined: int = 0
+    failures: dict = dataclasses.field(default_factory=dict)
+
+
+def run(family, seeds, ways):
+    outcome = Outcome()
+    cases = [lambda seed=seed: FAMILIES[family](seed) for seed in seeds]
+    for seed, verdict in zip(seeds, _verdicts(cases, ways), strict=True):
+        if verdict is None:
+            outcome.agreed += 1
+        elif verdict == UNDEFINED:
+            outcome.undefined += 1
+        else:
+            outcome.failures[seed] = verdict
+    return outcome
