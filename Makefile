@@ -23,7 +23,7 @@ test: install
 	@$(BIN)/pytest -q -n auto
 
 lint: install
-	$(LLVM)/bin/clang-format --dry-run --Werror $(CXX_FILES)
+	@$(LLVM)/bin/clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -31,7 +31,7 @@ lint: install
 	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -n 1 -P "$$(nproc)" $(LLVM)/bin/clang-tidy --quiet -p $(BUILD)
 
 format: .venv/.ready
-	$(LLVM)/bin/clang-format -i $(CXX_FILES)
+	@$(LLVM)/bin/clang-format -i $(CXX_FILES)
 	$(BIN)/ruff check --fix-only --quiet
 	$(BIN)/ruff format --quiet
 

@@ -24,6 +24,9 @@ void expandScaledDot(tt::DotScaledOp op);
 /// Folds, computes each value at the smallest shape that holds it, and hoists.
 void simplify(ModuleOp module);
 
+/// Turns an `if` in a combiner into selects, where both arms are safe to run.
+void straightenCombiners(ModuleOp module);
+
 /// Shares equal ops and drops dead ones, and does nothing else.
 void removeRedundancy(ModuleOp module);
 

@@ -130,17 +130,8 @@ struct SimplifyOp : RewritePattern {
 
 } // namespace
 
-/// Empties the arms of an `if` that chooses addresses, or is in a combiner, so
-/// that it can become a select.
+/// Moves what is cheap and safe out of the arms of an `if`.
 static void speculate(scf::IfOp branch) {
-  bool inCombiner = branch->getParentOfType<tt::ReduceOp>() ||
-                    branch->getParentOfType<tt::ScanOp>() ||
-                    branch->getParentOfType<tt::MapOp>();
-  auto isAddress = [](Type type) {
-    return isTile(type) && !isa<FloatType>(elementOf(type));
-  };
-  if (!inCombiner && llvm::none_of(branch.getResultTypes(), isAddress))
-    return;
   for (Region &arm : branch->getRegions())
     for (Operation &op : llvm::make_early_inc_range(arm.getOps())) {
       bool isCheap =
@@ -155,6 +146,35 @@ static void speculate(scf::IfOp branch) {
       if (isCheap && isPure(&op) && llvm::none_of(op.getOperands(), isInside))
         op.moveBefore(branch);
     }
+}
+
+void straightenCombiners(ModuleOp module) {
+  auto straighten = [](scf::IfOp branch) {
+    speculate(branch);
+    auto isBare = [](Region &arm) {
+      return llvm::hasSingleElement(arm.getOps());
+    };
+    if (!llvm::all_of(branch->getRegions(), isBare))
+      return;
+    TileBuilder b(branch);
+    for (auto [result, x, y] :
+         llvm::zip(branch.getResults(), branch.thenYield().getResults(),
+                   branch.elseYield().getResults()))
+      result.replaceAllUsesWith(b.select(branch.getCondition(), x, y));
+    branch.erase();
+  };
+  module.walk([&](Operation *op) {
+    if (isa<tt::ReduceOp, tt::ScanOp, tt::MapOp>(op))
+      op->walk(straighten);
+  });
+}
+
+/// An `if` that chooses between addresses can then become a select.
+static void speculateAddresses(scf::IfOp branch) {
+  if (llvm::any_of(branch.getResultTypes(), [](Type type) {
+        return isTile(type) && !isa<FloatType>(elementOf(type));
+      }))
+    speculate(branch);
 }
 
 void removeRedundancy(ModuleOp module) {
@@ -179,9 +199,10 @@ void simplify(ModuleOp module) {
                                 GreedyRewriteConfig().setUseTopDownTraversal());
     removeRedundancy(module);
   };
-  module.walk(speculate);
+  straightenCombiners(module);
+  module.walk(speculateAddresses);
   rewrite();
-  module.walk(speculate);
+  module.walk(speculateAddresses);
   module.walk([](LoopLikeOpInterface loop) { moveLoopInvariantCode(loop); });
   removeRedundancy(module);
   rewrite();

@@ -31,6 +31,12 @@ PyObject *toString(StringRef text) {
   return PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace");
 }
 
+PyObject *toBytes(ArrayRef<uint64_t> words) {
+  return PyBytes_FromStringAndSize(reinterpret_cast<const char *>(words.data()),
+                                   std::ssize(words) *
+                                       Py_ssize_t{sizeof(uint64_t)});
+}
+
 PyObject *raise(StringRef message) {
   if (PyObject *text = toString(message)) {
     PyErr_SetObject(nativeError, text);
@@ -171,10 +177,8 @@ PyObject *launch(PyObject *, PyObject *args) {
   });
   for (const Touch &touch : touches) {
     PyObject *done = PyObject_CallFunction(
-        trace, "Ns(iii)y#", toString(touch.location), touch.op,
-        touch.program[0], touch.program[1], touch.program[2],
-        touch.addresses.data(),
-        std::ssize(touch.addresses) * Py_ssize_t{sizeof(uint64_t)});
+        trace, "Ns(iii)N", toString(touch.location), touch.op, touch.program[0],
+        touch.program[1], touch.program[2], toBytes(touch.addresses));
     if (!done)
       return nullptr;
     Py_DECREF(done);

@@ -4,7 +4,7 @@ import argparse
 import multiprocessing
 import os
 import sys
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 
 from fuzz import tester
 from fuzz.program import to_text
@@ -14,28 +14,36 @@ def run_share(family, seeds, names):
     return tester.run(family, seeds, {name: tester.WAYS[name] for name in names})
 
 
+def shrink(family, names, seed, verdict):
+    case = tester.shrink(tester.FAMILIES[family](seed), {name: tester.WAYS[name] for name in names}, verdict)
+    return f"// seed {seed}, with scalars {case.scalars}\n{to_text(case.kernel)}"
+
+
+def workers(count):
+    return ProcessPoolExecutor(count, multiprocessing.get_context("fork"))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("family", choices=tester.FAMILIES)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1000)
+    parser.add_argument("--seeds", type=int, nargs="+", help="just these")
     parser.add_argument("--ways", nargs="+", choices=tester.WAYS, default=tester.HOST_WAYS)
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--shrink", type=int, default=1, help="how many failures to shrink and print")
     args = parser.parse_args()
 
-    seeds = range(args.first, args.first + args.count)
-    with ProcessPoolExecutor(args.jobs, multiprocessing.get_context("fork")) as pool:
+    seeds = args.seeds or range(args.first, args.first + args.count)
+    with workers(args.jobs) as pool:
         shares = [pool.submit(run_share, args.family, seeds[job :: args.jobs], args.ways) for job in range(args.jobs)]
         outcomes = [share.result() for share in shares]
     failures = sorted(failure for outcome in outcomes for failure in outcome.failures.items())
-    for index, (seed, verdict) in enumerate(failures):
+    for seed, verdict in failures:
         print(f"seed {seed}: {verdict}", flush=True)
-        if index < args.shrink:
-            case = tester.shrink(
-                tester.FAMILIES[args.family](seed), {name: tester.WAYS[name] for name in args.ways}, verdict
-            )
-            print(f"// scalars: {case.scalars}\n{to_text(case.kernel)}", flush=True)
+    with workers(args.jobs) as pool:
+        for done in as_completed([pool.submit(shrink, args.family, args.ways, *it) for it in failures[: args.shrink]]):
+            print(done.result(), flush=True)
     agreed, undefined = sum(it.agreed for it in outcomes), sum(it.undefined for it in outcomes)
     print(f"{agreed} agree, {len(failures)} fail, {undefined} have no one right answer")
     sys.exit(bool(failures))

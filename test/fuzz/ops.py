@@ -9,7 +9,7 @@ import random
 
 import numpy as np
 
-from fuzz.program import Builder, Value, bits_of, is_float
+from fuzz.program import Builder, Value, bits_of, fixed, is_float
 
 INTEGERS = ("i8", "i16", "i32", "i32", "i64")
 FLOATS = ("f16", "bf16", "f32", "f32", "f64")
@@ -68,6 +68,7 @@ class Generator(Builder):
             if math.prod(shape) <= MAX_LANES:
                 return shape
 
+    @fixed
     def pointers(self, buffer, lane, offset, lanes):
         base = self.op("tt.addptr", self.kernel.arguments[buffer], self.constant(offset, "i32"))
         return self.op(
@@ -109,15 +110,6 @@ class Generator(Builder):
     def pick_like(self, value):
         return self.pick((value.lane,), value.shape)
 
-    def clamp(self, x, limit, keep_nan):
-        return self.op(
-            "tt.clampf",
-            x,
-            self.like(x, -limit),
-            self.like(x, limit),
-            properties=f"propagateNan = {65535 * keep_nan} : i32",
-        )
-
     def convert(self, x, lane):
         if x.lane == lane:
             return x
@@ -134,18 +126,29 @@ class Generator(Builder):
             return self.op("arith.trunci" if narrows else "arith.extsi" if signed else "arith.extui", x, lane=lane)
         if not is_float(lane):
             return self.convert(
-                self.op("arith.fptosi", self.clamp(self.convert(x, "f32"), 100, False), lane="i32"), lane
+                self.op(
+                    "arith.fptosi",
+                    self.limit("minnumf", self.limit("maxnumf", self.convert(x, "f32"), -100), 100),
+                    lane="i32",
+                ),
+                lane,
             )
         if "f32" not in (x.lane, lane):
             return self.convert(self.convert(x, "f32"), lane)
         return self.op("arith.truncf" if narrows else "arith.extf", x, lane=lane)
 
+    @fixed
     def tame(self, x):
         """Small whole numbers, keeping infinities, NaNs and negative zeros."""
         if not is_float(x.lane):
             return x
         wide = self.convert(x, "f32")
-        whole = self.op("math.floor", self.clamp(wide, 4, True))
+        whole = self.op(
+            "math.floor",
+            self.op(
+                "tt.clampf", wide, self.like(wide, -4), self.like(wide, 4), properties="propagateNan = 65535 : i32"
+            ),
+        )
         is_huge = self.op(
             "arith.cmpf", self.op("math.absf", wide), self.like(wide, 1e5), lane="i1", properties="predicate = 2 : i64"
         )
@@ -175,12 +178,12 @@ class Generator(Builder):
             name = self.rng.choice(
                 ("addi", "subi", "muli", "andi", "ori", "xori", "maxsi", "minui", "shli", "shrsi", "shrui")
             )
-            y = self.op("arith.andi", y, self.like(y, 7)) if name.startswith("sh") else y
+            y = self.limit("andi", y, 7) if name.startswith("sh") else y
         return [self.op(f"arith.{name}", x, y)]
 
     def division(self):
         x = self.pick(INTEGERS)
-        y = self.op("arith.maxsi", self.pick_like(x), self.like(x, 1))
+        y = self.limit("maxsi", self.pick_like(x), 1)
         return [self.op(f"arith.{self.rng.choice(('divsi', 'remsi', 'divui', 'remui'))}", x, y)]
 
     def choice(self):
@@ -229,7 +232,7 @@ class Generator(Builder):
         if math.prod(shape) > MAX_LANES:
             return []
         indices = self.pick(("i32",), shape)
-        indices = self.op("arith.remui", indices, self.like(indices, x.shape[axis]))
+        indices = self.limit("remui", indices, x.shape[axis])
         return [self.op("tt.gather", x, indices, shape=shape, properties=f"axis = {axis} : i32")]
 
     def window(self):
@@ -291,7 +294,7 @@ class Generator(Builder):
 
         if kind in ("argmax", "affine"):
             return ([x, self.positions(x.shape)], argmax) if kind == "argmax" else ([x, self.pick_like(x)], affine)
-        return [self.op("arith.maxsi", x, self.like(x, 1))], divide if kind == "divide" else branch
+        return [self.limit("maxsi", x, 1)], divide if kind == "divide" else branch
 
     def combining(self):
         x, is_scan = self.pick(), self.rng.random() < 0.4
@@ -299,7 +302,7 @@ class Generator(Builder):
         # On an axis that is a power of two, a GPU reduces in any order.
         sources, body = self.combiner(x, is_scan or x.shape[axis].bit_count() > 1)
         name = "tt.scan" if is_scan else "tt.reduce"
-        region = self.region([Value(source.lane) for source in sources] * 2, f"{name}.return", body)
+        region = fixed(Builder.region)(self, [Value(source.lane) for source in sources] * 2, f"{name}.return", body)
         shape = x.shape if is_scan else x.shape[:axis] + x.shape[axis + 1 :]
         properties = f"axis = {axis} : i32" + is_scan * f", reverse = {self.rng.choice(('true', 'false'))}"
         results = self.emit(name, sources, [Value(source.lane, shape) for source in sources], properties, [region])
@@ -314,13 +317,13 @@ class Generator(Builder):
         b, c = self.pick((lane,), (*a.shape[:-2], a.shape[-1], columns)), self.pick((total,), (*a.shape[:-1], columns))
         result = self.op("tt.dot", self.tame(a), self.tame(b), self.tame(c), lane=total, shape=c.shape)
         # A sum of negative zeros may come out positive.
-        return [self.op("arith.addf", result, self.like(result, 0)) if is_float(lane) else result]
+        return [self.limit("addf", result, 0) if is_float(lane) else result]
 
     def histogram(self):
         x = self.pick(("i32",))
         x, bins = self.op("tt.reshape", x, shape=(x.size,)), self.rng.choice(self.extents)
         mask = [self.pick(("i1",), x.shape)] if self.rng.random() < 0.5 else []
-        return [self.op("tt.histogram", self.op("arith.remui", x, self.like(x, bins)), *mask, shape=(bins,))]
+        return [self.op("tt.histogram", self.limit("remui", x, bins), *mask, shape=(bins,))]
 
     def sort(self):
         return [self.op("tile.sort", self.pick(("i32", "i64")))]

@@ -45,6 +45,19 @@ class Op:
     results: list
     properties: str = ""
     regions: list = dataclasses.field(default_factory=list)
+    is_fixed: bool = False
+
+
+def fixed(method):
+    """Shrinking leaves alone the ops that this method makes, since they keep the kernel's answer unique."""
+
+    def wrapper(self, *args, **kwargs):
+        before, self.is_fixing = self.is_fixing, True
+        result = method(self, *args, **kwargs)
+        self.is_fixing = before
+        return result
+
+    return wrapper
 
 
 def walk(block):
@@ -89,10 +102,11 @@ class Builder:
 
     def __init__(self, arguments):
         self.kernel = self.block = Block(arguments)
+        self.is_fixing = False
 
     def emit(self, name, operands, results=(), properties="", regions=()):
         results = [Value(result.lane, result.shape) for result in results]
-        self.block.ops.append(Op(name, list(operands), results, properties, list(regions)))
+        self.block.ops.append(Op(name, list(operands), results, properties, list(regions), self.is_fixing))
         return results
 
     def op(self, name, *operands, lane=None, shape=None, properties=""):
@@ -142,6 +156,7 @@ class Builder:
         shape = [tile.shape[axis] for axis in order]
         return self.op("tt.trans", tile, shape=shape, properties=f"order = array<i32: {', '.join(map(str, order))}>")
 
+    @fixed
     def positions(self, shape):
         """Each lane's row-major position."""
         total = self.constant(0, "i32", shape)
@@ -150,6 +165,10 @@ class Builder:
             steps = self.op("arith.muli", steps, self.like(steps, math.prod(shape[axis + 1 :])))
             total = self.op("arith.addi", total, self.along(steps, axis, shape))
         return total
+
+    @fixed
+    def limit(self, name, x, number):
+        return self.op(f"arith.{name}", x, self.like(x, number))
 
     def compare(self, predicate, x, y):
         y = y if isinstance(y, Value) else self.like(x, y)
@@ -194,7 +213,7 @@ def _replace(kernel, old, new):
 def simplify_op(kernel, position, way):
     """Drops the op at `position`, or puts an operand or a constant in its place. False if that way does not apply."""
     block, op = list(walk(kernel))[position]
-    if op.name.endswith((".yield", ".return", ".condition")) or op.name == "arith.constant":
+    if op.is_fixed or op.name.endswith((".yield", ".return", ".condition")) or op.name == "arith.constant":
         return False
     builder = Builder([])
     for result in op.results:

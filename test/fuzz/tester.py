@@ -14,11 +14,19 @@ FAMILIES = {"ops": ops.Case, "addresses": addresses.Case}
 
 
 def way(target, policy=None):
-    return lambda text: anytile.compile(text, target, policy=policy, enable_fp_fusion=False)
+    def compile(text):
+        if target != "cubin":
+            return anytile.compile(text, target, policy=policy, enable_fp_fusion=False)
+        # With no GPU: stock Triton compiles the kernel, and the reference runs the IR that Triton started from.
+        return anytile.compile(anytile.compile(text, "cuda", policy=policy, arch=90).asm["ttir"], "reference")
+
+    return compile
 
 
 WAYS = {"cpu": way("cpu")} | {
-    f"{target}-{policy}": way(target, policy) for target in ("reference", "cuda") for policy in ("pad", "split", "auto")
+    f"{target}-{policy}": way(target, policy)
+    for target in ("reference", "cubin", "cuda")
+    for policy in ("pad", "split", "auto")
 }
 HOST_WAYS = ("cpu", "reference-pad", "reference-split", "reference-auto")
 UNDEFINED = "undefined"
@@ -37,7 +45,7 @@ def check(case, ways):
         except Exception as error:
             return f"{name}: {type(error).__name__}: {error}"
         if len(wrong):
-            return f"{name}: {len(wrong)} bytes differ, from byte {wrong[0]}"
+            return f"{name}: from byte {wrong[0]}, {len(wrong)} bytes differ"
     return None
 
 
@@ -56,8 +64,11 @@ def _verdicts(cases, ways):
         writer.close()
         try:
             while done < len(cases):
-                yield reader.recv()
+                verdict = reader.recv()
                 done += 1
+                yield verdict
+                if verdict not in (None, UNDEFINED):
+                    break  # A fault can leave a GPU's context unusable.
         except EOFError:
             child.join()
             yield f"crash: exit status {child.exitcode}"
@@ -69,6 +80,7 @@ def _verdicts(cases, ways):
 
 def shrink(case, ways, verdict):
     """A smaller case that fails in the same way."""
+    is_gentle = verdict.endswith("differ")  # Wrong values, which need no child process.
     culprit = verdict.split(":")[0]
     ways = {culprit: ways[culprit]} if culprit in ways else ways
     position = len(list(walk(case.kernel)))
@@ -76,8 +88,8 @@ def shrink(case, ways, verdict):
         for choice in range(3):
             smaller = copy.deepcopy(case)
             if simplify_op(smaller.kernel, position, choice):
-                (again,) = _verdicts([lambda it=smaller: it], ways)
-                if again and again.split(":")[0] == culprit:
+                (again,) = [check(smaller, ways)] if is_gentle else _verdicts([lambda it=smaller: it], ways)
+                if again and again.split(":")[0] == culprit and again.endswith("differ") == is_gentle:
                     case = smaller
                     break
     return case

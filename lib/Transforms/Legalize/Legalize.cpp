@@ -159,7 +159,7 @@ bool hasIllegalOps(ModuleOp module) {
   auto visit = [](Operation *op) {
     auto dot = dyn_cast<tt::DotOp>(op);
     bool illegal = isa_and_nonnull<tile::TileDialect>(op->getDialect()) ||
-                   isVaryingConstant(op) ||
+                   isVaryingConstant(op) || isBranchingCombiner(op) ||
                    (dot && shapeOf(dot.getA()).back() < leastDepth(dot));
     return illegal ? WalkResult::interrupt() : WalkResult::advance();
   };
@@ -192,11 +192,13 @@ FailureOr<Report> legalizeShapes(ModuleOp module, const Options &options) {
     if (mentions(op, isOdd))
       expandScaledDot(op);
   });
+  straightenCombiners(module);
   unshareSplats(module);
   Legalizer legalizer(module, options);
   if (failed(legalizer.run()))
     return failure();
   removeRedundancy(module);
+  avoidTritonFaults(module);
   WalkResult sizes = module.walk([](Operation *op) -> WalkResult {
     if (llvm::all_of(op->getResultTypes(), [](Type type) {
           return countLanes(shapeOf(type)) <= kMaxLanes;

@@ -82,6 +82,12 @@ private:
 /// Whether a constant has lanes that differ, which Triton cannot lower.
 bool isVaryingConstant(Operation *op);
 
+// Workarounds.cpp
+
+/// Whether `op` is a reduce or a scan with control flow in its combiner.
+bool isBranchingCombiner(Operation *op);
+void avoidTritonFaults(ModuleOp module);
+
 // Hints.cpp
 
 /// Removes the `tt.contiguity` hint and its kin from an op, and returns them.

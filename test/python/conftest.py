@@ -1,0 +1,85 @@
+"""Most tests run in every way that this machine can run a kernel. Each buffer sits between guard bands."""
+
+import anytile
+import pytest
+import torch
+from triton.runtime.jit import JITFunction
+
+HAS_GPU = torch.cuda.is_available()
+HOST_WAYS = ["cpu", "reference", "reference+pad", "reference+split"]
+# "cubin" runs the legalised IR in the reference, and has stock Triton compile it for an H100.
+WAYS = HOST_WAYS + (["cuda+auto", "cuda+pad", "cuda+split"] if HAS_GPU else ["cubin+auto"])
+GUARD_BYTES, GUARD_VALUE = 1024, 0xFF
+
+
+class Memory:
+    """Makes a test's buffers. A stray read meets NaN or -1, and a stray write fails the test."""
+
+    def __init__(self, way):
+        self.way = way
+        self.is_gpu = way.startswith("cuda")
+        self.is_legalised = "+" in way
+        self.buffers = []
+
+    def put(self, values, dtype=None):
+        values = torch.as_tensor(values, dtype=dtype)
+        values = values.int() if dtype is None and values.dtype == torch.int64 else values
+        size = values.numel() * values.element_size() + 2 * GUARD_BYTES
+        whole = torch.full((size,), GUARD_VALUE, dtype=torch.uint8, device="cuda" if self.is_gpu else "cpu")
+        self.buffers.append(whole)
+        return whole[GUARD_BYTES:-GUARD_BYTES].view(values.dtype).view(values.shape).copy_(values)
+
+    def ints(self, *shape):
+        return self.put(torch.full(shape, -7))
+
+    def floats(self, *shape, dtype=torch.float32):
+        return self.put(torch.full(shape, -7.0), dtype)
+
+    def whole_numbers(self, *shape, dtype=torch.float32):
+        """Small enough that every sum is exact."""
+        return self.put(torch.randint(-3, 4, shape).float(), dtype)
+
+    def compile(self, text):
+        """A kernel from IR."""
+        target, _, policy = self.way.partition("+")
+        if target == "cubin":
+            assert anytile.compile(text, "cuda", policy=policy).asm["cubin"].startswith(b"\x7fELF")
+        return anytile.compile(text, target.replace("cubin", "reference"), policy=policy or None)
+
+
+def _in_way(way, monkeypatch):
+    device, _, policy = way.partition("+")
+    monkeypatch.delenv("ANYTILE_POLICY", raising=False)
+    anytile.enable(device.replace("cubin", "reference"), policy=policy or None)
+    memory, sources = Memory(way), set()
+    with monkeypatch.context() as patch:
+        if device == "cubin":
+            run = JITFunction.run
+            patch.setattr(JITFunction, "run", lambda *args, **kwargs: _noting(sources, run(*args, **kwargs)))
+        torch.manual_seed(0)
+        yield memory
+    anytile.disable()
+    for source in sources:
+        assert anytile.compile(source, "cuda", policy=policy).asm["cubin"].startswith(b"\x7fELF")
+    for whole in memory.buffers:
+        bands = torch.cat([whole[:GUARD_BYTES], whole[-GUARD_BYTES:]])
+        assert (bands == GUARD_VALUE).all(), "the kernel wrote outside its buffer"
+
+
+def _noting(sources, kernel):
+    sources.add(kernel.asm["source"])
+    return kernel
+
+
+def _fixture(ways):
+    @pytest.fixture(params=ways)
+    def fixture(request, monkeypatch):
+        yield from _in_way(request.param, monkeypatch)
+
+    return fixture
+
+
+mem = _fixture(WAYS)
+host = _fixture(HOST_WAYS)
+cpu = _fixture(["cpu"])
+reference = _fixture(["reference"])
