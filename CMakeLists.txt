@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 
 set(ANYTILE_LLVM_ROOT /usr/lib/llvm-22 CACHE PATH "Where LLVM and MLIR 22 are installed")
-if(NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX} AND EXISTS ${ANYTILE_LLVM_ROOT}/bin/clang++)
+# The build back end sets CXX to whatever built Python, so only CMAKE_CXX_COMPILER overrides this.
+if(NOT DEFINED CMAKE_CXX_COMPILER AND EXISTS ${ANYTILE_LLVM_ROOT}/bin/clang++)
   set(CMAKE_CXX_COMPILER ${ANYTILE_LLVM_ROOT}/bin/clang++)
 endif()
 project(anytile CXX)

@@ -115,17 +115,21 @@ std::optional<Form> AddressAnalysis::deriveDivision(Value dividend,
     return std::nullopt;
   }
   // `x % (a * b) % b` is `x % b`, and `x % (a * b) / b` is `x / b % a`.
-  if (term.modulus && !(divisor.constant() && (term.modulus % divisor).is(0)))
+  Expr rest = term.modulus ? cofactor(term.modulus, divisor) : Expr();
+  if (term.modulus && !rest)
     return std::nullopt;
   Form result = Form::uniform(pool.constant(0), rankOf(dividend));
   result.guard = form.guard & by.guard & atLeast(divisor, 1);
+  if (rest)
+    result.guard = result.guard & fits(rest, 32) & fits(divisor, 32) &
+                   equal(rest * divisor, term.modulus);
   if (remainder) {
     term.modulus = divisor;
   } else {
     if (term.divides())
       result.guard = result.guard & fits(divisor, 32) & fits(term.divisor, 32);
     term.divisor = term.divisor * divisor;
-    term.modulus = term.modulus ? term.modulus / divisor : Expr();
+    term.modulus = rest;
   }
   if (!term.period())
     return form;

@@ -135,6 +135,21 @@ Expr ExprPool::binary(ExprKind kind, Expr lhs, Expr rhs) {
                  static_cast<int64_t>(high)});
 }
 
+Expr cofactor(Expr whole, Expr part) {
+  if (part.constant() && (whole % part).is(0))
+    return whole / part;
+  auto product = whole->kind == ExprKind::Scalar
+                     ? whole->value.getDefiningOp<arith::MulIOp>()
+                     : nullptr;
+  if (!product)
+    return {};
+  Expr x = whole->pool->scalar(product.getLhs()),
+       y = whole->pool->scalar(product.getRhs());
+  if (x == part)
+    return y;
+  return y == part ? x : Expr();
+}
+
 Expr ExprPool::select(Expr condition, Expr onTrue, Expr onFalse) {
   if (onTrue == onFalse || condition.constant())
     return condition.is(0) ? onFalse : onTrue;

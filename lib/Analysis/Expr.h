@@ -113,6 +113,9 @@ ANYTILE_BINARY(operator&, Min)
 inline Expr operator-(Expr operand) {
   return operand->pool->constant(0) - operand;
 }
+/// What `part` was multiplied by to make `whole`, or null if that is not plain.
+/// The kernel's own product may have wrapped.
+Expr cofactor(Expr whole, Expr part);
 inline Expr atLeast(Expr lhs, int64_t rhs) {
   return less(lhs->pool->constant(rhs - 1), lhs);
 }

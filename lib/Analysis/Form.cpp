@@ -80,42 +80,51 @@ Form Form::moved(ArrayRef<int> places, unsigned rank) const {
   return result;
 }
 
-Form Form::exact(ArrayRef<int64_t> shape, unsigned bits, bool natural) const {
+Bounds Form::bounds(ArrayRef<int64_t> shape) const {
   ExprPool &pool = *offset->pool;
-  Form result = *this;
   // These limits keep the bounds themselves, and their differences, in 64 bits.
   constexpr unsigned kFactorBits = 32, kTermBits = 54, kOffsetBits = 60;
-  auto limit = [&](Expr value, unsigned width) {
-    result.guard = result.guard & fits(value, width);
-  };
-  result.offset = pool.narrow(offset, bits);
-  limit(result.offset, kOffsetBits);
-  Expr lowest = result.offset, highest = result.offset;
-  auto include = [&](Expr &scale, Expr first, Expr last) {
-    scale = pool.narrow(scale, bits);
-    for (Expr factor : {scale, first, last})
-      limit(factor, kFactorBits);
+  Bounds all{offset, offset, fits(offset, kOffsetBits)};
+  auto include = [&](Expr scale, Expr first, Expr last) {
     Expr x = first * scale, y = last * scale;
-    limit(x, kTermBits);
-    limit(y, kTermBits);
-    lowest = lowest + min(x, y);
-    highest = highest + max(x, y);
+    all.lowest = all.lowest + min(x, y);
+    all.highest = all.highest + max(x, y);
+    all.guard =
+        all.guard &
+        (fits(scale, kFactorBits) & fits(first, kFactorBits) &
+         fits(last, kFactorBits) & fits(x, kTermBits) & fits(y, kTermBits));
   };
-  for (auto [stride, extent] : llvm::zip(result.strides, shape))
+  for (auto [stride, extent] : llvm::zip(strides, shape))
     include(stride, pool.constant(0), pool.constant(extent - 1));
-  for (Wrapped &term : result.wrapped) {
+  for (const Wrapped &term : wrapped) {
     Expr last =
         (term.start + term.step * (shape[term.axis] - 1)) / term.divisor;
-    include(term.scale, pool.constant(0),
-            term.modulus ? min(last, term.modulus - 1) : last);
+    if (term.modulus)
+      include(term.scale, pool.constant(0), min(last, term.modulus - 1));
+    else
+      include(term.scale, term.start / term.divisor, last);
   }
-  for (Indexed &term : result.indexed)
+  for (const Indexed &term : indexed)
     include(term.scale, pool.lowest(term.source), pool.highest(term.source));
+  return all;
+}
+
+Form Form::exact(ArrayRef<int64_t> shape, unsigned bits, bool natural) const {
+  Form result = *this;
+  auto narrow = [&](Expr &value) { value = offset->pool->narrow(value, bits); };
+  narrow(result.offset);
+  llvm::for_each(result.strides, narrow);
+  for (Wrapped &term : result.wrapped)
+    narrow(term.scale);
+  for (Indexed &term : result.indexed)
+    narrow(term.scale);
+  Bounds all = result.bounds(shape);
+  result.guard = guard & all.guard;
   if (natural)
-    result.guard = result.guard & atLeast(lowest, 0);
+    result.guard = result.guard & atLeast(all.lowest, 0);
   if (bits < 64)
-    result.guard = result.guard & atLeast(lowest, llvm::minIntN(bits)) &
-                   less(highest, llvm::maxIntN(bits) + 1);
+    result.guard = result.guard & atLeast(all.lowest, llvm::minIntN(bits)) &
+                   less(all.highest, llvm::maxIntN(bits) + 1);
   return result;
 }
 

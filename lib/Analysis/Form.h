@@ -43,6 +43,13 @@ struct Indexed {
   Expr scale;
 };
 
+/// While `guard` holds, no lane lies outside these.
+struct Bounds {
+  Expr lowest;
+  Expr highest;
+  Expr guard;
+};
+
 struct Form {
   Expr offset;
   SmallVector<Expr, 4> strides;
@@ -67,6 +74,7 @@ struct Form {
   /// place is negative must be one along which nothing changes.
   Form moved(ArrayRef<int> places, unsigned rank) const;
 
+  Bounds bounds(ArrayRef<int64_t> shape) const;
   /// A form for the true, signed value of lanes that are `bits` wide. It guards
   /// that the sum of the terms does not leave that width or, if `natural`, its
   /// upper half.

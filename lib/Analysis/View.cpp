@@ -35,7 +35,8 @@ static uint32_t wrappingAxes(const Form &form) {
     auto completes = [&](const Wrapped &other) {
       return other.axis == term.axis && other.start == term.start &&
              other.step == term.step &&
-             other.divisor == term.divisor * term.modulus;
+             (other.divisor == term.divisor * term.modulus ||
+              cofactor(other.divisor, term.divisor) == term.modulus);
     };
     if (term.modulus && llvm::none_of(form.wrapped, completes))
       axes |= 1U << term.axis;
@@ -55,6 +56,10 @@ static std::string describeUnknown(const Form &form, unsigned axis) {
       form.indexed, [&](const Indexed &it) { return it.axes >> axis & 1; });
   std::string subject = "along axis " + std::to_string(axis) + " the address ";
   Operation *source = term->source.getDefiningOp();
+  if (!source &&
+      isa<tt::FuncOp>(
+          cast<BlockArgument>(term->source).getOwner()->getParentOp()))
+    return subject + "depends on a tile that is an argument";
   if (!source || isa<scf::ForOp, scf::WhileOp, scf::IfOp>(source))
     return subject +
            "depends on a tile that control flow changes by more than a scalar";
@@ -95,6 +100,12 @@ View::View(AddressAnalysis &analysis, const Access &access)
   }
   if (runAxis)
     guard = guard & equal(strides[*runAxis], bytes);
+
+  ExprPool &pool = analysis.getPool();
+  Bounds reach = address.bounds(shape);
+  begin = pool.select(reach.guard, reach.lowest, pool.constant(INT64_MIN));
+  end =
+      pool.select(reach.guard, reach.highest + bytes, pool.constant(INT64_MAX));
 
   uint32_t wrapping = wrappingAxes(address);
   if (unknown) {

@@ -43,6 +43,10 @@ struct View {
   /// one box, with `strides` in bytes.
   Expr box;
   SmallVector<Expr, 4> strides;
+  /// Given the guard, the first byte that may be touched and the one after the
+  /// last.
+  Expr begin;
+  Expr end;
   /// The boxes or runs that the access takes, if each axis wraps once.
   int64_t transfers;
   /// Why the access is not one contiguous block; empty if it is.

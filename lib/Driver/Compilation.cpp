@@ -9,17 +9,17 @@ namespace anytile {
 
 Compilation::Compilation(Source source) {
   context.printOpOnDiagnostic(false);
-  context.getDiagEngine().registerHandler([this, name = source.name.str()](
-                                              Diagnostic &diagnostic) {
-    if (diagnostic.getSeverity() != DiagnosticSeverity::Error ||
-        !errors.empty())
-      return;
-    bool isPlaced =
-        diagnostic.getLocation()->findInstanceOf<FileLineColLoc>() != nullptr;
-    errors = (isPlaced ? describeLocation(diagnostic.getLocation())
-                       : name + ":1:1") +
-             ": error: " + diagnostic.str();
-  });
+  context.getDiagEngine().registerHandler(
+      [this, name = source.name.str()](Diagnostic &diagnostic) {
+        if (diagnostic.getSeverity() != DiagnosticSeverity::Error ||
+            !errors.empty())
+          return;
+        auto place = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
+        bool isPlaced = place && place.getLine() > 0;
+        errors = (isPlaced ? describeLocation(diagnostic.getLocation())
+                           : name + ":1:1") +
+                 ": error: " + diagnostic.str();
+      });
   module = importModule(context, source.text, source.name);
 }
 
@@ -38,6 +38,7 @@ LogicalResult expandForHost(ModuleOp module) {
 LogicalResult prepareForAnalysis(ModuleOp module) {
   if (failed(expandForHost(module)))
     return failure();
+  rebuildIndices(module);
   simplify(module);
   carryScalars(module);
   simplify(module);

@@ -144,7 +144,27 @@ static LogicalResult checkEach(ModuleOp module,
   return failure(module->walk<WalkOrder::PreOrder>(visit).wasInterrupted());
 }
 
+/// A file may hold several modules, one after another.
+static void mergeModules(ModuleOp module) {
+  SymbolTable symbols(module);
+  for (ModuleOp inner : llvm::make_early_inc_range(module.getOps<ModuleOp>())) {
+    SymbolTable own(inner);
+    auto functions = llvm::to_vector(inner.getOps<tt::FuncOp>());
+    for (tt::FuncOp function : functions)
+      if (symbols.lookup(function.getSymName()))
+        (void)own.renameToUnique(function, &symbols);
+    for (tt::FuncOp function : functions) {
+      function->remove();
+      symbols.insert(function);
+    }
+    if (inner.getBody()->empty())
+      inner.erase();
+  }
+}
+
 LogicalResult admitModule(ModuleOp module) {
+  mergeModules(module);
+
   return success(succeeded(checkEach(module, checkOp)) &&
                  succeeded(translateOps(module)) &&
                  succeeded(checkEach(module, checkLanewise)) &&

@@ -33,6 +33,9 @@ void removeRedundancy(ModuleOp module);
 /// Where control flow moves a tile only by a scalar, carries that scalar.
 void carryScalars(ModuleOp module);
 
+/// Replaces a reshape or a slice of evenly spaced indices by arithmetic.
+void rebuildIndices(ModuleOp module);
+
 /// Turns each load and store that has contiguous runs into a `tile` op.
 void lowerAccesses(ModuleOp module);
 

@@ -66,7 +66,7 @@ class Generator(Builder):
         kind = rng.choice(
             ("wrap",) * 5
             + ("unfold",) * 3
-            + ("divide", "scale", "shift", "bits", "narrow", "overflow", "table", "limit")
+            + ("cube", "divide", "scale", "shift", "bits", "narrow", "overflow", "table", "limit")
         )
         if kind in ("wrap", "divide"):
             return self.apply("remsi" if kind == "wrap" else "divsi", x, *moduli)
@@ -75,6 +75,13 @@ class Generator(Builder):
             rows = self.op("arith.divsi", x, width)
             rows = self.apply("remsi", rows, 2, 3) if rng.random() < 0.3 else rows
             return self.op("arith.addi", self.apply("muli", rows, 0, 40, 101), self.op("arith.remsi", x, width))
+        if kind == "cube":
+            sizes = [self.number(2, 3, 8, 9, 16, -4, 65537, width=x.lane) for _ in range(2)]
+            width, area = self.splat(sizes[0], x.shape), self.splat(self.op("arith.muli", *sizes), x.shape)
+            rest = self.op("arith.remsi", x, area)
+            planes = self.apply("muli", self.op("arith.divsi", x, area), 0, 301)
+            rows = self.apply("muli", self.op("arith.divsi", rest, width), 20, 40)
+            return self.op("arith.addi", self.op("arith.addi", planes, rows), self.op("arith.remsi", rest, width))
         if kind == "scale":
             return self.apply("muli", x, 1, 1, 2, 3, -1, 0)
         if kind == "shift":

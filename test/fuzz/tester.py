@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import faulthandler
 import multiprocessing
 
 import anytile
@@ -56,6 +57,7 @@ def _verdicts(cases, ways):
         reader, writer = context.Pipe(False)
 
         def work(rest=cases[done:], writer=writer):
+            faulthandler.disable()
             for case in rest:
                 writer.send(check(case(), ways))
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 import triton
 import triton.language as tl
-from tiles import get, put
+from tiles import assert_same, get, put
 
 REACH, INT_MAX = 700, 2**31 - 1
 
@@ -362,3 +362,17 @@ def test_columns_that_are_contiguous_in_memory(mem):
     expected = x.T[:37].clone()
     expected[35:], expected[:, 0] = -1, -1
     assert torch.equal(out, expected) and access.lowering == "vector"
+
+
+@pytest.mark.parametrize("height,width", [(3, 10), (-2, -9), (65537, 65537)])
+def test_three_axes_unfold_with_run_time_sizes(mem, height, width):
+    @triton.jit
+    def kernel(x, out, height, width):
+        at, area = tl.arange(0, 70) + 4, height * width
+        tl.store(out + at - 4, tl.load(x + 100 + at // area * 100 + at % area // width * 16 + at % area % width))
+
+    out, at, area = mem.ints(70), torch.arange(4, 74), torch.tensor(height * width).int()
+    launched = kernel[(1,)](mem.put(torch.arange(-100, 500)), out, height, width)
+    rest = at.fmod(area)
+    assert_same(out, at // area * 100 + rest.div(width, rounding_mode="trunc") * 16 + rest.fmod(width))
+    assert anytile.explain(launched).accesses[0].kind == "block"

@@ -144,8 +144,8 @@ def allocator():
 def test_descriptors_made_in_the_kernel(mem, allocator, shape):
     @triton.jit
     def kernel(source, out, shape: tl.constexpr):
-        reader = tl.make_tensor_descriptor(source, (5, 20), (20, 1), shape)
-        writer = tl.make_tensor_descriptor(out, (6, 32), (32, 1), shape)
+        reader = tl.make_tensor_descriptor(source, (5, 20), (20, 1), (shape[0], shape[1]))
+        writer = tl.make_tensor_descriptor(out, (6, 32), (32, 1), (shape[0], shape[1]))
         writer.store((1, 4), reader.load((3, 4)) + 1)
 
     x, out = mem.whole_numbers(5, 20), mem.floats(6, 32)

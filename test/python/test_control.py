@@ -121,7 +121,7 @@ def test_a_map_with_a_loop_never_meets_junk(mem):
 def test_a_map_in_packs(mem):
     @triton.jit
     def kernel(out):
-        put(out, tl.sum(tl.map_elementwise(doubled_pair, tl.arange(0, 300), pack=2), 0))
+        put(out, tl.sum(tl.map_elementwise(doubled_pair, tl.arange(0, 300), pack=2)[0], 0))
 
     out = mem.ints(1)
     kernel[(1,)](out)

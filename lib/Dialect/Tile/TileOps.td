@@ -55,16 +55,18 @@ def SortOp : TileOp<"sort", [Pure, SameOperandsAndResultType]> {
 // - Along the inner axis, neighbouring lanes are neighbours in memory, except
 //   across a seam. `seams` holds triples (start, step, period), and one falls
 //   wherever `(start + step * i) / period` changes.
+// - No byte outside `begin <= address < end` is touched.
 // - If `box` holds too, lane `i` is `strides . i` bytes from lane 0.
 class AccessOp<string mnemonic, list<Trait> traits>
     : TileOp<mnemonic, traits # [AttrSizedOperandSegments, Derives<"value", "ptr", "pointeeOf">,
                                  Derives<"mask", "ptr", "maskOf">]> {
   let arguments = (ins TileOf<[Pointer]>:$ptr, Tile:$value, TileOf<[I1]>:$mask, I1:$guard,
                        Variadic<I64>:$lower, Variadic<I64>:$upper, Variadic<I64>:$seams,
-                       I1:$box, Variadic<I64>:$strides, UnitAttr:$holes);
+                       I64:$begin, I64:$end, I1:$box, Variadic<I64>:$strides, UnitAttr:$holes);
   let assemblyFormat = [{
     $ptr `,` $value `,` $mask `if` $guard `from` `[` $lower `]` `to` `[` $upper `]`
-    (`seams` `[` $seams^ `]`)? `box` $box `[` $strides `]` attr-dict `:` type($ptr)
+    (`seams` `[` $seams^ `]`)? `within` $begin `,` $end `box` $box `[` $strides `]`
+    attr-dict `:` type($ptr)
   }];
 }
 

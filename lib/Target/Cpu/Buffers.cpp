@@ -127,6 +127,14 @@ void Emitter::forEachLine(ArrayRef<int64_t> shape, unsigned axis,
               axis, visit);
 }
 
+Lanes Emitter::masked(const Lanes &first, Code count, unsigned width) {
+  Lanes lanes = first.narrowed(width);
+  lanes.active =
+      b.CreateICmpULT(b.ramp(b.getInt32Ty(), width),
+                      b.splat(b.CreateTrunc(count, b.getInt32Ty()), width));
+  return lanes;
+}
+
 void Emitter::forEachVector(const Lanes &line, Code from, Code to,
                             unsigned width, Visitor visit) {
   Code rest = b.CreateAnd(b.CreateSub(to, from), width - 1),
@@ -136,12 +144,8 @@ void Emitter::forEachVector(const Lanes &line, Code from, Code to,
   };
   b.loop(from, edge, width, [&](Code first) { visit(at(first, width)); });
   b.branch(b.CreateIsNotNull(rest), [&] {
-    Lanes tail = at(edge, constantOf(rest).value_or(width));
-    if (!constantOf(rest))
-      tail.active =
-          b.CreateICmpULT(b.ramp(b.getInt32Ty(), width),
-                          b.splat(b.CreateTrunc(rest, b.getInt32Ty()), width));
-    visit(tail);
+    std::optional<int64_t> count = constantOf(rest);
+    visit(count ? at(edge, *count) : masked(at(edge, width), rest, width));
   });
 }
 

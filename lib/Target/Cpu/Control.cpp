@@ -171,7 +171,10 @@ void Emitter::emitOp(Operation *op) {
                                                 static_cast<int>(it.getAxis())),
                            it.getType(), 1);
       })
-      .Case([&](tile::LoadOp it) { emitLoad(it); })
+      .Case([&](tile::LoadOp it) {
+        if (!plan.streamed.contains(it))
+          emitLoad(it);
+      })
       .Case([&](tile::StoreOp it) { emitStore(it); })
       .Case([&](tt::LoadOp it) {
         emitGatherLoad(it, it.getPtr(), it.getMask(), it.getOther());

@@ -3,6 +3,8 @@
 #include "Target/Cpu/Emitter.h"
 #include "Transforms/Passes.h"
 
+#include "mlir/IR/Verifier.h"
+
 namespace anytile::cpu {
 
 FailureOr<Output> compile(tt::FuncOp kernel, bool contract) {
@@ -16,6 +18,8 @@ FailureOr<Output> compile(tt::FuncOp kernel, bool contract) {
   widenDots(source);
   lowerAccesses(source);
   simplify(source);
+  if (failed(verify(source)))
+    return failure();
 
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);

@@ -38,6 +38,15 @@ struct Buffer {
   Type lane;
 };
 
+/// The operands of a `tile.load` or a `tile.store`, with its scalars emitted.
+struct Runs {
+  Value pointers;
+  /// Null if the bounds say all that the mask does.
+  Value holes;
+  Code guard, begin, end;
+  Codes lower, upper, seams;
+};
+
 class Emitter {
 public:
   Emitter(CodeBuilder &b, tt::FuncOp kernel, bool contract)
@@ -88,6 +97,8 @@ private:
   void forEachLine(ArrayRef<Code> lower, ArrayRef<Code> upper, unsigned axis,
                    Visitor visit);
   void forEachLine(ArrayRef<int64_t> shape, unsigned axis, Visitor visit);
+  /// A vector of which only the first `count` lanes exist.
+  Lanes masked(const Lanes &first, Code count, unsigned width);
   /// Covers `from <= i < to` along the axis of `line`, `width` lanes at a time.
   void forEachVector(const Lanes &line, Code from, Code to, unsigned width,
                      Visitor visit);
@@ -136,13 +147,12 @@ private:
 
   // Runs.cpp
   template <typename Op>
+  Runs runsOf(Op op);
+  /// Visits the lanes that are inside the bounds of `runs`. The address of each
+  /// of `streams` is known to `evaluate` meanwhile.
   void
-  forEachRun(Op op,
+  forEachRun(const Runs &runs, ArrayRef<tile::LoadOp> streams,
              function_ref<void(const Lanes &, Code address, Code active)> move);
-  template <typename Op>
-  Code isUnmasked(Op op);
-  template <typename Op>
-  Buffer boxOf(Op op);
   void emitLoad(tile::LoadOp op);
   void emitStore(tile::StoreOp op);
   void repayLoans(tile::StoreOp op);
@@ -166,6 +176,8 @@ private:
   DenseMap<Value, llvm::AllocaInst *> carried;
   /// The base, then the strides, of each borrowed load.
   DenseMap<Value, SmallVector<llvm::AllocaInst *>> borrowed;
+  /// For each load that is being streamed, where the current lanes are.
+  DenseMap<Value, Code> streaming;
   DenseMap<Attribute, Code> constants;
 };
 

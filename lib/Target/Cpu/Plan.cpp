@@ -27,6 +27,7 @@ public:
   Planner(tt::FuncOp kernel, Plan &plan)
       : plan(plan), buffers(chooseBuffers(kernel)) {
     number(kernel);
+    kernel.walk([&](tile::LoadOp load) { considerStreaming(load); });
     for (Operation *op : order)
       noteReads(op);
     for (Operation *op : order)
@@ -135,19 +136,51 @@ private:
     return slot;
   }
 
-  void considerBorrowing(tile::LoadOp load) {
-    auto isReshaped = [](Operation *user) {
-      return isa<tt::ReshapeOp>(user) && !axisPlaces(user);
-    };
-    if (load.getHoles() || uniformInteger(load.getBox()) == 0 ||
-        llvm::any_of(load->getUsers(), isReshaped))
-      return;
+  /// The writes after one position, up to and including another.
+  ArrayRef<Operation *> writesBetween(int first, int last) {
     auto upTo = [&](int position) {
       return llvm::partition_point(
           writes, [&](Operation *op) { return start[op] <= position; });
     };
-    ArrayRef<Operation *> stores(
-        upTo(start[load]), upTo(std::max(start[load], lastRead.lookup(load))));
+    return {upTo(first), upTo(last)};
+  }
+
+  void considerStreaming(tile::LoadOp load) {
+    if (load.getHoles() || uniformInteger(load.getBox()).value_or(0) != 0)
+      return;
+    tile::StoreOp sink;
+    SetVector<Value> reached;
+    reached.insert(load);
+    for (size_t index = 0; index < reached.size(); ++index)
+      for (OpOperand &use : reached[index].getUses()) {
+        Operation *user = use.getOwner();
+        auto store = dyn_cast<tile::StoreOp>(user);
+        if (isLanewise(user) && !buffers.contains(user->getResult(0)))
+          reached.insert(user->getResult(0));
+        else if (store && &use == &store.getValueMutable() &&
+                 (!sink || sink == store))
+          sink = store;
+        else
+          return;
+      }
+    if (!sink || sink->getBlock() != load->getBlock() ||
+        writesBetween(start[load], start[sink]).size() > 1)
+      return;
+    start[load] = end[load] = start[sink];
+    plan.streamed.insert(load);
+    plan.streams[sink].push_back(load);
+  }
+
+  void considerBorrowing(tile::LoadOp load) {
+    auto isReshaped = [](Operation *user) {
+      return isa<tt::ReshapeOp>(user) && !axisPlaces(user);
+    };
+    if (load.getHoles() || plan.streamed.contains(load) ||
+        uniformInteger(load.getBox()) == 0 ||
+        llvm::any_of(load->getUsers(), isReshaped))
+      return;
+    ArrayRef<Operation *> stores = writesBetween(
+        start[load], std::max(start[load], lastRead.lookup(load)));
     if (stores.size() > kMaxLoans ||
         !llvm::all_of(stores, llvm::IsaPred<tile::StoreOp>))
       return;

@@ -32,6 +32,10 @@ struct Plan {
   /// For each store, the borrowed loads that it must copy first if it overlaps
   /// them.
   DenseMap<Operation *, SmallVector<Value, 2>> loans;
+  /// Loads that need not be one box, and that only one store uses. They wait
+  /// for it, and it reads them run by run if it does not overlap them.
+  DenseSet<Value> streamed;
+  DenseMap<Operation *, SmallVector<tile::LoadOp, 2>> streams;
   int64_t arenaBytes = 0;
 
   explicit Plan(tt::FuncOp kernel);

@@ -19,6 +19,8 @@ Code Emitter::evaluate(Value value, const Lanes &lanes, Memo &memo) {
     return widthOf(scalar) == lanes.width ? scalar
                                           : b.splat(scalar, lanes.width);
   }
+  if (Code address = streaming.lookup(value))
+    return load(address, elementOf(value), lanes.width, lanes.active);
   Code &known = memo[{value.getAsOpaquePointer(), lanes.at, lanes.axis,
                       lanes.width, lanes.step}];
   if (!known)

@@ -9,66 +9,104 @@
 namespace anytile::cpu {
 
 template <typename Op>
+Runs Emitter::runsOf(Op op) {
+  return {op.getPtr(),
+          op.getHoles() ? op.getMask() : Value(),
+          scalars.at(op.getGuard()),
+          scalars.at(op.getBegin()),
+          scalars.at(op.getEnd()),
+          evaluateAll(op.getLower(), {}),
+          evaluateAll(op.getUpper(), {}),
+          evaluateAll(op.getSeams(), {})};
+}
+
+/// The lanes from `from` to the next of any seams, or to `end`.
+static Code runLength(CodeBuilder &b, ArrayRef<Code> seams, Code from,
+                      Code end) {
+  Code length = b.CreateSub(end, from);
+  for (; !seams.empty(); seams = seams.drop_front(3)) {
+    Code step = seams[1], period = seams[2];
+    Code room =
+        b.CreateSub(period, b.CreateURem(b.step(seams[0], from, step), period));
+    length = b.min(
+        length, b.CreateAdd(b.CreateUDiv(b.CreateSub(room, b.index(1)), step),
+                            b.index(1)));
+  }
+  return length;
+}
+
 void Emitter::forEachRun(
-    Op op, function_ref<void(const Lanes &, Code address, Code active)> move) {
-  Codes lower = evaluateAll(op.getLower(), {}),
-        upper = evaluateAll(op.getUpper(), {}),
-        seams = evaluateAll(op.getSeams(), {});
-  unsigned axis = innerAxis(shapeOf(op.getPtr()));
-  Code bytes = b.index(bytesOf(op.getValue().getType()));
+    const Runs &runs, ArrayRef<tile::LoadOp> streams,
+    function_ref<void(const Lanes &, Code address, Code active)> move) {
+  unsigned axis = innerAxis(shapeOf(runs.pointers)), width = vectorWidth();
+  Code lower = runs.lower[axis], upper = runs.upper[axis];
+  Codes seams = runs.seams;
+  SmallVector<Value> pointers = {runs.pointers};
+  for (tile::LoadOp stream : streams) {
+    llvm::append_range(seams, evaluateAll(stream.getSeams(), {}));
+    pointers.push_back(stream.getPtr());
+  }
   auto moveRun = [&](const Lanes &line, Code from, Code to) {
-    Code first = b.pointer(evaluate(op.getPtr(), line.with(axis, from)));
-    forEachVector(line, from, to, vectorWidth(), [&](const Lanes &lanes) {
+    Codes firsts = evaluateAll(pointers, line.with(axis, from));
+    auto moveVector = [&](const Lanes &lanes) {
+      auto address = [&](size_t which) {
+        return b.step(b.pointer(firsts[which]),
+                      b.CreateSub(lanes.at[axis], from),
+                      b.index(bytesOf(pointeeOf(elementOf(pointers[which])))));
+      };
+      for (size_t index : llvm::seq(streams.size()))
+        streaming[streams[index]->getResult(0)] = address(index + 1);
       Code active = lanes.active;
-      if (op.getHoles())
-        active = active ? b.CreateAnd(active, evaluate(op.getMask(), lanes))
-                        : evaluate(op.getMask(), lanes);
-      move(lanes, b.step(first, b.CreateSub(lanes.at[axis], from), bytes),
-           active);
-    });
+      if (runs.holes)
+        active = active ? b.CreateAnd(active, evaluate(runs.holes, lanes))
+                        : evaluate(runs.holes, lanes);
+      move(lanes, address(0), active);
+      streaming.clear();
+    };
+    Code length = b.CreateSub(to, from);
+    if (constantOf(length) || b.machine.hasAvx512)
+      return forEachVector(line, from, to, width, moveVector);
+    // Masked moves are slow here, so the last vector overlaps the one before
+    // it.
+    auto whole = [&] {
+      Code last = b.CreateSub(to, b.index(width));
+      b.loop(from, last, width,
+             [&](Code at) { moveVector(line.with(axis, at).narrowed(width)); });
+      moveVector(line.with(axis, last).narrowed(width));
+    };
+    b.branch(b.CreateICmpSGE(length, b.index(width)), whole,
+             [&] { moveVector(masked(line.with(axis, from), length, width)); });
   };
   auto moveLine = [&](const Lanes &line) {
     if (seams.empty())
-      return moveRun(line, lower[axis], upper[axis]);
-    Codes at = {lower[axis]};
+      return moveRun(line, lower, upper);
+    Codes at = {lower};
     b.repeat(at, [&] {
-      Code from = at[0], length = b.CreateSub(upper[axis], from);
-      for (size_t index = 0; index < seams.size(); index += 3) {
-        Code step = seams[index + 1], period = seams[index + 2];
-        Code room = b.CreateSub(
-            period, b.CreateURem(b.step(seams[index], from, step), period));
-        length =
-            b.min(length,
-                  b.CreateAdd(b.CreateUDiv(b.CreateSub(room, b.index(1)), step),
-                              b.index(1)));
-      }
-      at[0] = b.CreateAdd(from, length);
+      Code from = at[0];
+      at[0] = b.CreateAdd(from, runLength(b, seams, from, upper));
       moveRun(line, from, at[0]);
-      return b.CreateICmpSLT(at[0], upper[axis]);
+      return b.CreateICmpSLT(at[0], upper);
     });
   };
-  b.branch(b.CreateICmpSLT(lower[axis], upper[axis]),
-           [&] { forEachLine(lower, upper, axis, moveLine); });
+  b.branch(b.CreateICmpSLT(lower, upper),
+           [&] { forEachLine(runs.lower, runs.upper, axis, moveLine); });
 }
 
-/// Whether the bounds of the mask take in the whole tile.
-template <typename Op>
-Code Emitter::isUnmasked(Op op) {
+/// Whether the bounds of `runs` take in all of `lower <= i < upper`.
+static Code covers(CodeBuilder &b, const Runs &runs, ArrayRef<Code> lower,
+                   ArrayRef<Code> upper) {
   Code all = b.getTrue();
-  for (auto [lower, upper, extent] :
-       llvm::zip(op.getLower(), op.getUpper(), shapeOf(op.getPtr())))
-    all = b.CreateAnd(
-        b.CreateICmpEQ(b.CreateSub(scalars.at(upper), scalars.at(lower)),
-                       b.index(extent)),
-        all);
+  for (size_t axis : llvm::seq(lower.size()))
+    all = b.CreateAnd({b.CreateICmpSLE(runs.lower[axis], lower[axis]),
+                       b.CreateICmpSGE(runs.upper[axis], upper[axis]), all});
   return all;
 }
 
-template <typename Op>
-Buffer Emitter::boxOf(Op op) {
-  Code first = evaluate(op.getPtr(), {Codes(rankOf(op.getPtr()), b.index(0))});
-  return {b.pointer(first), evaluateAll(op.getStrides(), {}),
-          elementOf(op.getValue())};
+/// Whether a store is known not to write what a load, whose guard holds, reads.
+static Code spares(CodeBuilder &b, const Runs &store, const Runs &load) {
+  return b.CreateAnd(b.CreateOr(b.CreateICmpSLE(store.end, load.begin),
+                                b.CreateICmpSLE(load.end, store.begin)),
+                     store.guard);
 }
 
 void Emitter::point(Value tile, const Buffer &buffer) {
@@ -80,18 +118,24 @@ void Emitter::point(Value tile, const Buffer &buffer) {
 
 void Emitter::emitLoad(tile::LoadOp op) {
   Buffer own = ownBuffer(op);
-  Code guard = scalars.at(op.getGuard()), unmasked = isUnmasked(op);
+  Runs runs = runsOf(op);
+  Lanes origin{Codes(rankOf(op), b.index(0))};
+  Code unmasked =
+      covers(b, runs, origin.at,
+             llvm::map_to_vector(shapeOf(op.getType()), [&](int64_t extent) {
+               return b.index(extent);
+             }));
   auto inRuns = [&] {
     b.branch(b.CreateNot(unmasked),
              [&] { copy(op.getValue(), plan.offsets.at(op)); });
-    forEachRun(op, [&](const Lanes &lanes, Code address, Code active) {
+    forEachRun(runs, {}, [&](const Lanes &lanes, Code address, Code active) {
       write(own, lanes,
             load(address, own.lane, lanes.width, active,
                  op.getHoles() ? evaluate(op.getValue(), lanes) : nullptr));
     });
   };
   auto copyIn = [&] {
-    b.branch(guard, inRuns, [&] {
+    b.branch(runs.guard, inRuns, [&] {
       emitGatherLoad(op, op.getPtr(), op.getMask(), op.getValue());
     });
   };
@@ -103,56 +147,56 @@ void Emitter::emitLoad(tile::LoadOp op) {
     variables.push_back(b.variable(b.getInt64Ty()));
   borrowed[op] = variables;
   b.branch(
-      b.CreateAnd({guard, scalars.at(op.getBox()), unmasked}),
-      [&] { point(op, boxOf(op)); },
+      b.CreateAnd({runs.guard, scalars.at(op.getBox()), unmasked}),
+      [&] {
+        point(op, {b.pointer(evaluate(op.getPtr(), origin)),
+                   evaluateAll(op.getStrides(), {}), own.lane});
+      },
       [&] {
         copyIn();
         point(op, own);
       });
 }
 
-/// The first byte of a buffer, and the one after its last.
-static std::pair<Code, Code> extentOf(CodeBuilder &b, const Buffer &buffer,
-                                      ArrayRef<int64_t> shape) {
-  Code begin = b.CreatePtrToInt(buffer.base, b.getInt64Ty()),
-       end = b.CreateAdd(begin, b.index(bytesOf(buffer.lane)));
-  for (auto [stride, extent] : llvm::zip(buffer.strides, shape)) {
-    Code reach = b.CreateMul(stride, b.index(extent - 1));
-    begin = b.CreateAdd(begin, b.min(reach, b.index(0)));
-    end = b.CreateAdd(end, b.max(reach, b.index(0)));
-  }
-  return {begin, end};
-}
-
 void Emitter::repayLoans(tile::StoreOp op) {
   for (Value tile : plan.loans.lookup(op)) {
     Buffer loan = bufferOf(tile), own = ownBuffer(tile);
-    auto overlaps = [&] {
-      auto [begin, end] = extentOf(b, boxOf(op), shapeOf(op.getPtr()));
-      auto [loanBegin, loanEnd] = extentOf(b, loan, shapeOf(tile));
-      return Codes{b.CreateAnd(b.CreateICmpSLT(begin, loanEnd),
-                               b.CreateICmpSLT(loanBegin, end))};
-    };
-    Code isBox =
-        b.CreateAnd(scalars.at(op.getGuard()), scalars.at(op.getBox()));
-    Code endangered =
-        b.choose(isBox, overlaps, [&] { return Codes{b.getTrue()}; })[0];
-    b.branch(b.CreateAnd(endangered, b.CreateICmpNE(loan.base, own.base)), [&] {
-      copy(loan, own, shapeOf(tile));
-      point(tile, own);
-    });
+    Code isSafe =
+        spares(b, runsOf(op), runsOf(tile.getDefiningOp<tile::LoadOp>()));
+    b.branch(
+        b.CreateAnd(b.CreateNot(isSafe), b.CreateICmpNE(loan.base, own.base)),
+        [&] {
+          copy(loan, own, shapeOf(tile));
+          point(tile, own);
+        });
   }
 }
 
 void Emitter::emitStore(tile::StoreOp op) {
   repayLoans(op);
-  auto inRuns = [&] {
-    forEachRun(op, [&](const Lanes &lanes, Code address, Code active) {
-      store(address, evaluate(op.getValue(), lanes), active);
-    });
+  Runs runs = runsOf(op);
+  SmallVector<tile::LoadOp, 2> streams = plan.streams.lookup(op);
+  auto inRuns = [&](ArrayRef<tile::LoadOp> streamed) {
+    forEachRun(runs, streamed,
+               [&](const Lanes &lanes, Code address, Code active) {
+                 store(address, evaluate(op.getValue(), lanes), active);
+               });
   };
-  b.branch(scalars.at(op.getGuard()), inRuns,
-           [&] { emitScatterStore(op.getPtr(), op.getValue(), op.getMask()); });
+  auto afterLoads = [&] {
+    for (tile::LoadOp stream : streams)
+      emitLoad(stream);
+    b.branch(
+        runs.guard, [&] { inRuns({}); },
+        [&] { emitScatterStore(op.getPtr(), op.getValue(), op.getMask()); });
+  };
+  Code canStream = b.getInt1(!streams.empty());
+  for (tile::LoadOp stream : streams) {
+    Runs source = runsOf(stream);
+    canStream =
+        b.CreateAnd({source.guard, covers(b, source, runs.lower, runs.upper),
+                     spares(b, runs, source), canStream});
+  }
+  b.branch(canStream, [&] { inRuns(streams); }, afterLoads);
 }
 
 } // namespace anytile::cpu

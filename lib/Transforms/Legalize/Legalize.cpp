@@ -2,6 +2,7 @@
 #include "Transforms/Legalize/Legalizer.h"
 #include "Transforms/Passes.h"
 
+#include "mlir/IR/Iterators.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace anytile::legalize {
@@ -193,6 +194,12 @@ FailureOr<Report> legalizeShapes(ModuleOp module, const Options &options) {
       expandScaledDot(op);
   });
   straightenCombiners(module);
+  rebuildIndices(module);
+  module->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (isOpTriviallyDead(op))
+      op->erase();
+  });
+
   unshareSplats(module);
   Legalizer legalizer(module, options);
   if (failed(legalizer.run()))

@@ -71,7 +71,62 @@ static void divideExactly(arith::DivFOp op) {
   op.erase();
 }
 
+/// Whether a value is made of counts, such as ranges and program ids, by sums,
+/// products and divisions. It is negative only after an overflow or a division
+/// by a negative number.
+static bool isCount(Value value, const DenseSet<Value> &counts) {
+  std::optional<int64_t> known = uniformInteger(value);
+  if (known)
+    return *known >= 0;
+  auto argument = dyn_cast<BlockArgument>(value);
+  auto loop = argument ? scf::getForInductionVarOwner(argument) : nullptr;
+  return counts.contains(value) ||
+         (loop && isCount(loop.getLowerBound(), counts));
+}
+
+static void noteCounts(Operation *op, DenseSet<Value> &counts) {
+  auto holds = [&](Value value) { return isCount(value, counts); };
+  if (isAssumption(op)) {
+    using enum arith::CmpIPredicate;
+    auto claim = op->getOperand(0).getDefiningOp<arith::CmpIOp>();
+    if (claim && isa<tt::FuncOp>(op->getParentOp()) &&
+        llvm::is_contained({sge, sgt}, claim.getPredicate()) &&
+        holds(claim.getRhs()))
+      counts.insert(claim.getLhs());
+  }
+  auto range = dyn_cast<tt::MakeRangeOp>(op);
+  if (isa<tt::ProgramIdOp, tt::NumProgramsOp, arith::ExtUIOp>(op) ||
+      (range && range.getFirst() >= 0) ||
+      (isa<arith::MaxSIOp, arith::AndIOp>(op) &&
+       llvm::any_of(op->getOperands(), holds)) ||
+      (isa<arith::DivSIOp, arith::RemSIOp, arith::ExtSIOp, tt::SplatOp,
+           tt::BroadcastOp, tt::ExpandDimsOp, tt::TransOp>(op) &&
+       holds(op->getOperand(0))) ||
+      (isa<arith::AddIOp, arith::MulIOp, arith::MinSIOp>(op) &&
+       llvm::all_of(op->getOperands(), holds)))
+    counts.insert(op->getResult(0));
+}
+
+/// Triton takes `(16 * s + i) % 16` for aligned runs and the quotient for equal
+/// groups, which they are only if `s` is not negative. A hint overrides that.
+static void distrustDivisions(ModuleOp module) {
+  DenseSet<Value> counts;
+  module.walk([&](Operation *op) {
+    noteCounts(op, counts);
+    if (!isa<arith::DivSIOp, arith::RemSIOp>(op) || !isTile(op->getResult(0)) ||
+        isCount(op->getOperand(0), counts) ||
+        !op->getDiscardableAttrs().empty())
+      return;
+    Attribute ones = Builder(op).getI32TensorAttr(
+        SmallVector<int32_t>(rankOf(op->getResult(0)), 1));
+    op->setDiscardableAttr(isa<arith::RemSIOp>(op) ? kContiguity : kConstancy,
+                           ones);
+    op->setDiscardableAttr(kDivisibility, ones);
+  });
+}
+
 void avoidTritonFaults(ModuleOp module) {
+  distrustDivisions(module);
   module.walk(divideExactly);
   module.walk(keepLayout);
   SymbolTable symbols(module);

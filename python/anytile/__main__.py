@@ -1,0 +1,5 @@
+"""`python -m anytile` is the `anytile` command."""
+
+from anytile.cli import main
+
+main()

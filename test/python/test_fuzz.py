@@ -1,0 +1,82 @@
+"""A quick run of the random-program tester, and proof that it sees faults."""
+
+import re
+
+import anytile
+import pytest
+from anytile import _native
+from fuzz import tester
+from fuzz.program import walk
+
+
+@pytest.mark.parametrize(
+    "family,seeds,ways",
+    [
+        ("ops", range(400), tester.HOST_WAYS),
+        ("addresses", range(600), tester.HOST_WAYS),
+        ("ops", range(20), ("cubin-pad", "cubin-split")),
+    ],
+)
+def test_random_programs_agree(family, seeds, ways):
+    outcome = tester.run(family, seeds, {name: tester.WAYS[name] for name in ways})
+    assert outcome.failures == {}
+    assert outcome.agreed > 0.8 * len(seeds)
+
+
+def drop_fills(consumer):
+    """Takes away each select with a constant that feeds `consumer`."""
+
+    def plant(text):
+        fed = set(re.findall(r"%\w+", " ".join(re.findall(rf"{consumer}.*", text))))
+        return re.sub(
+            r"(%\w+) = arith.select (%\w+), (%\w+), %cst\w*",
+            lambda it: f"{it[1]} = arith.select {it[2]}, {it[3]}, {it[3]}" if it[1] in fed else it[0],
+            text,
+        )
+
+    return plant
+
+
+def drop_masks(op):
+    def drop(line):
+        return re.sub(r"(%\w+, %\w+), %\w+", r"\1", re.sub(r", tensor<[\dx]+i1>\)", ")", line[0]))
+
+    return lambda text: re.sub(rf"{op} .*", drop, text)
+
+
+FAULTS = {
+    "no fill before a reduce": drop_fills(r'"tt\.reduce"'),
+    "no fill before a dot": drop_fills(r"tt\.dot "),
+    "no fill before an assert": drop_fills(r"tt\.assert "),
+    "no mask on a store": drop_masks(r"tt\.store"),
+    "no mask on an atomic": drop_masks(r"tt\.atomic_rmw"),
+}
+
+
+def faulty(plant):
+    def compile(text):
+        return anytile.compile(plant(_native.legalize(text, "kernel", "pad")), "reference")
+
+    return {"faulty": compile}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_planted_fault_is_caught(fault):
+    ways = faulty(FAULTS[fault])
+    verdicts = (tester.check(tester.FAMILIES["ops"](seed), ways) for seed in range(1500))
+    verdict = next(it for it in verdicts if it not in (None, tester.UNDEFINED))
+    assert "differ" in verdict or "KernelError" in verdict
+
+
+def test_a_wrong_modulo_is_caught():
+    ways = {"faulty": lambda text: anytile.compile(text.replace("arith.remsi", "arith.remui"), "cpu")}
+    assert tester.run("addresses", range(100), ways).failures
+
+
+def test_a_failure_is_shrunk():
+    ways = faulty(FAULTS["no fill before a reduce"])
+    cases = map(tester.FAMILIES["ops"], range(1500))
+    case, verdict = next((it, verdict) for it in cases if (verdict := tester.check(it, ways) or "").endswith("differ"))
+    small = tester.shrink(case, ways, verdict)
+    assert tester.check(small, ways).endswith("differ")
+    assert len(list(walk(small.kernel))) < len(list(walk(case.kernel))) / 2
