@@ -64,9 +64,8 @@ def measure(rows: int, width: int) -> None:
     times = race(launches)
     for kind in expected:
         fast = times[kind, False]
-        print(
-            f"{f'{rows}x{width}':<12}{kind:<9}{fast * 1e6:>9.0f}{times['block', False] / fast:>10.2f}x{times[kind, True] / fast:>15.1f}x"
-        )
+        of_block, of_lanes = times["block", False] / fast, times[kind, True] / fast
+        print(f"{f'{rows}x{width}':<12}{kind:<9}{fast * 1e6:>9.0f}{of_block:>10.2f}x{of_lanes:>15.1f}x")
 
 
 def main() -> None:

@@ -68,7 +68,11 @@ class CudaKernel(Kernel):
         from anytile.frontend import cuda
 
         super().__init__(text, file, "cuda", policy)
-        self._compiled = cuda.compile_text(_native.legalize(text, file, policy or "auto"), options)
+        legal = _native.legalize(text, file, policy or "auto")
+        try:
+            self._compiled = cuda.compile_text(legal, options)
+        except RuntimeError as error:
+            raise CompileError(f"{file}:1:1: error: Triton's NVIDIA back end failed: {error}") from error
         self.name = self._compiled.name
         self.asm = {**self._compiled.asm, **self.asm}
 

@@ -315,6 +315,7 @@ class Generator(Builder):
         if len(a.shape) not in (2, 3) or max(a.size // a.shape[-1], a.size // a.shape[-2]) * columns > 3 * MAX_LANES:
             return []
         b, c = self.pick((lane,), (*a.shape[:-2], a.shape[-1], columns)), self.pick((total,), (*a.shape[:-1], columns))
+        c = c if is_float(total) else self.limit("shrsi", c, 1)  # A GPU's integer sums saturate.
         result = self.op("tt.dot", self.tame(a), self.tame(b), self.tame(c), lane=total, shape=c.shape)
         # A sum of negative zeros may come out positive.
         return [self.limit("addf", result, 0) if is_float(lane) else result]
@@ -382,9 +383,9 @@ class Generator(Builder):
 
     def steps(self, count):
         weights = {
-            self.arithmetic: 6, self.division: 2, self.choice: 2, self.conversion: 1, self.stretch: 3, self.permutation: 2,
-            self.reshape: 2, self.pairs: 2, self.gather: 1, self.window: 4, self.combining: 6, self.dot: 4,
-            self.histogram: 1, self.sort: 1, self.atomics: 1, self.assertion: 0.3, self.control: 3,
+            self.arithmetic: 6, self.division: 2, self.choice: 2, self.conversion: 1, self.stretch: 3,
+            self.permutation: 2, self.reshape: 2, self.pairs: 2, self.gather: 1, self.window: 4, self.combining: 6,
+            self.dot: 4, self.histogram: 1, self.sort: 1, self.atomics: 1, self.assertion: 0.3, self.control: 3,
         }  # fmt: skip
         for step in self.rng.choices(list(weights), list(weights.values()), k=count):
             made = step()

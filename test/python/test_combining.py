@@ -241,3 +241,15 @@ def test_sort_topk_and_flip_along_either_axis(mem, shape, axis):
     assert (
         torch.equal(ordered, x.sort(axis).values) and torch.equal(top, expected) and torch.equal(flipped, x.flip(axis))
     )
+
+
+@pytest.mark.parametrize("rows,columns", [(4, 4), (12, 1), (1, 1)])
+def test_a_histogram_of_a_narrow_dot_counts_each_lane_once(mem, rows, columns):
+    @triton.jit
+    def kernel(x, out, M: tl.constexpr, N: tl.constexpr):
+        sums = tl.dot(get(x, (M, 3)), get(x, (3, N))).to(tl.int32)
+        put(out, tl.histogram(tl.reshape(sums, (M * N,)), 5))
+
+    out = mem.ints(5)
+    kernel[(1,)](mem.put(torch.ones(64), torch.half), out, rows, columns)
+    assert out.tolist() == [0, 0, 0, rows * columns, 0]

@@ -6,6 +6,10 @@
 
 namespace anytile::legalize {
 
+constexpr StringLiteral kContiguity = "tt.contiguity",
+                        kConstancy = "tt.constancy",
+                        kDivisibility = "tt.divisibility";
+
 SmallVector<NamedAttribute> takeHints(Operation *op) {
   SmallVector<NamedAttribute> hints;
   for (StringRef name : {kContiguity, kConstancy, kDivisibility})

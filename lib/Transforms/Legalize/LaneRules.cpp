@@ -59,11 +59,20 @@ void Legalizer::copyPerCell(Operation *op, const Layout &layout,
   }
 }
 
+/// An effect must happen once for each real lane, so it gets no padding. A pack
+/// of lanes may not fit a small piece, so it gets one large one.
+static Layout layoutOfCalls(Operation *op, const Layout &usual, int64_t pack) {
+  ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
+  if (!isMemoryEffectFree(op))
+    return layoutFor(shape, kExactly);
+  return pack > 1 ? layoutFor(shape) : usual;
+}
+
 void Legalizer::legalizeLanewise(Operation *op) {
   Value result = op->getResult(0);
-  // An effect must happen once for each real lane, so it gets no padding.
-  Layout layout = isMemoryEffectFree(op) ? classes.layoutOf(result)
-                                         : layoutFor(shapeOf(result), kExactly);
+  auto assembly = dyn_cast<tt::InlineAsmOp>(op);
+  Layout layout = layoutOfCalls(op, classes.layoutOf(result),
+                                assembly ? assembly.getPackedElement() : 1);
   SmallVector<Pieces> operands = getAll(op->getOperands(), layout);
   // A splat divisor stays one, since Triton's own address analysis depends on
   // it.
@@ -114,9 +123,7 @@ void Legalizer::legalizeConstant(arith::ConstantOp op) {
 }
 
 void Legalizer::legalizeMap(tt::MapOp op) {
-  Value first = op.getSrcs()[0];
-  Layout layout = isMemoryEffectFree(op) ? get(first).layout
-                                         : layoutFor(shapeOf(first), kExactly);
+  Layout layout = layoutOfCalls(op, get(op.getSrcs()[0]).layout, op.getPack());
   SmallVector<Pieces> operands = getAll(op.getSrcs(), layout);
   if (op.getPack() > 1 || !toleratesJunk(op.getBody()))
     for (Pieces &operand : operands)

@@ -121,6 +121,16 @@ FailureOr<bool> Legalizer::rewrite(Operation *op) {
       });
   if (!changes)
     return false;
+  if (auto assembly = dyn_cast<tt::InlineAsmOp>(op);
+      assembly && !assembly.getPure() &&
+      countLanes(cellsOf(layoutFor(shapeOf(op->getResult(0)), kExactly))
+                     .back()
+                     .shape) %
+              assembly.getPackedElement() !=
+          0)
+    return emitError(op->getLoc())
+           << "assembly with side effects cannot be padded, and this tile does "
+              "not split into whole packs";
   unsigned movesBefore = p.moves;
   if (!isLanewise(op) && !isa<tt::LoadOp>(op))
     takeHints(op);

@@ -90,10 +90,6 @@ void avoidTritonFaults(ModuleOp module);
 
 // Hints.cpp
 
-constexpr StringLiteral kContiguity = "tt.contiguity",
-                        kConstancy = "tt.constancy",
-                        kDivisibility = "tt.divisibility";
-
 /// Removes the `tt.contiguity` hint and its kin from an op, and returns them.
 SmallVector<NamedAttribute> takeHints(Operation *op);
 /// Gives the op that makes one cell of a tile as much of them as holds there.

@@ -108,25 +108,38 @@ static void noteCounts(Operation *op, DenseSet<Value> &counts) {
 }
 
 /// Triton takes `(16 * s + i) % 16` for aligned runs and the quotient for equal
-/// groups, which they are only if `s` is not negative. A hint overrides that.
+/// groups, which they are only if `s` is not negative. `max(x, min(x, 1))`
+/// hides the dividend from that analysis, and LLVM folds it away later.
 static void distrustDivisions(ModuleOp module) {
   DenseSet<Value> counts;
   module.walk([&](Operation *op) {
     noteCounts(op, counts);
     if (!isa<arith::DivSIOp, arith::RemSIOp>(op) || !isTile(op->getResult(0)) ||
-        isCount(op->getOperand(0), counts) ||
-        !op->getDiscardableAttrs().empty())
+        isCount(op->getOperand(0), counts))
       return;
-    Attribute ones = Builder(op).getI32TensorAttr(
-        SmallVector<int32_t>(rankOf(op->getResult(0)), 1));
-    op->setDiscardableAttr(isa<arith::RemSIOp>(op) ? kContiguity : kConstancy,
-                           ones);
-    op->setDiscardableAttr(kDivisibility, ones);
+    TileBuilder b(op);
+    Value x = op->getOperand(0);
+    op->setOperand(0, b.make<arith::MaxSIOp>(x, b.with<arith::MinSIOp>(x, 1)));
   });
+}
+
+/// A thread holds some lanes of a narrow dot twice, and Triton's histogram
+/// counts both copies. A gather brings them into a layout with none.
+static void countLanesOnce(tt::HistogramOp op) {
+  TileBuilder b(op);
+  Value lanes = b.range(shapeOf(op.getSrc())[0]);
+  for (OpOperand &use : op->getOpOperands()) {
+    Value wide = b.resize(use.get(), std::max(bitsOf(use.get().getType()), 8U));
+    use.set(b.resize(b.make<tt::GatherOp>(wide.getType(), wide, lanes, 0),
+                     bitsOf(use.get().getType())));
+  }
 }
 
 void avoidTritonFaults(ModuleOp module) {
   distrustDivisions(module);
+  if (module.walk([](tt::DotOp) { return WalkResult::interrupt(); })
+          .wasInterrupted())
+    module.walk(countLanesOnce);
   module.walk(divideExactly);
   module.walk(keepLayout);
   SymbolTable symbols(module);
