@@ -125,3 +125,17 @@ def test_scaled_dot(mem, format, rows, depth, columns):
     b, out = mem.whole_numbers(depth, columns, dtype=torch.bfloat16), mem.floats(rows, columns)
     kernel[(1,)](a, mem.put(scales, torch.uint8), b, out, rows, depth, columns, a.shape[1], format)
     assert_same(out + 0, (values * factors) @ b.float().cpu() + 0)
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_shallow_depth_on_many_axes_is_not_padded_on_all(mem, depth):
+    @triton.jit
+    def kernel(x, out, K: tl.constexpr):
+        square = get(x, (100, K, K))
+        product = tl.dot(square, square)
+        put(out, product[:, :, :, None] + tl.trans(product, 0, 2, 1)[:, None, :, :] + product[:, None, :, :])
+
+    x, out = mem.whole_numbers(100, depth, depth, dtype=torch.int8), mem.ints(100, depth, depth, depth)
+    kernel[(1,)](x, out, depth)
+    product = x.cpu().int() @ x.cpu().int()
+    assert torch.equal(out.cpu(), product[..., None] + (product + product.mT)[:, None])

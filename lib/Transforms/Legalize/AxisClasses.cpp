@@ -121,7 +121,9 @@ void AxisClasses::noteDemands(Operation *op) {
     raise(classOf(dot, last - 1).granule, kRowGranule);
     raise(classOf(dot, last).granule, kColumnGranule);
     raise(classOf(dot.getA(), last).granule, leastDepth(dot));
-    raise(classOf(dot.getA(), last).least, leastDepth(dot));
+    // Axes of extent 1 are linked far and wide, so the dot stretches its own.
+    if (shapeOf(dot.getA()).back() > 1)
+      raise(classOf(dot.getA(), last).least, leastDepth(dot));
   }
   if (std::optional<Window> window = windowOf(op))
     for (auto [axis, step] : llvm::enumerate(window->steps))
@@ -192,7 +194,7 @@ void AxisClasses::respectLimits(Value tile) {
   for (unsigned axis : llvm::seq(rankOf(tile))) {
     Class &it = classOf(tile, axis);
     if (product(largestPiece) > kMaxLanes) {
-      it.partition = splitAxis(it.extent, 2, it.least);
+      it.partition = splitAxis(it.extent, 2);
     } else if (product([](const Partition &pieces) { return pieces.size(); }) >
                kMaxTilePieces) {
       Partition before =

@@ -198,7 +198,10 @@ void Legalizer::legalizeScan(tt::ScanOp op) {
 void Legalizer::legalizeDot(tt::DotOp op) {
   Layout layout = classes.layoutOf(op), left = layout, right = layout;
   unsigned last = layout.size() - 1;
-  left[last] = right[last - 1] = get(op.getA()).layout[last];
+  Partition depth = get(op.getA()).layout[last];
+  if (llvm::any_of(depth, [&](Piece it) { return it.size < leastDepth(op); }))
+    depth = splitAxis(extentOf(depth), std::ssize(depth), leastDepth(op));
+  left[last] = right[last - 1] = depth;
   // Both operands, since junk in one may be infinite and 0 * inf is NaN.
   auto zeroed = [&](Value tile, const Layout &wanted, unsigned contracted) {
     return p.fill(get(tile, wanted), b.getZeroAttr(elementOf(tile)),

@@ -111,9 +111,15 @@ void Legalizer::applyRule(Operation *op) {
       .Default([&](Operation *) { legalizeWhole(op); });
 }
 
+static bool isShallowDot(Operation *op) {
+  auto dot = dyn_cast<tt::DotOp>(op);
+  return dot && shapeOf(dot.getA()).back() < leastDepth(dot);
+}
+
 FailureOr<bool> Legalizer::rewrite(Operation *op) {
   bool changes =
       isa<tile::TileDialect>(op->getDialect()) || isVaryingConstant(op) ||
+      isShallowDot(op) ||
       llvm::any_of(op->getOperands(),
                    [&](Value operand) { return table.contains(operand); }) ||
       llvm::any_of(op->getResults(), [&](Value result) {
@@ -168,10 +174,9 @@ static bool mentions(Operation *root, function_ref<bool(Type)> test) {
 
 bool hasIllegalOps(ModuleOp module) {
   auto visit = [](Operation *op) {
-    auto dot = dyn_cast<tt::DotOp>(op);
     bool illegal = isa_and_nonnull<tile::TileDialect>(op->getDialect()) ||
                    isVaryingConstant(op) || isBranchingCombiner(op) ||
-                   (dot && shapeOf(dot.getA()).back() < leastDepth(dot));
+                   isShallowDot(op);
     return illegal ? WalkResult::interrupt() : WalkResult::advance();
   };
   return mentions(module, isOdd) || mentions(module, isIllegalDescriptor) ||
@@ -215,7 +220,8 @@ FailureOr<Report> legalizeShapes(ModuleOp module, const Options &options) {
   if (failed(legalizer.run()))
     return failure();
   removeRedundancy(module);
-  avoidTritonFaults(module);
+  if (options.forTriton)
+    avoidTritonFaults(module);
   WalkResult sizes = module.walk([](Operation *op) -> WalkResult {
     if (llvm::all_of(op->getResultTypes(), [](Type type) {
           return countLanes(shapeOf(type)) <= kMaxLanes;

@@ -22,6 +22,8 @@ struct Options {
   Policy policy = Policy::Auto;
   /// For tests: padding that holds junk is set to `ub.poison`.
   bool poisonPadding = false;
+  /// Whether stock Triton takes the result, so that its faults are avoided.
+  bool forTriton = true;
 };
 
 /// What was decided, for `explain`.
