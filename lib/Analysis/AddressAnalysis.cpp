@@ -144,10 +144,26 @@ Expr AddressAnalysis::uniformCondition(arith::SelectOp op) {
   return isTile(condition) ? Expr() : pool.scalar(condition);
 }
 
+/// `where(i < n, i, 0)` is `i` in every tile but the last.
+std::optional<Form> AddressAnalysis::deriveClamp(arith::SelectOp op) {
+  auto test = op.getCondition().getDefiningOp<arith::CmpIOp>();
+  MaskForm kept = maskFormOf(op.getCondition());
+  if (!test || kept.holes ||
+      !llvm::is_contained(test->getOperands(), op.getTrueValue()) ||
+      !uniformConstant(op.getFalseValue()))
+    return std::nullopt;
+  Form form = formOf(op.getTrueValue());
+  form.guard = form.guard & kept.guard;
+  for (auto [lower, upper, extent] :
+       llvm::zip(kept.lower, kept.upper, shapeOf(op.getType())))
+    form.guard = form.guard & equal(lower, 0) & equal(upper, extent);
+  return form;
+}
+
 std::optional<Form> AddressAnalysis::deriveSelect(arith::SelectOp op) {
   Expr chosen = uniformCondition(op);
   if (!chosen)
-    return std::nullopt;
+    return deriveClamp(op);
   // Each arm's terms stay, scaled by 1 when it is taken and by 0 when it is
   // not.
   Form x = formOf(op.getTrueValue()), y = formOf(op.getFalseValue());

@@ -25,6 +25,7 @@ private:
   std::optional<Form> deriveProduct(Value lhs, Value rhs);
   std::optional<Form> deriveDivision(Value dividend, const Form &by,
                                      bool remainder);
+  std::optional<Form> deriveClamp(arith::SelectOp op);
   std::optional<Form> deriveSelect(arith::SelectOp op);
   std::optional<Form> deriveReshape(Value source, ArrayRef<int64_t> shape);
   std::optional<Form> deriveSlice(tile::SliceOp op);

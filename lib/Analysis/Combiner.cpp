@@ -68,7 +68,8 @@ private:
     int order = (rhs - lhs) * orders[operand];
     if (auto compare = dyn_cast<arith::CmpFOp>(op))
       return arith::applyCmpPredicate(compare.getPredicate(),
-                                      APFloat(double(order)), APFloat(0.0));
+                                      APFloat(static_cast<double>(order)),
+                                      APFloat(0.0));
     auto compare = dyn_cast<arith::CmpIOp>(op);
     if (!compare || compare.getPredicate() >= arith::CmpIPredicate::ult)
       return std::nullopt;

@@ -77,8 +77,11 @@ View::View(AddressAnalysis &analysis, const Access &access)
                        : MaskForm::whole(analysis.getPool(), shape)),
       guard(address.guard & mask.guard),
       box(analysis.getPool().constant(address.indexed.empty())),
-      strides(address.strides) {
+      origin(address.offset), strides(address.strides) {
   for (const Wrapped &term : address.wrapped) {
+    Expr first = term.start / term.divisor;
+    origin =
+        origin + (term.modulus ? first % term.modulus : first) * term.scale;
     if (!term.divides())
       strides[term.axis] = strides[term.axis] + term.step * term.scale;
     Expr last = term.start + term.step * (shape[term.axis] - 1);

@@ -40,8 +40,9 @@ struct View {
   /// When the two forms, and the runs, hold.
   Expr guard;
   /// When, given that, no term wraps inside the tile: the addresses are then
-  /// one box, with `strides` in bytes.
+  /// one box, which starts at `origin` and has `strides` in bytes.
   Expr box;
+  Expr origin;
   SmallVector<Expr, 4> strides;
   /// Given the guard, the first byte that may be touched and the one after the
   /// last.

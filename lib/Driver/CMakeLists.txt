@@ -1,1 +1,1 @@
-anytile_library(AnytileDriver AnytileImport AnytileLegalize AnytileReference AnytileCpu)
+anytile_library(AnytileDriver AnytileImport AnytileLegalize AnytileReference AnytileCpu AnytileXe AnytileEmulator)

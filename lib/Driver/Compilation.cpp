@@ -7,7 +7,7 @@
 
 namespace anytile {
 
-Compilation::Compilation(Source source) {
+Compilation::Compilation(Source source, bool admit) {
   context.printOpOnDiagnostic(false);
   context.getDiagEngine().registerHandler(
       [this, name = source.name.str()](Diagnostic &diagnostic) {
@@ -20,12 +20,11 @@ Compilation::Compilation(Source source) {
                            : name + ":1:1") +
                  ": error: " + diagnostic.str();
       });
-  module = importModule(context, source.text, source.name);
+  module =
+      (admit ? importModule : parseModule)(context, source.text, source.name);
 }
 
-llvm::Error Compilation::takeError() {
-  return llvm::createStringError(std::move(errors));
-}
+llvm::Error Compilation::takeError() { return llvm::createStringError(errors); }
 
 LogicalResult expandForHost(ModuleOp module) {
   if (failed(inlineCalls(module, /*keepNoinline=*/false)) ||

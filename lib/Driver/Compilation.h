@@ -8,7 +8,8 @@ namespace anytile {
 
 class Compilation {
 public:
-  explicit Compilation(Source source);
+  /// Without `admit`, the source is only parsed.
+  explicit Compilation(Source source, bool admit = true);
 
   /// Null if the source was refused.
   ModuleOp getModule() { return *module; }
@@ -20,10 +21,28 @@ private:
   OwningOpRef<ModuleOp> module;
 };
 
+/// Keeps a module alive beside what interprets it.
+struct Interpreted : Executable {
+  explicit Interpreted(Source source) : compilation(source) {}
+
+  size_t argumentCount() const override { return interpreter->argumentCount(); }
+  std::string run(const Launch &launch) const override {
+    return interpreter->run(launch);
+  }
+
+  Compilation compilation;
+  std::unique_ptr<Executable> interpreter;
+};
+
+FailureOr<Interface> interfaceOf(ModuleOp module);
+
 /// Leaves no calls, block pointers, descriptors or scaled dots.
 LogicalResult expandForHost(ModuleOp module);
 
 /// Does that, then puts addresses in the form that the analysis reads best.
 LogicalResult prepareForAnalysis(ModuleOp module);
+
+/// Fails on a null module, too.
+FailureOr<xe::Output> lowerForXe(ModuleOp module, const XeSettings &settings);
 
 } // namespace anytile

@@ -6,7 +6,7 @@
 
 namespace anytile {
 
-static FailureOr<Interface> interfaceOf(ModuleOp module) {
+FailureOr<Interface> interfaceOf(ModuleOp module) {
   tt::FuncOp kernel = findKernel(module);
   if (!kernel)
     return failure();
@@ -37,23 +37,6 @@ llvm::Expected<CpuKernel> compileForCpu(Source source, bool contract) {
     return compilation.takeError();
   return CpuKernel{std::move(*interface), std::move(*output)};
 }
-
-namespace {
-
-/// Keeps the module alive beside its interpreter.
-struct Interpreted : Executable {
-  explicit Interpreted(Source source) : compilation(source) {}
-
-  size_t argumentCount() const override { return interpreter->argumentCount(); }
-  std::string run(const Launch &launch) const override {
-    return interpreter->run(launch);
-  }
-
-  Compilation compilation;
-  std::unique_ptr<Executable> interpreter;
-};
-
-} // namespace
 
 llvm::Expected<ReferenceKernel>
 interpret(Source source, std::optional<legalize::Policy> policy) {

@@ -5,6 +5,7 @@
 
 #include "Runtime/Launch.h"
 #include "Target/Cpu/Cpu.h"
+#include "Target/Xe/Xe.h"
 #include "Transforms/Legalize/Legalize.h"
 
 #include "llvm/Support/Error.h"
@@ -45,9 +46,31 @@ interpret(Source source, std::optional<legalize::Policy> policy);
 llvm::Expected<std::string> legalizeForGpu(Source source,
                                            legalize::Policy policy);
 
-/// A report in JSON, for a GPU if there is a policy and otherwise for the CPU.
+struct XeSettings {
+  legalize::Policy policy = legalize::Policy::Auto;
+  xe::Options options;
+};
+
+struct XeKernel {
+  std::string workItemText;
+  xe::Binary binary;
+};
+
+llvm::Expected<XeKernel> compileForXe(Source source,
+                                      const XeSettings &settings);
+llvm::Expected<ReferenceKernel> emulate(Source source,
+                                        const XeSettings &settings);
+
+/// In JSON: the layout of the type that a module has as its attribute
+/// `tile.type`, and the block messages that move such a tile.
+llvm::Expected<std::string> describeLayout(Source source, bool isColumnMajor,
+                                           bool isStore, bool wideTranspose);
+
+/// A report in JSON. With no policy it is for the CPU, and with one for an
+/// NVIDIA GPU or, given its options too, for Xe.
 llvm::Expected<std::string> explain(Source source,
-                                    std::optional<legalize::Policy> policy);
+                                    std::optional<legalize::Policy> policy,
+                                    std::optional<xe::Options> xe = {});
 
 /// The `anytile-opt` command. Returns its exit status.
 int runOpt(int argc, char **argv);

@@ -2,6 +2,7 @@
 
 #include "Analysis/View.h"
 #include "Driver/Compilation.h"
+#include "Transforms/Passes.h"
 
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -65,11 +66,58 @@ static void describePieces(const legalize::Report &report, json::Object &root) {
   root["slices"] = std::move(slices);
 }
 
+using Outcomes = DenseMap<Location, SmallVector<xe::Outcome, 1>>;
+
+/// What Xe makes of the pieces of each access. Every op first gets a location
+/// of its own, by which its pieces are known.
+static FailureOr<Outcomes> outcomesOnXe(ModuleOp module,
+                                        const XeSettings &settings) {
+  if (failed(inlineCalls(module, /*keepNoinline=*/false)))
+    return failure();
+  Builder b(module);
+  int64_t number = 0;
+  module.walk([&](Operation *op) {
+    op->setLoc(FusedLoc::get(module.getContext(), op->getLoc(),
+                             b.getI64IntegerAttr(number++)));
+  });
+  OwningOpRef<ModuleOp> copy = module.clone();
+  FailureOr<xe::Output> output = lowerForXe(*copy, settings);
+  if (failed(output))
+    return failure();
+  Outcomes outcomes;
+  for (const xe::Outcome &outcome : output->accesses)
+    outcomes[outcome.location].push_back(outcome);
+  return outcomes;
+}
+
+static void describeOnXe(json::Object &entry, ArrayRef<xe::Outcome> pieces) {
+  int64_t messages = 0;
+  for (const xe::Outcome &piece : pieces)
+    messages += piece.messages;
+  entry["transfers"] = messages;
+  const xe::Outcome *slow =
+      llvm::find_if(pieces, [](const xe::Outcome &it) { return !it.byBlocks; });
+  if (llvm::any_of(pieces, [](const xe::Outcome &it) { return it.byBlocks; })) {
+    entry["lowering"] = "block_2d";
+    entry["reason"] = slow == pieces.end()
+                          ? ""
+                          : "one piece goes lane by lane: " + slow->reason;
+  } else if (slow != pieces.end() && !slow->reason.empty()) {
+    entry["lowering"] = entry.getString("op") == "load" ? "gather" : "scatter";
+    entry["reason"] = slow->reason;
+  }
+}
+
 llvm::Expected<std::string> explain(Source source,
-                                    std::optional<legalize::Policy> policy) {
+                                    std::optional<legalize::Policy> policy,
+                                    std::optional<xe::Options> xe) {
   Compilation compilation(source);
   ModuleOp module = compilation.getModule();
   if (!module)
+    return compilation.takeError();
+  FailureOr<Outcomes> outcomes =
+      policy && xe ? outcomesOnXe(module, {*policy, *xe}) : Outcomes();
+  if (failed(outcomes))
     return compilation.takeError();
   FailureOr<legalize::Report> pieces = legalize::Report();
   // The lines whose descriptors reach the GPU as they are.
@@ -104,7 +152,10 @@ llvm::Expected<std::string> explain(Source source,
     Location origin = op->getLoc();
     while (auto call = dyn_cast<CallSiteLoc>(origin))
       origin = call.getCallee();
-    if (throughDescriptors.contains(origin) && byTma.contains(lineOf(origin))) {
+    if (xe) {
+      describeOnXe(entry, outcomes->lookup(op->getLoc()));
+    } else if (throughDescriptors.contains(origin) &&
+               byTma.contains(lineOf(origin))) {
       entry["lowering"] = "tma";
       entry["transfers"] = 1;
       entry["reason"] = "";

@@ -1,1 +1,1 @@
-anytile_library(AnytileImport AnytileTile)
+anytile_library(AnytileImport AnytileTile AnytileTritonGPU)

@@ -1,5 +1,7 @@
 #include "Import/Import.h"
 
+#include "Dialect/TritonGPU/TritonGPU.h"
+
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -18,6 +20,7 @@ void registerInputDialects(DialectRegistry &registry) {
                   math::MathDialect, scf::SCFDialect, cf::ControlFlowDialect,
                   ub::UBDialect, tensor::TensorDialect, gpu::GPUDialect,
                   LLVM::LLVMDialect>();
+  ttg::registerDialects(registry);
 }
 
 static LogicalResult checkNesting(MLIRContext &context, StringRef text,
@@ -66,9 +69,6 @@ static LogicalResult checkType(Location location, Type type) {
     return emitError(location) << "the type " << type << " is not supported";
   if (!tile)
     return success();
-  if (tile.getEncoding())
-    return emitError(location)
-           << "tiles with a layout are not supported: " << type;
   ArrayRef<int64_t> shape = tile.getShape();
   if (shape.empty() || shape.size() > kMaxRank ||
       *llvm::min_element(shape) <= 0)
@@ -157,6 +157,8 @@ static void mergeModules(ModuleOp module) {
       function->remove();
       symbols.insert(function);
     }
+    if (module->getDiscardableAttrs().empty())
+      module->setDiscardableAttrs(inner->getDiscardableAttrDictionary());
     if (inner.getBody()->empty())
       inner.erase();
   }
@@ -165,14 +167,15 @@ static void mergeModules(ModuleOp module) {
 LogicalResult admitModule(ModuleOp module) {
   mergeModules(module);
 
-  return success(succeeded(checkEach(module, checkOp)) &&
+  return success(succeeded(dropEncodings(module)) &&
+                 succeeded(checkEach(module, checkOp)) &&
                  succeeded(translateOps(module)) &&
                  succeeded(checkEach(module, checkLanewise)) &&
                  succeeded(verify(module)));
 }
 
-OwningOpRef<ModuleOp> importModule(MLIRContext &context, StringRef text,
-                                   StringRef name) {
+OwningOpRef<ModuleOp> parseModule(MLIRContext &context, StringRef text,
+                                  StringRef name) {
   DialectRegistry registry;
   registerInputDialects(registry);
   context.appendDialectRegistry(registry);
@@ -182,8 +185,12 @@ OwningOpRef<ModuleOp> importModule(MLIRContext &context, StringRef text,
     return {};
   // The lexer needs a terminating zero, which a string has.
   std::string source = text.str();
-  auto module =
-      parseSourceString<ModuleOp>(source, ParserConfig(&context), name);
+  return parseSourceString<ModuleOp>(source, ParserConfig(&context), name);
+}
+
+OwningOpRef<ModuleOp> importModule(MLIRContext &context, StringRef text,
+                                   StringRef name) {
+  OwningOpRef<ModuleOp> module = parseModule(context, text, name);
   if (!module || failed(admitModule(*module)))
     return {};
   return module;

@@ -9,6 +9,10 @@ namespace anytile {
 
 void registerInputDialects(DialectRegistry &registry);
 
+/// Only parses and verifies. Returns null after reporting an error.
+OwningOpRef<ModuleOp> parseModule(MLIRContext &context, StringRef text,
+                                  StringRef name);
+
 /// Parses Triton IR, in custom or generic form, and admits it. `name` stands
 /// for the text in diagnostics. Returns null after reporting an error.
 OwningOpRef<ModuleOp> importModule(MLIRContext &context, StringRef text,
@@ -16,6 +20,9 @@ OwningOpRef<ModuleOp> importModule(MLIRContext &context, StringRef text,
 
 /// Checks a parsed module, and translates other spellings of our ops.
 LogicalResult admitModule(ModuleOp module);
+
+/// Takes the encodings off TTGIR's types, and removes the ops that change them.
+LogicalResult dropEncodings(ModuleOp module);
 
 /// Rewrites the front end's markers, `tensor` ops and `tt.cat` as `tile` ops,
 /// and the rarer `arith` ops in terms of the common ones.

@@ -41,7 +41,7 @@ std::string assertionMessage(tt::AssertOp op) {
 LogicalResult reportUnsupportedOnHost(Operation *op) {
   InFlightDiagnostic error = emitError(op->getLoc());
   if (isa<tt::InlineAsmOp>(op))
-    return error << "inline assembly runs only on a GPU";
+    return error << "inline assembly runs only on an NVIDIA GPU";
   if (auto call = dyn_cast<tt::ExternOp>(op))
     return error << "the CPU has no function " << call.getSymbolAttr()
                  << " for these types";

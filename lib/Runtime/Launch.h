@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -32,10 +33,12 @@ struct Launch {
   Grid grid;
   /// The bits of each argument, zero-extended.
   llvm::ArrayRef<uint64_t> arguments;
-  /// Where accesses may fall. Only the reference interpreter checks.
+  /// Where accesses may fall. Compiled code does not check.
   llvm::ArrayRef<Extent> memory;
   /// If not null, the reference interpreter lists every access here.
   std::vector<Touch> *trace = nullptr;
+  /// If not null, the Xe emulator adds up its messages and bytes here.
+  std::map<std::string, uint64_t> *counts = nullptr;
 };
 
 class Executable {

@@ -32,7 +32,7 @@ uint64_t adapt(uint64_t a, uint64_t b, uint64_t c, uint64_t d) {
   if (Mode != kKeepRounding)
     std::fesetround(Mode);
   // Volatile keeps the arithmetic between the two changes of mode.
-  const volatile uint64_t bits[] = {a, b, c, d};
+  const std::array<volatile uint64_t, 4> bits = {a, b, c, d};
   volatile Result result = [&]<size_t... At>(std::index_sequence<At...>) {
     return static_cast<Result>(Lambda()(
         std::bit_cast<Params>(static_cast<BitsOf<Params>>(bits[At]))...));

@@ -1,1 +1,1 @@
-anytile_library(AnytileTransforms AnytileAnalysis)
+anytile_library(AnytileTransforms AnytileAnalysis AnytileTritonGPU)

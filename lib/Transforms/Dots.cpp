@@ -79,26 +79,24 @@ void expandScaledDot(tt::DotScaledOp op) {
   op.erase();
 }
 
-void widenDots(ModuleOp module) {
-  module.walk([](tt::DotOp op) {
-    TileBuilder b(op);
-    unsigned bits = 32;
-    for (Type type : op->getOperandTypes())
-      bits = std::max(bits, bitsOf(type));
-    Type result = elementOf(op.getType());
-    auto to = [&](Value value, Type lane) {
-      return isa<FloatType>(lane) ? b.convert(value, lane)
-                                  : b.resize(value, bitsOf(lane));
-    };
-    Type wide = b.getIntegerType(bits);
-    if (isa<FloatType>(result))
-      wide = bits == 32 ? Type(b.getF32Type()) : b.getF64Type();
-    auto operands = llvm::map_to_vector(
-        op->getOperands(), [&](Value value) { return to(value, wide); });
-    op.replaceAllUsesWith(to(
-        b.recreate(op, operands, operands[2].getType())->getResult(0), result));
-    op.erase();
-  });
+void widenDot(tt::DotOp op) {
+  TileBuilder b(op);
+  unsigned bits = 32;
+  for (Type type : op->getOperandTypes())
+    bits = std::max(bits, bitsOf(type));
+  Type result = elementOf(op.getType());
+  auto to = [&](Value value, Type lane) {
+    return isa<FloatType>(lane) ? b.convert(value, lane)
+                                : b.resize(value, bitsOf(lane));
+  };
+  Type wide = b.getIntegerType(bits);
+  if (isa<FloatType>(result))
+    wide = bits == 32 ? Type(b.getF32Type()) : b.getF64Type();
+  auto operands = llvm::map_to_vector(
+      op->getOperands(), [&](Value value) { return to(value, wide); });
+  op.replaceAllUsesWith(to(
+      b.recreate(op, operands, operands[2].getType())->getResult(0), result));
+  op.erase();
 }
 
 } // namespace anytile

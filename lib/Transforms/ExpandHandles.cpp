@@ -4,6 +4,7 @@
 // pointer's offsets or a descriptor's NaN-padding flag. All arithmetic is in
 // i64.
 
+#include "Dialect/TritonGPU/TritonGPU.h"
 #include "Transforms/Flattener.h"
 #include "Transforms/Passes.h"
 
@@ -155,10 +156,17 @@ private:
       bind(op->getResult(0), parts);
       return success();
     };
-    auto keepHints = [](auto from, auto to) {
+    auto keepEncoding = [&](auto access, Value tile) {
+      if (Attribute encoding = op->getDiscardableAttr(ttg::kEncoding);
+          encoding && shapeOf(tile) == shapeOf(access.getPtr()))
+        access->setDiscardableAttr(ttg::kEncoding, encoding);
+      return success();
+    };
+    auto keepHints = [&](auto from, auto to) {
       to.setCache(from.getCache());
       to.setEvict(from.getEvict());
-      return success();
+      return keepEncoding(to, op->getNumResults() > 0 ? op->getResult(0)
+                                                      : op->getOperand(1));
     };
     return llvm::TypeSwitch<Operation *, LogicalResult>(op)
         .Case([&](tt::MakeBlockPtrOp) { return define(widened(op)); })
@@ -203,8 +211,9 @@ private:
                                 partsOf(it.getDesc()).back()));
         })
         .Case([&](tt::DescriptorStoreOp it) {
-          return success(
-              store(locateBlock(it.getDesc(), it.getIndices()), it.getSrc()));
+          return keepEncoding(
+              store(locateBlock(it.getDesc(), it.getIndices()), it.getSrc()),
+              it.getSrc());
         })
         .Case([&](tt::DescriptorGatherOp it) {
           return success(

@@ -110,8 +110,8 @@ inlineInto(tt::FuncOp function, SymbolTable &symbols, bool keepNoinline) {
   function.walk([&](Operation *op) { note(op, 0); });
   for (size_t index = 1; index < sites.size(); ++index) {
     auto [call, callee, parent, depth] = sites[index];
-    for (size_t above = index; above != 0;)
-      if (sites[above = sites[above].parent].callee == callee)
+    for (size_t below = index; below != 0; below = sites[below].parent)
+      if (sites[sites[below].parent].callee == callee)
         return emitError(call.getLoc()) << "a kernel cannot be recursive";
     if (added > kMaxOps || depth > kMaxDepth)
       return emitError(call.getLoc())

@@ -39,7 +39,7 @@ void rebuildIndices(ModuleOp module);
 /// Turns each load and store that has contiguous runs into a `tile` op.
 void lowerAccesses(ModuleOp module);
 
-/// Gives each dot one lane type throughout, of at least 32 bits.
-void widenDots(ModuleOp module);
+/// Gives a dot one lane type throughout, of at least 32 bits.
+void widenDot(tt::DotOp op);
 
 } // namespace anytile

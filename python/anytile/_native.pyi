@@ -10,7 +10,14 @@ def compile_cpu(text: str, name: str, contract: bool, /) -> tuple[tuple[str, str
 
 def interpret(text: str, name: str, policy: str | None, /) -> tuple[tuple[str, str], Executable]: ...
 def legalize(text: str, name: str, policy: str, /) -> str: ...
-def explain(text: str, name: str, policy: str | None, /) -> str: ...
+def explain(text: str, name: str, policy: str | None, xe: tuple[int, bool] = ..., /) -> str: ...
+def emulate(
+    text: str, name: str, policy: str | None, xe: tuple[int, bool], /
+) -> tuple[tuple[str, str], Executable]: ...
+def compile_xe(text: str, name: str, policy: str | None, xe: tuple[int, bool], /) -> tuple[str, str, bytes]:
+    """The code of a work-item in MLIR, in LLVM IR and in SPIR-V."""
+
+def layout(text: str, name: str, column_major: bool, store: bool, wide_transpose: bool, /) -> str: ...
 def load(object_file: bytes, /) -> Executable: ...
 def launch(
     executable: Executable,
@@ -21,8 +28,11 @@ def launch(
     memory: bytes,
     trace: Callable[[str, str, tuple[int, int, int], bytes], None] | None = None,
     /,
-) -> None:
-    """`arguments` has 8 bytes for each, and `memory` a pair of addresses for each range that may be touched."""
+) -> dict[str, int]:
+    """`arguments` has 8 bytes for each, and `memory` a pair of addresses for each range that may be touched.
+
+    Returns what the Xe emulator counted.
+    """
 
 def host_cpu() -> tuple[str, str]:
     """The processor's name and features."""

@@ -5,7 +5,7 @@ import contextlib
 from anytile.errors import Error
 from anytile.settings import choose_policy
 
-DEVICES = ("cpu", "cuda", "reference")
+DEVICES = ("cpu", "cuda", "reference", "xe")
 
 _undo = contextlib.ExitStack()
 
@@ -13,7 +13,8 @@ _undo = contextlib.ExitStack()
 def enable(device: str | None = None, *, policy: str | None = None) -> None:
     """Gives plain `@triton.jit` kernels anytile's language, and runs them on `device`.
 
-    `device` is "cpu", "cuda" or "reference"; the default is the GPU where there is one, else the CPU.
+    `device` is "cpu", "cuda", "reference", or "xe" for the Xe emulator. The default is the NVIDIA GPU where
+    there is one, else the CPU.
     `policy` says how an odd axis is made legal for a GPU: "auto", "pad" or "split". Given one, the
     reference interpreter runs what a GPU would.
     """

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import anytile
-from anytile import _native
+from anytile import _native, layout, xe
 from anytile.activation import DEVICES
 from anytile.errors import compiling
 from anytile.kernel import TARGETS, read_source
@@ -16,7 +16,12 @@ from anytile.report import explain_text
 from anytile.settings import POLICIES, choose_policy
 
 # What `anytile compile` can write for each target, by the output's suffix. The first is the default.
-FORMATS = {"cpu": ("o", "llir"), "cuda": ("cubin", "ptx", "llir", "ttgir", "ttir"), "reference": ("source",)}
+FORMATS = {
+    "cpu": ("o", "llir"),
+    "cuda": ("cubin", "ptx", "llir", "ttgir", "ttir"),
+    "reference": ("source",),
+    "xe": xe.FORMATS,
+}
 
 
 def _run(args: argparse.Namespace) -> None:
@@ -52,7 +57,9 @@ def _compile(args: argparse.Namespace) -> None:
     suffix = {"ll": "llir"}.get(args.output.suffix[1:], args.output.suffix[1:])
     if args.output.exists() and args.output.samefile(args.file):
         raise ValueError(f"the output would overwrite the input, {args.file}")
-    options = {name: value for name in ("arch", "num_warps", "num_stages") if (value := getattr(args, name))}
+    options = {
+        name: value for name in ("arch", "num_warps", "num_stages", "wide_transpose") if (value := getattr(args, name))
+    }
     kernel = anytile.compile(args.file, args.target, policy=args.policy, **options)
     content = kernel.asm[suffix if suffix in formats else formats[0]]
     args.output.write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -60,11 +67,19 @@ def _compile(args: argparse.Namespace) -> None:
 
 def _explain(args: argparse.Namespace) -> None:
     text, file = read_source(args.file)
-    report = explain_text(text, file, args.target, choose_policy(args.policy))
+    report = explain_text(text, file, args.target, choose_policy(args.policy), xe.options_of(vars(args)))
     if args.svg:
         with compiling(file, text):
             args.svg.write_text(draw(text, file, args.args, args.grid, args.program), encoding="utf-8")
     print(report.to_json() if args.json else report)
+
+
+def _layout(args: argparse.Namespace) -> None:
+    options = {name: getattr(args, name) for name in ("column_major", "store", "wide_transpose")}
+    found = layout.describe(args.type, read_source(args.ir)[0] if args.ir else "", **options)
+    if args.svg:
+        args.svg.write_text(layout.draw(found), encoding="utf-8")
+    print(found)
 
 
 def _integers(text: str) -> list[int]:
@@ -73,16 +88,21 @@ def _integers(text: str) -> list[int]:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="anytile", description=anytile.__doc__)
-    commands = parser.add_subparsers(required=True, metavar="{run,compile,explain}")
+    commands = parser.add_subparsers(required=True, metavar="{run,compile,explain,layout}")
     run = commands.add_parser("run", help="run Python with anytile enabled")
     compile = commands.add_parser("compile", help="compile a file of Triton IR")
     explain = commands.add_parser("explain", help="say how each access in a file of Triton IR is made")
+    layout = commands.add_parser("layout", help="show a TTGIR layout, and the Xe block messages that move it")
+    layout.set_defaults(action=_layout)
+    for command in (compile, explain, layout):
+        command.add_argument("--wide-transpose", action="store_true", help="Xe: allow the transposing load of 32 rows")
     for command, action in ((run, _run), (compile, _compile), (explain, _explain)):
         command.set_defaults(action=action)
         command.add_argument("--policy", choices=POLICIES, help="how an odd axis is made legal for a GPU")
     for command in (compile, explain):
         command.add_argument("file", type=Path)
         command.add_argument("--target", choices=TARGETS, default="cpu")
+        command.add_argument("--num-warps", type=int)
 
     run.add_argument("--device", choices=DEVICES, help="default: the GPU where there is one, else the CPU")
     run.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="a module to run, and its arguments")
@@ -93,10 +113,9 @@ def _parser() -> argparse.ArgumentParser:
         dest="output",
         type=Path,
         required=True,
-        help="its suffix picks the format: .o or .ll; .cubin, .ptx, .ttgir or .ttir",
+        help="its suffix picks the format: .o or .ll; .cubin, .ptx, .ttgir or .ttir; .spv or .mlir",
     )
     compile.add_argument("--arch", type=int, help="a compute capability, such as 90")
-    compile.add_argument("--num-warps", type=int)
     compile.add_argument("--num-stages", type=int)
 
     explain.add_argument("--json", action="store_true")
@@ -110,6 +129,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     explain.add_argument("--grid", type=_integers, metavar="X,Y,Z", help="for --svg; default: just large enough")
     explain.add_argument("--program", type=_integers, default=[0], metavar="X,Y,Z", help="for --svg: the one to draw")
+
+    layout.add_argument("type", help="such as 'tensor<128x64xf16, #mma>'")
+    layout.add_argument("--ir", type=Path, metavar="FILE", help="TTGIR that defines the aliases in the type")
+    layout.add_argument("--column-major", action="store_true")
+    layout.add_argument("--store", action="store_true")
+    layout.add_argument("--svg", type=Path, metavar="FILE", help="draw which lane and message has each element")
     return parser
 
 

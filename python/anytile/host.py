@@ -1,4 +1,4 @@
-"""Launching a kernel in this process, as compiled code or in the reference interpreter."""
+"""Launching a kernel in this process, as compiled code, in the reference interpreter or in the Xe emulator."""
 
 from __future__ import annotations
 
@@ -86,7 +86,7 @@ class HostLauncher:
 
     def __call__(
         self, executable: _native.Executable, grid: Sequence[int], values: Sequence[Any], trace: Trace | None = None
-    ) -> None:
+    ) -> dict[str, int]:
         if len(values) != len(self.types):
             raise TypeError(
                 f"the kernel takes {len(self.types)} arguments ({', '.join(self.types)}), not {len(values)}"
@@ -97,6 +97,6 @@ class HostLauncher:
             arrays = [value for value in values if isinstance(value, np.ndarray) or hasattr(value, "data_ptr")]
             memory = b"".join(struct.pack("<2Q", *span_of(array)) for array in arrays)
         try:
-            _native.launch(executable, grid[0], grid[1], grid[2], arguments, memory, trace)
+            return _native.launch(executable, grid[0], grid[1], grid[2], arguments, memory, trace)
         except _native.Error as error:
             raise KernelError(quote_source(str(error))) from None

@@ -1,23 +1,25 @@
 """Compiling Triton IR directly."""
 
+import collections
 import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from anytile import _native, arrays
+from anytile import _native, arrays, xe
 from anytile.errors import CompileError, compiling
 from anytile.host import HostLauncher, Trace, flatten
 from anytile.settings import choose_policy
 
-TARGETS = ("reference", "cpu", "cuda")
+TARGETS = ("reference", "cpu", "cuda", "xe")
 
 
 class Kernel:
     """A compiled kernel. Launch it as `kernel[grid](*arguments)`.
 
     `asm` holds what the compiler made, by format; `asm["source"]` is what it was given.
+    After a launch in the Xe emulator, `counts` holds its messages and bytes.
     """
 
     name: str
@@ -27,6 +29,8 @@ class Kernel:
         self.file = file
         self.target = target
         self.policy = policy
+        self.xe_options = (0, False)
+        self.counts: collections.Counter[str] = collections.Counter()
 
     def __getitem__(self, grid: int | Sequence[int]) -> Callable[..., "Kernel"]:
         extents = [grid] if isinstance(grid, int) else list(grid)
@@ -44,14 +48,19 @@ class Kernel:
 
 
 class HostKernel(Kernel):
-    def __init__(self, text: str, file: str, target: str, policy: str | None, contract: bool = True) -> None:
+    def __init__(self, text: str, file: str, target: str, policy: str | None, options: dict[str, Any]) -> None:
         super().__init__(text, file, target, policy)
         if target == "cpu":
+            contract = options.get("enable_fp_fusion", True)
             (self.name, types), self.asm["o"], self.asm["llir"] = _native.compile_cpu(text, file, contract)
             self._executable = _native.load(self.asm["o"])
+        elif target == "xe":
+            self.xe_options = xe.options_of(options)
+            (self.name, types), self._executable = _native.emulate(text, file, policy, self.xe_options)
+            self.asm = xe.Assembly(text, file, policy, self.xe_options)
         else:
             (self.name, types), self._executable = _native.interpret(text, file, policy)
-        self._launcher = HostLauncher(types, checks_bounds=target == "reference")
+        self._launcher = HostLauncher(types, checks_bounds=target != "cpu")
         self.argument_types = self._launcher.types
 
     def launch(self, grid: Sequence[int], arguments: Sequence[Any], trace: Trace | None = None) -> None:
@@ -60,7 +69,7 @@ class HostKernel(Kernel):
             wanted = re.fullmatch(r"\*b?([if])(\d+).*", kind)
             if wanted and hasattr(value, "dtype") and value.dtype.itemsize != (int(wanted[2]) + 7) // 8:
                 raise TypeError(f"argument {position} points to {kind[1:]}, but was given {value.dtype}")
-        self._launcher(self._executable, grid, values, trace)
+        self.counts = collections.Counter(self._launcher(self._executable, grid, values, trace))
 
 
 class CudaKernel(Kernel):
@@ -99,10 +108,11 @@ def read_source(source: str | os.PathLike[str]) -> tuple[str, str]:
 def compile(
     source: str | os.PathLike[str], target: str = "cpu", *, policy: str | None = None, **options: Any
 ) -> Kernel:
-    """Compiles Triton IR, given as a path or as text, for "cpu", "cuda" or the "reference" interpreter.
+    """Compiles Triton IR, given as a path or as text, for "cpu", "cuda", "xe" or the "reference" interpreter.
 
     `policy` is as for `enable`. `options` are Triton's, such as `num_warps` and `enable_fp_fusion`. For
     "cuda", `arch` is a compute capability such as 90; the default is this machine's GPU, or 90 without one.
+    For "xe", `wide_transpose=True` allows the transposing load of 32 rows.
     """
     if target not in TARGETS:
         raise ValueError(f"unknown target {target!r}: use one of {', '.join(TARGETS)}")
@@ -111,4 +121,4 @@ def compile(
     with compiling(file, text):
         if target == "cuda":
             return CudaKernel(text, file, policy, options)
-        return HostKernel(text, file, target, policy, options.get("enable_fp_fusion", True))
+        return HostKernel(text, file, target, policy, options)

@@ -71,7 +71,7 @@ def _panel(title: str, colour: str, array: Any, footprint: Footprint, top: float
 
 def draw(text: str, file: str, words: Sequence[str], grid: Sequence[int] | None, program: Sequence[int]) -> str:
     """An SVG with a panel for each access of one program. Its first run is dark, and later ones are light."""
-    kernel = HostKernel(text, file, "reference", None)
+    kernel = HostKernel(text, file, "reference", None, {})
     if len(words) != len(kernel.argument_types):
         raise ValueError(f"--svg needs --args with a value for each of: {', '.join(kernel.argument_types)}")
     arguments = list(map(_argument, kernel.argument_types, words))

@@ -97,9 +97,10 @@ class Report:
     __repr__ = __str__
 
 
-def explain_text(text: str, file: str, target: str, policy: str | None) -> Report:
+def explain_text(text: str, file: str, target: str, policy: str | None, xe_options: tuple[int, bool]) -> Report:
+    policy = (policy or "auto") if target in ("cuda", "xe") else None
     with compiling(file, text):
-        found = json.loads(_native.explain(text, file, (policy or "auto") if target == "cuda" else None))
+        found = json.loads(_native.explain(text, file, policy, *([xe_options] if target == "xe" else [])))
     axes = []
     for axis in found["axes"]:
         pieces = tuple(Piece(**piece) for piece in axis["pieces"])
@@ -112,8 +113,9 @@ def explain_text(text: str, file: str, target: str, policy: str | None) -> Repor
 def explain(kernel: Any) -> Report:
     """Explains what `anytile.compile` returned, or what a launch did: `explain(fn[grid](*arguments))`."""
     if isinstance(kernel, Kernel):
-        return explain_text(kernel.asm["source"], kernel.file, kernel.target, kernel.policy)
+        return explain_text(kernel.asm["source"], kernel.file, kernel.target, kernel.policy, kernel.xe_options)
     if "source" not in getattr(kernel, "asm", {}):
         raise TypeError(f"explain takes what a launch returns, as in explain(fn[grid](...)), not {kernel!r}")
     metadata = kernel.metadata
-    return explain_text(kernel.asm["source"], kernel.name, metadata.target.backend, getattr(metadata, "policy", None))
+    target, policy = getattr(metadata, "device", metadata.target.backend), getattr(metadata, "policy", None)
+    return explain_text(kernel.asm["source"], kernel.name, target, policy, (metadata.num_warps, False))

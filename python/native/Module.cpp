@@ -65,22 +65,32 @@ PyObject *toPair(const Interface &interface) {
                        toString(llvm::join(interface.arguments, ";")));
 }
 
-/// The arguments `(text, name, setting)` that every pipeline takes.
+/// The arguments `(text, name, setting)` that every pipeline takes. Xe's
+/// options may follow a policy.
 struct Request {
   Source source;
   std::optional<legalize::Policy> policy;
   bool flag = false;
+  std::optional<xe::Options> xe;
+
+  XeSettings forXe() const {
+    return {policy.value_or(legalize::Policy::Auto),
+            xe.value_or(xe::Options())};
+  }
 
   bool parse(PyObject *args, bool takesPolicy) {
     const char *text = nullptr, *name = nullptr, *word = nullptr;
     Py_ssize_t length = 0;
-    int truth = 0;
+    int truth = 0, warps = -1;
     if (!(takesPolicy
-              ? PyArg_ParseTuple(args, "s#sz", &text, &length, &name, &word)
+              ? PyArg_ParseTuple(args, "s#sz|(ip)", &text, &length, &name,
+                                 &word, &warps, &truth)
               : PyArg_ParseTuple(args, "s#sp", &text, &length, &name, &truth)))
       return false;
     source = {StringRef(text, length), name};
     flag = truth != 0;
+    if (warps >= 0)
+      xe = xe::Options{static_cast<unsigned>(warps), flag};
     policy = legalize::parsePolicy(word);
     if (word && !policy)
       PyErr_Format(PyExc_ValueError, "unknown policy '%s'", word);
@@ -101,15 +111,51 @@ PyObject *compileCpu(PyObject *, PyObject *args) {
                  });
 }
 
+PyObject *toPair(ReferenceKernel &kernel) {
+  return Py_BuildValue("NN", toPair(kernel.interface),
+                       toCapsule(kernel.executable));
+}
+
 PyObject *makeInterpreter(PyObject *, PyObject *args) {
   Request request;
   if (!request.parse(args, true))
     return nullptr;
   return attempt([&] { return interpret(request.source, request.policy); },
-                 [](ReferenceKernel &kernel) {
-                   return Py_BuildValue("NN", toPair(kernel.interface),
-                                        toCapsule(kernel.executable));
+                 [](ReferenceKernel &kernel) { return toPair(kernel); });
+}
+
+PyObject *makeEmulator(PyObject *, PyObject *args) {
+  Request request;
+  if (!request.parse(args, true))
+    return nullptr;
+  return attempt([&] { return emulate(request.source, request.forXe()); },
+                 [](ReferenceKernel &kernel) { return toPair(kernel); });
+}
+
+PyObject *compileXe(PyObject *, PyObject *args) {
+  Request request;
+  if (!request.parse(args, true))
+    return nullptr;
+  return attempt([&] { return compileForXe(request.source, request.forXe()); },
+                 [](XeKernel &kernel) {
+                   const std::string &spirv = kernel.binary.spirv;
+                   return Py_BuildValue("NNy#", toString(kernel.workItemText),
+                                        toString(kernel.binary.llvmText),
+                                        spirv.data(), std::ssize(spirv));
                  });
+}
+
+PyObject *layoutText(PyObject *, PyObject *args) {
+  const char *text = nullptr, *name = nullptr;
+  int isColumnMajor = 0, isStore = 0, isWide = 0;
+  if (!PyArg_ParseTuple(args, "ssppp", &text, &name, &isColumnMajor, &isStore,
+                        &isWide))
+    return nullptr;
+  return attempt(
+      [&] {
+        return describeLayout({text, name}, isColumnMajor, isStore, isWide);
+      },
+      toString);
 }
 
 PyObject *legalizeText(PyObject *, PyObject *args) {
@@ -128,8 +174,9 @@ PyObject *explainText(PyObject *, PyObject *args) {
   Request request;
   if (!request.parse(args, true))
     return nullptr;
-  return attempt([&] { return explain(request.source, request.policy); },
-                 toString);
+  return attempt(
+      [&] { return explain(request.source, request.policy, request.xe); },
+      toString);
 }
 
 PyObject *load(PyObject *, PyObject *args) {
@@ -171,9 +218,13 @@ PyObject *launch(PyObject *, PyObject *args) {
     return PyErr_Format(PyExc_ValueError,
                         "a grid cannot be negative: (%d, %d, %d)", x, y, z);
   std::vector<Touch> touches;
+  std::map<std::string, uint64_t> counts;
   std::string error = withoutGil([&] {
-    return executable->run(
-        {{x, y, z}, arguments, memory, trace == Py_None ? nullptr : &touches});
+    return executable->run({{x, y, z},
+                            arguments,
+                            memory,
+                            trace == Py_None ? nullptr : &touches,
+                            &counts});
   });
   for (const Touch &touch : touches) {
     PyObject *done = PyObject_CallFunction(
@@ -183,7 +234,16 @@ PyObject *launch(PyObject *, PyObject *args) {
       return nullptr;
     Py_DECREF(done);
   }
-  return error.empty() ? Py_NewRef(Py_None) : raise(error);
+  if (!error.empty())
+    return raise(error);
+  PyObject *table = PyDict_New();
+  for (const auto &[name, count] : counts) {
+    PyObject *number = table ? PyLong_FromUnsignedLongLong(count) : nullptr;
+    if (!number || PyDict_SetItemString(table, name.c_str(), number) < 0)
+      Py_CLEAR(table);
+    Py_XDECREF(number);
+  }
+  return table;
 }
 
 PyObject *hostCpu(PyObject *, PyObject *) {
@@ -210,8 +270,12 @@ PyObject *optMain(PyObject *, PyObject *args) {
   return PyLong_FromLong(runOpt(count, argv.data()));
 }
 
+// NOLINTNEXTLINE(modernize-avoid-c-arrays): Python takes a C array.
 PyMethodDef methods[] = {{"compile_cpu", compileCpu, METH_VARARGS},
                          {"interpret", makeInterpreter, METH_VARARGS},
+                         {"emulate", makeEmulator, METH_VARARGS},
+                         {"compile_xe", compileXe, METH_VARARGS},
+                         {"layout", layoutText, METH_VARARGS},
                          {"legalize", legalizeText, METH_VARARGS},
                          {"explain", explainText, METH_VARARGS},
                          {"load", load, METH_VARARGS},

@@ -95,6 +95,9 @@ class Generator(Builder):
             return self.apply(
                 rng.choice(("remsi", "remui")), self.apply("addi", x, INT_MAX - 2, INT_MAX - 40, -INT_MAX), 10, 37
             )
+        if kind == "limit" and rng.random() < 0.5:
+            bound = self.splat(self.number(0, 6, 20, 100, width=x.lane), x.shape)
+            return self.select(self.compare(rng.choice(("slt", "slt", "ult", "sge")), x, bound), x, self.like(x, 0))
         if kind == "limit":
             return self.apply(rng.choice(("minsi", "maxsi")), x, 0, 6, 20)
         at = self.op("arith.andi", x, self.like(x, 63))

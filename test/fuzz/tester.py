@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import faulthandler
 import multiprocessing
+import subprocess
 
 import anytile
 import numpy as np
@@ -14,8 +15,17 @@ from fuzz.program import simplify_op, to_text, walk
 FAMILIES = {"ops": ops.Case, "addresses": addresses.Case}
 
 
+def validate_spirv(binary):
+    done = subprocess.run(["spirv-val", "-"], input=binary, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+
+
 def way(target, policy=None):
     def compile(text):
+        if target == "spirv":
+            kernel = anytile.compile(text, "xe", policy=policy)
+            validate_spirv(kernel.asm["spv"])
+            return kernel
         if target != "cubin":
             return anytile.compile(text, target, policy=policy, enable_fp_fusion=False)
         # With no GPU: stock Triton compiles the kernel, and the reference runs the IR that Triton started from.
@@ -26,7 +36,7 @@ def way(target, policy=None):
 
 WAYS = {"cpu": way("cpu")} | {
     f"{target}-{policy}": way(target, policy)
-    for target in ("reference", "cubin", "cuda")
+    for target in ("reference", "cubin", "cuda", "xe", "spirv")
     for policy in ("pad", "split", "auto")
 }
 HOST_WAYS = ("cpu", "reference-pad", "reference-split", "reference-auto")

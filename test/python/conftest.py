@@ -3,13 +3,23 @@
 import anytile
 import pytest
 import torch
+from fuzz.tester import validate_spirv
 from triton.runtime.jit import JITFunction
 
 HAS_GPU = torch.cuda.is_available()
 HOST_WAYS = ["cpu", "reference", "reference+pad", "reference+split"]
 # "cubin" runs the legalised IR in the reference, and has stock Triton compile it for an H100.
-WAYS = HOST_WAYS + (["cuda+auto", "cuda+pad", "cuda+split"] if HAS_GPU else ["cubin+auto"])
+# "xe" runs in the emulator, and has `spirv-val` check the binary.
+WAYS = HOST_WAYS + (["cuda+auto", "cuda+pad", "cuda+split"] if HAS_GPU else ["cubin+auto"]) + ["xe+auto"]
 GUARD_BYTES, GUARD_VALUE = 1024, 0xFF
+
+
+def check_binary(text, device, policy):
+    """For the ways that run something other than what a device would."""
+    if device == "cubin":
+        assert anytile.compile(text, "cuda", policy=policy).asm["cubin"].startswith(b"\x7fELF")
+    if device == "xe":
+        validate_spirv(anytile.compile(text, "xe", policy=policy).asm["spv"])
 
 
 class Memory:
@@ -18,6 +28,7 @@ class Memory:
     def __init__(self, way):
         self.way = way
         self.is_gpu = way.startswith("cuda")
+        self.is_xe = way.startswith("xe")
         self.is_legalised = "+" in way
         self.buffers = []
 
@@ -42,8 +53,7 @@ class Memory:
     def compile(self, text):
         """A kernel from IR."""
         target, _, policy = self.way.partition("+")
-        if target == "cubin":
-            assert anytile.compile(text, "cuda", policy=policy).asm["cubin"].startswith(b"\x7fELF")
+        check_binary(text, target, policy)
         return anytile.compile(text, target.replace("cubin", "reference"), policy=policy or None)
 
 
@@ -53,14 +63,14 @@ def _in_way(way, monkeypatch):
     anytile.enable(device.replace("cubin", "reference"), policy=policy or None)
     memory, sources = Memory(way), set()
     with monkeypatch.context() as patch:
-        if device == "cubin":
+        if device in ("cubin", "xe"):
             run = JITFunction.run
             patch.setattr(JITFunction, "run", lambda *args, **kwargs: _noting(sources, run(*args, **kwargs)))
         torch.manual_seed(0)
         yield memory
     anytile.disable()
     for source in sources:
-        assert anytile.compile(source, "cuda", policy=policy).asm["cubin"].startswith(b"\x7fELF")
+        check_binary(source, device, policy)
     for whole in memory.buffers:
         bands = torch.cat([whole[:GUARD_BYTES], whole[-GUARD_BYTES:]])
         assert (bands == GUARD_VALUE).all(), "the kernel wrote outside its buffer"
@@ -81,5 +91,7 @@ def _fixture(ways):
 
 mem = _fixture(WAYS)
 host = _fixture(HOST_WAYS)
+exact = _fixture([*HOST_WAYS, "xe+auto"])
 cpu = _fixture(["cpu"])
 reference = _fixture(["reference"])
+xe = _fixture(["xe+auto"])

@@ -65,6 +65,11 @@ def unfolded(i, start, width):
 
 
 @triton.jit
+def clamped(i, start, limit):
+    return tl.where(start + i < limit, start + i, 0)
+
+
+@triton.jit
 def swizzled(i, bits, divisor):
     return (i ^ bits) // divisor
 
@@ -96,6 +101,8 @@ CASES = [
     (strided, 9, 1, "block", lambda i: 9 + i),
     (unfolded, 7, 12, "block", lambda i: (7 + i) // 12 * 50 + (7 + i) % 12),
     (unfolded, -15, 12, "block", lambda i: int((i - 15) / 12) * 50 + remainder(i - 15, 12)),
+    (clamped, 3, 500, "block", lambda i: 3 + i),
+    (clamped, 3, 9, "block", lambda i: 3 + i if i < 6 else 0),
     (swizzled, 5, 2, "gather", lambda i: (i ^ 5) // 2),
     (through_a_byte, 110, 0, "block", lambda i: (110 + i + 128) % 256 - 128),
     (overflowing, 65536, 32768, "block", lambda i: i),
@@ -133,7 +140,7 @@ def test_three_axes_wrap_apart_from_pitch_and_base(mem, start, modulus):
     access = anytile.explain(kernel[(1,)](*table(mem), out, start, modulus)).accesses[0]
     i, j, k = (start + it for it in torch.meshgrid(*map(torch.arange, out.shape), indexing="ij"))
     assert out.tolist() == (1 + i % 3 * 200 + j % modulus * 8 + k % modulus).tolist()
-    assert (access.kind, access.transfers) == ("wrapped", 8)
+    assert (access.kind, access.transfers) == ("wrapped", 2 if mem.is_xe else 8)
 
 
 def test_a_sum_of_two_axes_wraps(mem):
@@ -288,7 +295,7 @@ def test_lanes_that_share_an_address(mem):
 
 
 @pytest.mark.parametrize("distance", [1, -1, 0, 37, 200])
-def test_a_load_ends_before_a_store_begins(host, distance):
+def test_a_load_ends_before_a_store_begins(exact, distance):
     @triton.jit
     def kernel(source, target, out, count):
         x = get(source, (5, 20))
@@ -296,7 +303,7 @@ def test_a_load_ends_before_a_store_begins(host, distance):
             put(target, x + 1)
         put(out, x)
 
-    memory, out = host.put(torch.arange(400)), host.ints(100)
+    memory, out = exact.put(torch.arange(400)), exact.ints(100)
     expected = memory.clone()
     expected[50 + distance : 150 + distance] = memory[50:150] + 1
     kernel[(1,)](memory[50:], memory[50 + distance :], out, 2)
@@ -361,7 +368,7 @@ def test_columns_that_are_contiguous_in_memory(mem):
     access = anytile.explain(kernel[(1,)](x, out, 40)).accesses[0]
     expected = x.T[:37].clone()
     expected[35:], expected[:, 0] = -1, -1
-    assert torch.equal(out, expected) and access.lowering == "vector"
+    assert torch.equal(out, expected) and access.lowering == ("block_2d" if mem.is_xe else "vector")
 
 
 @pytest.mark.parametrize("height,width", [(3, 10), (-2, -9), (65537, 65537)])

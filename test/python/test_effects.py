@@ -137,11 +137,11 @@ def test_assertions_see_only_real_lanes(mem):
     assert out[-1].item() == 2**31 - 1
 
 
-def test_a_failed_assertion_names_its_line(host):
+def test_a_failed_assertion_names_its_line(exact):
     with pytest.raises(
         anytile.KernelError, match=r"test_effects.py:\d+:\d+: error: assertion failed: too far.*\n.*device_assert"
     ):
-        checked[(1,)](host.ints(6), 5)
+        checked[(1,)](exact.ints(6), 5)
 
 
 def test_print_shows_real_lanes_at_their_indices(mem, capfd):
@@ -176,7 +176,8 @@ def test_inline_assembly_runs_only_on_a_gpu(mem):
         assert target.tolist() == list(range(6)) and out.tolist() == [2 * i + 100 * ~i for i in range(6)]
     else:
         with pytest.raises(
-            anytile.CompileError, match=r"test_effects.py:\d+:\d+: error: inline assembly runs only on a GPU"
+            anytile.CompileError,
+            match=r"test_effects.py:\d+:\d+: error: inline assembly (runs only on|is not supported)",
         ):
             assembly[(1,)](target, out)
 

@@ -1,8 +1,6 @@
 """`anytile.explain`, and the command line."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -11,6 +9,7 @@ import pytest
 import torch
 import triton
 import triton.language as tl
+from commands import command
 from tiles import get, put
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -38,12 +37,6 @@ def file(launched, tmp_path):
     path = tmp_path / "kinds.ttir"
     path.write_text(launched.asm["source"])
     return path
-
-
-def command(*words, status=0):
-    done = subprocess.run([sys.executable, "-m", "anytile", *map(str, words)], capture_output=True, text=True)
-    assert done.returncode == status, done.stderr
-    return done.stderr if status else done.stdout
 
 
 def test_each_access_is_explained(launched):

@@ -15,6 +15,8 @@ from fuzz.program import walk
         ("ops", range(400), tester.HOST_WAYS),
         ("addresses", range(600), tester.HOST_WAYS),
         ("ops", range(20), ("cubin-pad", "cubin-split")),
+        ("ops", range(150), ("spirv-auto", "xe-split")),
+        ("addresses", range(200), ("spirv-auto",)),
     ],
 )
 def test_random_programs_agree(family, seeds, ways):

@@ -44,16 +44,20 @@ def test_vector_math_is_within_two_units_in_the_last_place(cpu, name):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_libdevice(mem, name, dtype):
     x, out = mem.put(torch.linspace(0.05, 0.95, 11), dtype), mem.floats(11, dtype=dtype)
+    if mem.is_xe and name == "erfinv":
+        with pytest.raises(anytile.CompileError, match=r"__nv_erfinvf? is not supported on Xe"):
+            apply[(1,)](x, out, 11, name)
+        return
     apply[(1,)](x, out, 11, name)
     torch.testing.assert_close(out, getattr(torch, name)(x))
 
 
 @pytest.mark.parametrize("dtype", SMALL_FLOATS)
-def test_every_small_float_widens_exactly(host, dtype):
+def test_every_small_float_widens_exactly(exact, dtype):
     bits = 8 * dtype.itemsize
     x = torch.arange(2**bits).to(torch.int16 if bits == 16 else torch.uint8).view(dtype)
     x = torch.cat([x, x[: -len(x) % 37]])
-    out = host.floats(len(x))
+    out = exact.floats(len(x))
     convert[(len(x) // 37,)](x, out, 37)
     assert_same(out, x.float())
 
@@ -76,9 +80,9 @@ def test_narrowing_toward_zero(mem, dtype):
     assert (out.float().abs() <= x.abs()).all() and (beyond.float().abs() > x.abs()).all()
 
 
-def test_a_double_is_rounded_only_once(host):
-    out = host.floats(3, dtype=torch.half)
-    convert[(1,)](host.put([1 + 2**-11 + 2**-40, 1 + 2**-11, -1e300], torch.float64), out, 3)
+def test_a_double_is_rounded_only_once(exact):
+    out = exact.floats(3, dtype=torch.half)
+    convert[(1,)](exact.put([1 + 2**-11 + 2**-40, 1 + 2**-11, -1e300], torch.float64), out, 3)
     assert out.tolist() == [1 + 2**-10, 1, -math.inf]
 
 

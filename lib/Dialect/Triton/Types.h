@@ -39,7 +39,7 @@ inline Type elementOf(Value value) { return elementOf(value.getType()); }
 /// A tile, or `element` itself when `shape` is empty.
 Type tileOf(ArrayRef<int64_t> shape, Type element);
 inline Type withElement(Type type, Type element) {
-  return tileOf(shapeOf(type), element);
+  return isTile(type) ? cast<RankedTensorType>(type).clone(element) : element;
 }
 
 /// The width of a lane. Pointers and `index` have 64 bits.

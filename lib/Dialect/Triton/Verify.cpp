@@ -11,7 +11,10 @@ static LogicalResult require(Operation *op, bool condition, const Twine &rule) {
 }
 
 static LogicalResult requireType(Operation *op, Value value, Type expected) {
-  if (value.getType() == expected)
+  // An encoding is no part of what an op means.
+  if (shapeOf(value) == shapeOf(expected) &&
+      isTile(value) == isTile(expected) &&
+      elementOf(value) == elementOf(expected))
     return success();
   return op->emitOpError() << "has " << value.getType() << " where " << expected
                            << " is expected";

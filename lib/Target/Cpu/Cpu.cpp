@@ -15,7 +15,7 @@ FailureOr<Output> compile(tt::FuncOp kernel, bool contract) {
   if (!machine)
     return report(machine.takeError());
   auto source = kernel->getParentOfType<ModuleOp>();
-  widenDots(source);
+  source.walk(widenDot);
   lowerAccesses(source);
   simplify(source);
   if (failed(verify(source)))

@@ -93,9 +93,10 @@ private:
       if (!buffers.contains(value))
         continue;
       int position = readsAt(op);
-      for (Operation *inner = op; inner->getBlock() != value.getParentBlock();)
-        if (isa<scf::ForOp, scf::WhileOp>(inner = inner->getParentOp()))
-          position = end[inner];
+      for (Operation *inner = op; inner->getBlock() != value.getParentBlock();
+           inner = inner->getParentOp())
+        if (isa<scf::ForOp, scf::WhileOp>(inner->getParentOp()))
+          position = end[inner->getParentOp()];
       lastRead[value] = std::max(lastRead.lookup(value), position);
       if (aligned && !reached.contains({value, false}))
         donors[op].push_back(value);

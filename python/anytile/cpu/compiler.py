@@ -1,4 +1,6 @@
-"""The compiling half of the back end. The reference interpreter is its second architecture."""
+"""The compiling half of the back end. The reference interpreter and the Xe emulator are two more architectures."""
+
+from __future__ import annotations
 
 import dataclasses
 import hashlib
@@ -7,11 +9,11 @@ from typing import Any
 
 from triton.backends.compiler import BaseBackend, GPUTarget
 
-from anytile import _native
+from anytile import _native, xe
 from anytile.errors import compiling
 from anytile.settings import build_key
 
-REFERENCE = "reference"
+INTERPRETED = ("reference", "xe")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Options:
     default_dot_input_precision: str = "ieee"
     allowed_dot_input_precisions: tuple[str, ...] = ("ieee", "tf32", "tf32x3", "bf16x3", "bf16x6")
     max_num_imprecise_acc_default: int = 0
-    # A GPU's options are accepted, so that its kernels run unchanged, and have no effect.
+    # A GPU's options are accepted, so that its kernels run unchanged, and have no effect on the CPU.
     num_warps: int = 4
     num_ctas: int = 1
     num_stages: int = 3
@@ -43,22 +45,27 @@ class Options:
     instrumentation_mode: str = ""
 
     def hash(self) -> str:
-        return f"{self.enable_fp_fusion}-{self.debug}-{self.sanitize_overflow}"
+        warps = self.num_warps if self.arch.startswith("xe") else 0
+        return f"{self.enable_fp_fusion}-{self.debug}-{self.sanitize_overflow}-{warps}"
 
 
-def policy_of(target: GPUTarget) -> str | None:
-    """The reference interpreter's architecture may name a policy, as in `reference+pad`."""
-    return str(target.arch).partition("+")[2] or None
+def device_of(target: GPUTarget) -> tuple[str, str | None]:
+    """The device and the policy, which an interpreter's architecture may name, as in `reference+pad`."""
+    device, _, policy = str(target.arch).partition("+")
+    return (device, policy or None) if device in INTERPRETED else ("cpu", None)
 
 
-def is_reference(target: GPUTarget) -> bool:
-    return str(target.arch).startswith(REFERENCE)
+def interpret(target: GPUTarget, text: str, name: str, warps: int) -> tuple[tuple[str, str], _native.Executable]:
+    device, policy = device_of(target)
+    if device == "xe":
+        return _native.emulate(text, name, policy, xe.options_of({"num_warps": warps}))
+    return _native.interpret(text, name, policy)
 
 
 class CpuBackend(BaseBackend):
     def __init__(self, target: GPUTarget) -> None:
         super().__init__(target)
-        self.binary_ext = "text" if is_reference(target) else "o"
+        self.binary_ext = "o" if device_of(target)[0] == "cpu" else "text"
 
     @staticmethod
     def supports_target(target: GPUTarget) -> bool:
@@ -89,13 +96,14 @@ class CpuBackend(BaseBackend):
 
     def add_stages(self, stages: dict[str, Any], options: Options, language: Any = None) -> None:
         def make_binary(module: Any, metadata: dict[str, Any]) -> bytes:
-            text = str(module)
+            text, (device, policy) = str(module), device_of(self.target)
             with compiling("<ttir>", text):
-                if is_reference(self.target):
-                    interface, binary = _native.interpret(text, "<ttir>", policy_of(self.target))[0], text.encode()
+                if device != "cpu":
+                    interface = interpret(self.target, text, "<ttir>", options.num_warps)[0]
+                    binary = f"{options.num_warps}\n{text}".encode()
                 else:
                     interface, binary, _ = _native.compile_cpu(text, "<ttir>", options.enable_fp_fusion)
-            metadata.update(name=interface[0], argument_types=interface[1], shared=0)
+            metadata.update(name=interface[0], argument_types=interface[1], shared=0, device=device, policy=policy)
             return binary
 
         stages["ttir"] = lambda module, metadata: str(module)

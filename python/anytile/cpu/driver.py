@@ -11,7 +11,7 @@ from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
 
 from anytile import _native
-from anytile.cpu.compiler import REFERENCE, is_reference, policy_of
+from anytile.cpu.compiler import INTERPRETED, device_of, interpret
 from anytile.errors import compiling
 from anytile.host import HostLauncher, flatten
 
@@ -26,7 +26,7 @@ def _values(kinds: Sequence[Any], arguments: Sequence[Any]) -> Iterator[Any]:
 
 class Launcher:
     def __init__(self, source: Any, metadata: Any) -> None:
-        self._launch = HostLauncher(metadata.argument_types, checks_bounds=is_reference(metadata.target))
+        self._launch = HostLauncher(metadata.argument_types, checks_bounds=metadata.device != "cpu")
         self._kinds = list(source.signature.values())
         self._is_flat = not any(isinstance(kind, tuple) or kind.startswith("tensordesc") for kind in self._kinds)
         self._passed = [position for position, kind in enumerate(self._kinds) if kind != "constexpr"]
@@ -70,8 +70,8 @@ class CpuDriver(DriverBase):
 
     def __init__(self, device: str = "cpu", policy: str | None = None) -> None:
         super().__init__()
-        if device == REFERENCE:
-            arch = f"{REFERENCE}+{policy}" if policy else REFERENCE
+        if device in INTERPRETED:
+            arch = f"{device}+{policy}" if policy else device
         else:
             with compiling():
                 arch = _native.host_cpu()[0]
@@ -107,8 +107,9 @@ class CpuDriver(DriverBase):
     def load_binary(self, name: str, binary: bytes, shared: int, device: Any) -> tuple[Any, Any, int, int, int]:
         """The module, the function, its registers, its spills and its limit on threads."""
         with compiling():
-            if is_reference(self.target):
-                executable = _native.interpret(binary.decode(), name, policy_of(self.target))[1]
+            if device_of(self.target)[0] in INTERPRETED:
+                warps, text = binary.decode().split("\n", 1)
+                executable = interpret(self.target, text, name, int(warps))[1]
             else:
                 executable = _native.load(binary)
         return executable, executable, 0, 0, 1 << 30

@@ -1,0 +1,5 @@
+anytile_tablegen(TritonGPU.td Types.h.inc -gen-typedef-decls -typedefs-dialect=ttg)
+anytile_tablegen(TritonGPU.td Types.cpp.inc -gen-typedef-defs -typedefs-dialect=ttg)
+anytile_tablegen(TritonGPU.td Ops.h.inc -gen-op-decls)
+anytile_tablegen(TritonGPU.td Ops.cpp.inc -gen-op-defs)
+anytile_library(AnytileTritonGPU AnytileTriton)

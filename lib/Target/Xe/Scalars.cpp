@@ -1,0 +1,311 @@
+// Lanewise ops on one lane, in the types and ops that SPIR-V has.
+
+#include "Runtime/HostCalls.h"
+#include "Runtime/Libdevice.h"
+#include "Target/Xe/ItemBuilder.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace anytile::xe {
+
+using Predicate = arith::CmpIPredicate;
+
+Value widenFloat(ItemBuilder &b, Value lane, Type from) {
+  Type single = b.getF32Type();
+  if (bitsOf(from) >= 32)
+    return lane;
+  if (from.isBF16())
+    return b.fromBits(b.with<arith::ShLIOp>(b.extend(lane, 32), 16), single);
+  if (from.isF16())
+    return b.make<arith::ExtFOp>(single, lane);
+  auto viaHalf = [&](Value bits) {
+    return widenFloat(b, b.fromBits(bits, b.getF16Type()), b.getF16Type());
+  };
+  if (isa<Float8E5M2Type>(from))
+    return viaHalf(b.with<arith::ShLIOp>(b.extend(lane, 16), 8));
+  // With its sign doubled and one copy cleared, e4m3 is an f16 that is 2^8 too
+  // small.
+  Value half = b.with<arith::AndIOp>(
+      b.with<arith::ShLIOp>(b.resize(lane, 16), 7), ~0x4000);
+  return b.select(b.hasBits(lane, 0x7F, 0x7F), b.real(single, std::nan("")),
+                  b.make<arith::MulFOp>(viaHalf(half), b.real(single, 256)));
+}
+
+Value narrowFloat(ItemBuilder &b, Value lane, Type to, bool towardZero) {
+  Type from = lane.getType();
+  if (from == to)
+    return lane;
+  if (to.isF64())
+    return b.make<arith::ExtFOp>(to, lane);
+  if (!towardZero && (to.isF32() || (to.isF16() && from.isF32())))
+    return b.make<arith::TruncFOp>(to, lane);
+  const llvm::fltSemantics &source = cast<FloatType>(from).getFloatSemantics(),
+                           &target = cast<FloatType>(to).getFloatSemantics();
+  auto bitsOfNumber = [](const APFloat &number) {
+    return number.bitcastToAPInt().getSExtValue();
+  };
+  int64_t wide = APFloat::semanticsPrecision(source) - 1,
+          narrow = APFloat::semanticsPrecision(target) - 1, bits = bitsOf(from);
+  int64_t leastNormal = APFloat::semanticsMinExponent(target) -
+                        APFloat::semanticsMinExponent(source) + 1;
+
+  // The significand is shifted down to the target's last place, further for a
+  // subnormal.
+  Value word = b.toBits(lane),
+        magnitude = b.with<arith::AndIOp>(word, llvm::maxIntN(bits));
+  Value exponent =
+      b.with<arith::MaxSIOp>(b.with<arith::ShRUIOp>(magnitude, wide), 1);
+  Value significand = b.make<arith::SubIOp>(
+      magnitude,
+      b.with<arith::ShLIOp>(b.with<arith::SubIOp>(exponent, 1), wide));
+  Value scale = b.with<arith::MaxSIOp>(exponent, leastNormal);
+  Value shift = b.with<arith::MinSIOp>(
+      b.with<arith::AddIOp>(b.make<arith::SubIOp>(scale, exponent),
+                            wide - narrow),
+      bits - 2);
+  if (!towardZero) {
+    Value half = b.make<arith::ShLIOp>(b.integer(word.getType(), 1),
+                                       b.with<arith::SubIOp>(shift, 1));
+    Value odd =
+        b.with<arith::AndIOp>(b.make<arith::ShRUIOp>(significand, shift), 1);
+    significand = b.make<arith::AddIOp>(
+        significand,
+        b.make<arith::AddIOp>(b.with<arith::SubIOp>(half, 1), odd));
+  }
+  Value code = b.make<arith::AddIOp>(
+      b.make<arith::ShRUIOp>(significand, shift),
+      b.with<arith::ShLIOp>(b.with<arith::SubIOp>(scale, leastNormal), narrow));
+  int64_t top = bitsOfNumber(APFloat::getLargest(target)),
+          infinity = bitsOfNumber(APFloat::getInf(source));
+  bool keepsInfinity = bitsOf(to) > 8;
+  auto instead = [&](Predicate predicate, int64_t special) {
+    code = b.select(b.compare(predicate, magnitude, infinity),
+                    b.integer(word.getType(), special), code);
+  };
+  code = b.with<arith::MinSIOp>(code, top + (keepsInfinity && !towardZero));
+  instead(Predicate::eq, top + keepsInfinity);
+  instead(Predicate::sgt, llvm::maxIntN(bitsOf(to)));
+  Value sign = b.with<arith::ShRUIOp>(b.make<arith::XOrIOp>(word, magnitude),
+                                      bits - bitsOf(to));
+  return b.fromBits(b.resize(b.make<arith::OrIOp>(code, sign), bitsOf(to)),
+                    b.storageOf(to));
+}
+
+std::string builtinFor(Operation *op) {
+  constexpr std::array kNames = {
+      "acos",      "acosh",  "asin",      "asinh", "atan",  "atan2",  "atanh",
+      "cbrt",      "ceil",   "copysign",  "cos",   "cosh",  "cospi",  "erf",
+      "erfc",      "exp",    "exp10",     "exp2",  "expm1", "fabs",   "fdim",
+      "floor",     "fma",    "fmax",      "fmin",  "fmod",  "hypot",  "ilogb",
+      "ldexp",     "lgamma", "log",       "log10", "log1p", "log2",   "logb",
+      "nextafter", "pow",    "remainder", "rint",  "round", "rsqrt",  "sin",
+      "sinh",      "sinpi",  "sqrt",      "tan",   "tanh",  "tgamma", "trunc"};
+  std::string signature = signatureOf(op);
+  StringRef name = op->getName().stripDialect();
+  if (auto call = dyn_cast<tt::ExternOp>(op)) {
+    name = call.getSymbol();
+    if (libdevice().lookup(name).signature != signature ||
+        !name.consume_front("__nv_"))
+      return {};
+    name.consume_front("fast_");
+    if (signature[1] == 'f')
+      name.consume_back("f");
+    name = llvm::StringSwitch<StringRef>(name)
+               .Case("nearbyint", "rint")
+               .Case("scalbn", "ldexp")
+               .Case("powi", "pown")
+               .Default(name);
+  } else if (!isa<math::MathDialect>(op->getDialect())) {
+    return {};
+  }
+  if (name != "pown" && !llvm::is_contained(kNames, name))
+    return {};
+  return ("_Z" + Twine(name.size()) + name + signature.substr(1)).str();
+}
+
+/// The high half of a product, from the products of halves.
+static Value multiplyHigh(ItemBuilder &b, Value x, Value y) {
+  unsigned half = bitsOf(x.getType()) / 2;
+  auto low = [&](Value value) {
+    return b.with<arith::AndIOp>(value, llvm::maxUIntN(half));
+  };
+  auto high = [&](Value value) { return b.with<arith::ShRUIOp>(value, half); };
+  auto multiplyAdd = [&](Value p, Value q, Value r) -> Value {
+    return b.make<arith::AddIOp>(b.make<arith::MulIOp>(p, q), r);
+  };
+  Value first =
+      multiplyAdd(high(x), low(y), high(b.make<arith::MulIOp>(low(x), low(y))));
+  Value second = multiplyAdd(low(x), high(y), low(first));
+  return multiplyAdd(high(x), high(y),
+                     b.make<arith::AddIOp>(high(first), high(second)));
+}
+
+static Value emitInteger(ItemBuilder &b, Operation *op, Values in) {
+  Type result = b.storageOf(op->getResult(0).getType());
+  // SPIR-V's booleans have no arithmetic. Sign-extending keeps both of their
+  // orders.
+  if (in[0].getType().isInteger(1) &&
+      !isa<arith::AndIOp, arith::OrIOp, arith::XOrIOp>(op))
+    for (Value &operand : in)
+      operand = b.resize(operand, 8);
+  Value value =
+      llvm::TypeSwitch<Operation *, Value>(op)
+          .Case([&](math::AbsIOp) {
+            return b.make<arith::MaxSIOp>(
+                in[0], b.make<arith::SubIOp>(b.zero(in[0].getType()), in[0]));
+          })
+          .Case([&](tt::MulHighOp) { return multiplyHigh(b, in[0], in[1]); })
+          .Case([&](arith::CmpIOp) {
+            return b.recreate(op, in, result)->getResult(0);
+          })
+          .Case<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::DivSIOp,
+                arith::DivUIOp, arith::RemSIOp, arith::RemUIOp, arith::AndIOp,
+                arith::OrIOp, arith::XOrIOp, arith::ShLIOp, arith::ShRSIOp,
+                arith::ShRUIOp, arith::MinSIOp, arith::MaxSIOp, arith::MinUIOp,
+                arith::MaxUIOp>([&](auto) {
+            return b.recreate(op, in, in[0].getType())->getResult(0);
+          })
+          .Default(Value());
+  return value ? b.resize(value, bitsOf(result)) : value;
+}
+
+/// Takes operands of f32 or f64.
+static Value emitReal(ItemBuilder &b, Operation *op, const Values &in) {
+  // OpenCL's own minimum and maximum always pass over a NaN.
+  auto extreme = [&](Value x, Value y, bool larger, bool keepsNan) {
+    Value chosen = larger ? Value(b.make<arith::MaxNumFOp>(x, y))
+                          : b.make<arith::MinNumFOp>(x, y);
+    return keepsNan ? b.select(b.make<arith::CmpFOp>(arith::CmpFPredicate::UNO,
+                                                     x, y),
+                               b.real(x.getType(), std::nan("")), chosen)
+                    : chosen;
+  };
+  return llvm::TypeSwitch<Operation *, Value>(op)
+      .Case(
+          [&](tt::PreciseDivOp) { return b.make<arith::DivFOp>(in[0], in[1]); })
+      .Case([&](tt::PreciseSqrtOp) { return b.make<math::SqrtOp>(in[0]); })
+      .Case<arith::MinimumFOp, arith::MaximumFOp>([&](auto) {
+        return extreme(in[0], in[1], isa<arith::MaximumFOp>(op), true);
+      })
+      .Case([&](tt::ClampOp clamp) {
+        bool keepsNan = clamp.getPropagateNan() == tt::NanRule::Propagate;
+        return extreme(extreme(in[0], in[1], true, keepsNan), in[2], false,
+                       keepsNan);
+      })
+      .Case<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp,
+            arith::RemFOp, arith::MinNumFOp, arith::MaxNumFOp, math::FmaOp,
+            math::FloorOp, math::CeilOp, math::SqrtOp, math::RsqrtOp,
+            math::ExpOp, math::Exp2Op, math::LogOp, math::Log2Op, math::SinOp,
+            math::CosOp, math::ErfOp, math::TanhOp>([&](auto) {
+        return b.recreate(op, in, in[0].getType())->getResult(0);
+      })
+      .Default(Value());
+}
+
+static Value emitCast(ItemBuilder &b, Operation *op, Value x, Type from,
+                      Type to) {
+  if (auto narrow = dyn_cast<arith::TruncFOp>(op);
+      narrow && narrow.getRoundingmode())
+    return {};
+  return llvm::TypeSwitch<Operation *, Value>(op)
+      .Case<arith::BitcastOp, tt::BitcastOp, tt::IntToPtrOp, tt::PtrToIntOp>(
+          [&](auto) { return b.fromBits(b.toBits(x), b.storageOf(to)); })
+      .Case<arith::ExtUIOp, arith::TruncIOp, arith::IndexCastUIOp>(
+          [&](auto) { return b.extend(x, bitsOf(to)); })
+      .Case<arith::ExtSIOp, arith::IndexCastOp>(
+          [&](auto) { return b.resize(x, bitsOf(to)); })
+      .Case<arith::ExtFOp, arith::TruncFOp>(
+          [&](auto) { return narrowFloat(b, widenFloat(b, x, from), to); })
+      .Case([&](tt::FpToFpOp it) {
+        return narrowFloat(b, widenFloat(b, x, from), to,
+                           it.getRounding() == tt::Rounding::TowardZero);
+      })
+      .Case<arith::SIToFPOp, arith::UIToFPOp>([&](auto) {
+        // Through f32, a wide integer would be rounded twice on its way to
+        // bf16.
+        Type real = to.isF64() || (to.isBF16() && bitsOf(from) > 16)
+                        ? Type(b.getF64Type())
+                        : b.getF32Type();
+        unsigned bits = std::max(bitsOf(from), 8U);
+        return narrowFloat(b,
+                           b.recreate(op,
+                                      isa<arith::SIToFPOp>(op)
+                                          ? b.resize(x, bits)
+                                          : b.extend(x, bits),
+                                      real)
+                               ->getResult(0),
+                           to);
+      })
+      .Case<arith::FPToSIOp, arith::FPToUIOp>([&](auto) {
+        return b.resize(b.recreate(op, widenFloat(b, x, from),
+                                   b.getIntegerType(std::max(bitsOf(to), 8U)))
+                            ->getResult(0),
+                        bitsOf(to));
+      })
+      .Default(Value());
+}
+
+/// The functions of libdevice that ask about a float's bits.
+static Value classify(ItemBuilder &b, tt::ExternOp op, Value x) {
+  StringRef name = op.getSymbol();
+  if (libdevice().lookup(name).signature != signatureOf(op) ||
+      !isa<FloatType>(x.getType()))
+    return {};
+  Value word = b.toBits(x);
+  int64_t infinity =
+      APFloat::getInf(cast<FloatType>(x.getType()).getFloatSemantics())
+          .bitcastToAPInt()
+          .getSExtValue();
+  auto magnitudeIs = [&](Predicate predicate) {
+    return b.extend(b.compare(predicate,
+                              b.with<arith::AndIOp>(
+                                  word, llvm::maxIntN(bitsOf(x.getType()))),
+                              infinity),
+                    32);
+  };
+  if (name.contains("isnan") || name.contains("isinf"))
+    return magnitudeIs(name.contains("isnan") ? Predicate::sgt : Predicate::eq);
+  if (name.contains("finite"))
+    return magnitudeIs(Predicate::slt);
+  return name.contains("signbit")
+             ? b.extend(b.compare(Predicate::slt, word, 0), 32)
+             : Value();
+}
+
+Value emitScalar(ItemBuilder &b, Operation *op, ArrayRef<Value> in) {
+  if (in.empty() || op->getNumResults() != 1)
+    return {};
+  Type from = elementOf(op->getOperand(0)), to = elementOf(op->getResult(0));
+  if (isa<arith::SelectOp>(op))
+    return b.select(in[0], in[1], in[2]);
+  if (isa<tt::AddPtrOp>(op))
+    return b.createOrFold<arith::AddIOp>(
+        in[0],
+        b.fold<arith::MulIOp>(b.resize(in[1], 64), bytesOf(pointeeOf(from))));
+  if (auto call = dyn_cast<tt::ExternOp>(op))
+    return builtinFor(op).empty() ? classify(b, call, in[0])
+                                  : b.recreate(op, in, to)->getResult(0);
+  if (Value cast = emitCast(b, op, in[0], from, to))
+    return cast;
+  if (!isa<FloatType>(from))
+    return emitInteger(b, op, Values(in));
+  if (isa<arith::NegFOp, math::AbsFOp>(op)) {
+    int64_t sign = llvm::minIntN(bitsOf(from));
+    Value word = b.toBits(in[0]);
+    return b.fromBits(isa<arith::NegFOp>(op)
+                          ? b.with<arith::XOrIOp>(word, sign)
+                          : b.with<arith::AndIOp>(word, ~sign),
+                      in[0].getType());
+  }
+  if (llvm::any_of(op->getOperands(),
+                   [&](Value operand) { return elementOf(operand) != from; }))
+    return {};
+  Values wide = llvm::map_to_vector(
+      in, [&](Value lane) { return widenFloat(b, lane, from); });
+  if (isa<arith::CmpFOp>(op))
+    return b.recreate(op, wide, to)->getResult(0);
+  Value result = emitReal(b, op, wide);
+  return result ? narrowFloat(b, result, to) : result;
+}
+
+} // namespace anytile::xe

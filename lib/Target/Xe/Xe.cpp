@@ -1,0 +1,87 @@
+#include "Target/Xe/Xe.h"
+
+#include "Target/Xe/Lowering.h"
+#include "Transforms/ExprEmitter.h"
+#include "Transforms/Passes.h"
+
+#include "mlir/Dialect/LLVMIR/XeVMDialect.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
+
+namespace anytile::xe {
+
+/// Leaves a dot with types that DPAS takes, or else with one wide type.
+static void prepareDot(tt::DotOp op) {
+  TileBuilder b(op);
+  Type result = elementOf(op.getType());
+  if (isa<FloatType>(result)) {
+    for (OpOperand &use : op->getOpOperands().take_front(2))
+      if (bitsOf(use.get().getType()) == 8)
+        use.set(b.convert(use.get(), b.getF16Type()));
+    if (bitsOf(result) < 32) {
+      op.getCMutable().set(b.convert(op.getC(), b.getF32Type()));
+      op.getResult().setType(op.getC().getType());
+      b.setInsertionPointAfter(op);
+      Value narrow = b.convert(op, result);
+      op.getResult().replaceAllUsesExcept(narrow, narrow.getDefiningOp());
+    }
+  }
+  if (!hasDpasTypes(op))
+    widenDot(op);
+}
+
+static bool feedsOperandB(Operation *op) {
+  return llvm::any_of(op->getUses(), [](OpOperand &use) {
+    auto dot = dyn_cast<tt::DotOp>(use.getOwner());
+    return dot && &use == &dot.getBMutable();
+  });
+}
+
+FailureOr<Output> lower(tt::FuncOp kernel, const Options &options) {
+  kernel.getContext()->loadDialect<LLVM::LLVMDialect, xevm::XeVMDialect>();
+  kernel.walk(prepareDot);
+  AddressAnalysis analysis(kernel);
+  FailureOr<Geometry> geometry = chooseGeometry(kernel, options.warps);
+  if (failed(geometry))
+    return failure();
+  FailureOr<Layouts> layouts = chooseLayouts(kernel, analysis, *geometry);
+  if (failed(layouts))
+    return failure();
+
+  Output output{ModuleOp::create(kernel.getLoc())};
+  DenseMap<Operation *, Blocks> blocks;
+  kernel.walk([&](Operation *op) {
+    std::optional<Access> access = Access::of(op);
+    if (!access)
+      return;
+    const Distribution &tile = layouts->ops.at(op);
+    Outcome &outcome = output.accesses.emplace_back(
+        Outcome{op->getLoc(), false, tile.registers()});
+    if (!access->movesInRuns)
+      return;
+    unsigned bits = bitsOf(pointeeOf(elementOf(access->pointers)));
+    llvm::Expected<BlockAccess> planned = planAccess(
+        View(analysis, *access), tile, *geometry,
+        {bits, isa<tt::StoreOp>(op), feedsOperandB(op), options.wideTranspose});
+    if (!planned) {
+      outcome.reason = toString(planned.takeError());
+      return;
+    }
+    outcome = {op->getLoc(), true, planned->plan.messages()};
+    TileBuilder b(op);
+    ExprEmitter emit(b);
+    blocks.try_emplace(op, Blocks{planned->placement, planned->plan,
+                                  planned->surface.map(emit), bits / 8});
+  });
+
+  if (failed(Lowering(*output.module, *geometry, *layouts, blocks).run(kernel)))
+    return failure();
+  removeRedundancy(*output.module);
+  output.module->walk(
+      [](LoopLikeOpInterface loop) { moveLoopInvariantCode(loop); });
+  if (failed(verify(*output.module)))
+    return failure();
+  return output;
+}
+
+} // namespace anytile::xe
