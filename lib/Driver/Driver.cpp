@@ -56,15 +56,4 @@ interpret(Source source, std::optional<legalize::Policy> policy) {
   return ReferenceKernel{std::move(*interface), std::move(kernel)};
 }
 
-llvm::Expected<std::string> legalizeForGpu(Source source,
-                                           legalize::Policy policy) {
-  Compilation compilation(source);
-  ModuleOp module = compilation.getModule();
-  if (!module || !findKernel(module) ||
-      failed(legalize::legalizeShapes(module, {policy})) ||
-      failed(verify(module)))
-    return compilation.takeError();
-  return printModule(module);
-}
-
 } // namespace anytile

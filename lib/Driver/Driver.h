@@ -5,10 +5,13 @@
 
 #include "Runtime/Launch.h"
 #include "Target/Cpu/Cpu.h"
+#include "Target/Cuda/Cuda.h"
 #include "Target/Xe/Xe.h"
 #include "Transforms/Legalize/Legalize.h"
 
 #include "llvm/Support/Error.h"
+
+#include <variant>
 
 namespace anytile {
 
@@ -42,9 +45,20 @@ llvm::Expected<CpuKernel> compileForCpu(Source source, bool contract);
 llvm::Expected<ReferenceKernel>
 interpret(Source source, std::optional<legalize::Policy> policy);
 
-/// Triton IR that stock Triton accepts.
-llvm::Expected<std::string> legalizeForGpu(Source source,
-                                           legalize::Policy policy);
+/// From JSON, in which a `tma` of null means "where it pays".
+llvm::Expected<cuda::Settings> parseCudaSettings(StringRef text);
+
+struct CudaKernel {
+  /// Triton IR that stock Triton accepts.
+  std::string text;
+  /// In JSON: what the launcher must know of it.
+  std::string facts;
+};
+
+llvm::Expected<std::string> surveyForCuda(Source source,
+                                          const cuda::Settings &settings);
+llvm::Expected<CudaKernel> rewriteForCuda(Source source,
+                                          const cuda::Settings &settings);
 
 struct XeSettings {
   legalize::Policy policy = legalize::Policy::Auto;
@@ -66,11 +80,13 @@ llvm::Expected<ReferenceKernel> emulate(Source source,
 llvm::Expected<std::string> describeLayout(Source source, bool isColumnMajor,
                                            bool isStore, bool wideTranspose);
 
-/// A report in JSON. With no policy it is for the CPU, and with one for an
-/// NVIDIA GPU or, given its options too, for Xe.
+/// The CPU has no settings.
+using ExplainedTarget =
+    std::variant<std::monostate, cuda::Settings, XeSettings>;
+
+/// A report in JSON.
 llvm::Expected<std::string> explain(Source source,
-                                    std::optional<legalize::Policy> policy,
-                                    std::optional<xe::Options> xe = {});
+                                    const ExplainedTarget &target);
 
 /// The `anytile-opt` command. Returns its exit status.
 int runOpt(int argc, char **argv);

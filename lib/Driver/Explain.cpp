@@ -4,7 +4,6 @@
 #include "Driver/Compilation.h"
 #include "Transforms/Passes.h"
 
-#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 
@@ -66,30 +65,6 @@ static void describePieces(const legalize::Report &report, json::Object &root) {
   root["slices"] = std::move(slices);
 }
 
-using Outcomes = DenseMap<Location, SmallVector<xe::Outcome, 1>>;
-
-/// What Xe makes of the pieces of each access. Every op first gets a location
-/// of its own, by which its pieces are known.
-static FailureOr<Outcomes> outcomesOnXe(ModuleOp module,
-                                        const XeSettings &settings) {
-  if (failed(inlineCalls(module, /*keepNoinline=*/false)))
-    return failure();
-  Builder b(module);
-  int64_t number = 0;
-  module.walk([&](Operation *op) {
-    op->setLoc(FusedLoc::get(module.getContext(), op->getLoc(),
-                             b.getI64IntegerAttr(number++)));
-  });
-  OwningOpRef<ModuleOp> copy = module.clone();
-  FailureOr<xe::Output> output = lowerForXe(*copy, settings);
-  if (failed(output))
-    return failure();
-  Outcomes outcomes;
-  for (const xe::Outcome &outcome : output->accesses)
-    outcomes[outcome.location].push_back(outcome);
-  return outcomes;
-}
-
 static void describeOnXe(json::Object &entry, ArrayRef<xe::Outcome> pieces) {
   int64_t messages = 0;
   for (const xe::Outcome &piece : pieces)
@@ -108,62 +83,114 @@ static void describeOnXe(json::Object &entry, ArrayRef<xe::Outcome> pieces) {
   }
 }
 
+namespace {
+
+/// What a GPU target made of a kernel. The pieces of an access have its
+/// location.
+struct Decisions {
+  legalize::Report pieces;
+  DenseMap<Location, SmallVector<xe::Outcome, 1>> onXe;
+  /// The descriptors that each access uses, and why a load uses none.
+  DenseMap<Location, int64_t> byTma;
+  DenseMap<Location, std::string> notByTma;
+  json::Array notes;
+
+  LogicalResult decide(ModuleOp module, const cuda::Settings &settings) {
+    FailureOr<cuda::Rewritten> result = cuda::rewrite(module, settings);
+    if (failed(result))
+      return failure();
+    pieces = result->pieces;
+    (result->module ? *result->module : module).walk([&](Operation *op) {
+      if (op->getName().stripDialect().starts_with("descriptor_"))
+        ++byTma[op->getLoc()];
+    });
+    for (const auto &[location, reason] : result->raised.loads)
+      if (!reason.empty())
+        notByTma[location] = reason;
+    for (auto [location, before, after] : result->trimmed.axes)
+      notes.push_back(llvm::formatv("{0}: an axis of {1} is trimmed to {2}",
+                                    lineOf(location), before, after)
+                          .str());
+    return success();
+  }
+
+  LogicalResult decide(ModuleOp module, const XeSettings &settings) {
+    FailureOr<legalize::Report> report = legalize::legalizeShapes(
+        module,
+        {settings.policy, /*poisonPadding=*/false, /*forTriton=*/false});
+    if (failed(report))
+      return failure();
+    pieces = *report;
+    FailureOr<xe::Output> output = lowerForXe(module, settings);
+    if (failed(output))
+      return failure();
+    for (const xe::Outcome &outcome : output->accesses)
+      onXe[outcome.location].push_back(outcome);
+    return success();
+  }
+
+  /// The CPU reads a slice where it lies, and copies the part that it inserts.
+  LogicalResult decide(ModuleOp module, std::monostate) {
+    if (failed(prepareForAnalysis(module)))
+      return failure();
+    module.walk([&](Operation *op) {
+      if (isa<tile::SliceOp, tile::InsertOp>(op))
+        pieces.slices.push_back({op->getLoc(), isa<tile::InsertOp>(op)});
+    });
+    return success();
+  }
+
+  void describe(json::Object &entry, Location location) const {
+    if (auto found = onXe.find(location); found != onXe.end())
+      describeOnXe(entry, found->second);
+    if (int64_t count = byTma.lookup(location)) {
+      entry["lowering"] = "tma";
+      entry["transfers"] = count;
+      entry["reason"] = "";
+    }
+    if (notByTma.contains(location))
+      entry["reason"] = "no TMA: " + notByTma.at(location);
+  }
+};
+
+} // namespace
+
 llvm::Expected<std::string> explain(Source source,
-                                    std::optional<legalize::Policy> policy,
-                                    std::optional<xe::Options> xe) {
+                                    const ExplainedTarget &target) {
   Compilation compilation(source);
   ModuleOp module = compilation.getModule();
-  if (!module)
+  if (!module || failed(inlineCalls(module, /*keepNoinline=*/false)))
     return compilation.takeError();
-  FailureOr<Outcomes> outcomes =
-      policy && xe ? outcomesOnXe(module, {*policy, *xe}) : Outcomes();
-  if (failed(outcomes))
-    return compilation.takeError();
-  FailureOr<legalize::Report> pieces = legalize::Report();
-  // The lines whose descriptors reach the GPU as they are.
-  llvm::StringSet<> byTma;
-  if (policy) {
-    OwningOpRef<ModuleOp> copy = module.clone();
-    pieces = legalize::legalizeShapes(*copy, {*policy});
-    copy->walk([&](Operation *op) {
-      if (op->getName().stripDialect().starts_with("descriptor_"))
-        byTma.insert(lineOf(op->getLoc()));
-    });
-  }
-  DenseSet<Location> throughDescriptors;
+  // Every op gets a location of its own, by which its pieces are known.
+  Builder b(module);
+  int64_t number = 0;
   module.walk([&](Operation *op) {
-    if (op->getName().stripDialect().starts_with("descriptor_"))
-      throughDescriptors.insert(op->getLoc());
+    op->setLoc(FusedLoc::get(module.getContext(), op->getLoc(),
+                             b.getI64IntegerAttr(number++)));
   });
-  if (failed(pieces) || failed(prepareForAnalysis(module)))
+  Decisions decisions;
+  OwningOpRef<ModuleOp> copy = module.clone();
+  if (failed(std::visit(
+          [&](const auto &settings) {
+            return decisions.decide(*copy, settings);
+          },
+          target)) ||
+      failed(prepareForAnalysis(module)))
     return compilation.takeError();
 
   AddressAnalysis analysis(module);
   json::Array accesses;
   module.walk([&](Operation *op) {
-    // The CPU reads a slice where it lies, and copies the part that it inserts.
-    if (!policy && isa<tile::SliceOp, tile::InsertOp>(op))
-      pieces->slices.push_back({op->getLoc(), isa<tile::InsertOp>(op)});
-    std::optional<Access> access = Access::of(op);
-    if (!access)
-      return;
-    json::Object entry =
-        describeAccess(op, *access, analysis, policy.has_value());
-    Location origin = op->getLoc();
-    while (auto call = dyn_cast<CallSiteLoc>(origin))
-      origin = call.getCallee();
-    if (xe) {
-      describeOnXe(entry, outcomes->lookup(op->getLoc()));
-    } else if (throughDescriptors.contains(origin) &&
-               byTma.contains(lineOf(origin))) {
-      entry["lowering"] = "tma";
-      entry["transfers"] = 1;
-      entry["reason"] = "";
+    if (std::optional<Access> access = Access::of(op)) {
+      json::Object entry =
+          describeAccess(op, *access, analysis, /*onGpu=*/target.index() > 0);
+      decisions.describe(entry, op->getLoc());
+      accesses.push_back(std::move(entry));
     }
-    accesses.push_back(std::move(entry));
   });
-  json::Object root{{"accesses", std::move(accesses)}};
-  describePieces(*pieces, root);
+  json::Object root{{"accesses", std::move(accesses)},
+                    {"notes", std::move(decisions.notes)}};
+  describePieces(decisions.pieces, root);
   return llvm::formatv("{0}", json::Value(std::move(root))).str();
 }
 

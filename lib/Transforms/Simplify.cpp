@@ -84,7 +84,7 @@ static Value accumulate(TileBuilder &b, Operation *sum) {
   for (unsigned side : {0, 1}) {
     auto dot = sum->getOperand(side).getDefiningOp<tt::DotOp>();
     if (!dot || !dot->hasOneUse() || dot->getBlock() != sum->getBlock() ||
-        bitsOf(dot.getType()) < 32)
+        bitsOf(dot.getType()) < 32 || dot.getMaxNumImpreciseAcc() != 0)
       continue;
     if (matchPattern(dot.getC(), m_AnyZeroFloat()) ||
         matchPattern(dot.getC(), m_Zero()))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from anytile import _native, arrays, xe
+from anytile.cuda.rewriting import Settings, rewrite
 from anytile.errors import CompileError, compiling
 from anytile.host import HostLauncher, Trace, flatten
 from anytile.settings import choose_policy
@@ -74,21 +75,21 @@ class HostKernel(Kernel):
 
 class CudaKernel(Kernel):
     def __init__(self, text: str, file: str, policy: str | None, options: dict[str, Any]) -> None:
-        from anytile.frontend import cuda
+        from anytile.cuda import stock
 
         super().__init__(text, file, "cuda", policy)
-        legal = _native.legalize(text, file, policy or "auto")
+        legal = rewrite(text, file, Settings(policy or "auto"))[0]
         try:
-            self._compiled = cuda.compile_text(legal, options)
+            self._compiled = stock.compile_text(legal, options)
         except RuntimeError as error:
             raise CompileError(f"{file}:1:1: error: Triton's NVIDIA back end failed: {error}") from error
         self.name = self._compiled.name
         self.asm = {**self._compiled.asm, **self.asm}
 
     def launch(self, grid: Sequence[int], arguments: Sequence[Any]) -> None:
-        from anytile.frontend import cuda
+        from anytile.cuda import stock
 
-        with cuda.active(), arrays.on_gpu(tuple(arguments)) as staged:
+        with stock.active(), arrays.on_gpu(tuple(arguments)) as staged:
             self._compiled[tuple(grid)](*staged)
 
 

@@ -3,11 +3,13 @@
 import dataclasses
 import json
 import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from anytile import _native
-from anytile.errors import compiling
+from anytile.cuda.rewriting import Settings
+from anytile.errors import CompileError, compiling
 from anytile.kernel import Kernel
 
 
@@ -65,6 +67,8 @@ class Report:
     accesses: list[Access]
     axes: list[Axis]
     slices: list[Slice]
+    notes: list[str]
+    """What was trimmed or assumed for an NVIDIA GPU, and what was given up."""
 
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self), indent=2)
@@ -92,22 +96,44 @@ class Report:
         if self.slices:
             slices = [(short(it.location), "moves data" if it.moves_data else "free") for it in self.slices]
             tables.append(_table(("location", "slice"), slices))
+        if self.notes:
+            tables.append("\n".join(re.sub(r"^/\S*/", "", note) for note in self.notes))
         return "\n\n".join(tables)
 
     __repr__ = __str__
 
 
 def explain_text(text: str, file: str, target: str, policy: str | None, xe_options: tuple[int, bool]) -> Report:
-    policy = (policy or "auto") if target in ("cuda", "xe") else None
     with compiling(file, text):
-        found = json.loads(_native.explain(text, file, policy, *([xe_options] if target == "xe" else [])))
+        if target == "cuda":
+            return _report(_native.explain_cuda(text, file, Settings(policy or "auto").to_json()))
+        return _report(_native.explain(text, file, policy, *([xe_options] if target == "xe" else [])))
+
+
+def _explain_variant(kernel: Any) -> Report:
+    text, stated = kernel.asm["source"], getattr(kernel.metadata, "anytile_settings", "")
+    settings = Settings.from_json(stated) if stated else Settings(trim=False, note="it was compiled without anytile")
+    try:
+        with compiling(kernel.name, text):
+            report = _report(_native.explain_cuda(text, kernel.name, settings.to_json()))
+    except CompileError as error:
+        return Report([], [], [], [f"it runs as stock Triton compiles it, since anytile cannot read it: {error}"])
+    for facts, verb in ((settings.values, "is"), (settings.divisors, "is a multiple of")):
+        for number, value in facts:
+            report.notes.append(f"compiled for when {kernel.dispatcher.name_of(number)} {verb} {value}")
+    report.notes.extend(filter(None, [settings.note]))
+    return report
+
+
+def _report(text: str) -> Report:
+    found = json.loads(text)
     axes = []
     for axis in found["axes"]:
         pieces = tuple(Piece(**piece) for piece in axis["pieces"])
         waste = sum(piece.size for piece in pieces) / axis["extent"] - 1
         axes.append(Axis(axis["location"], axis["extent"], pieces, waste))
     accesses = [Access(**{**access, "shape": tuple(access["shape"])}) for access in found["accesses"]]
-    return Report(accesses, axes, [Slice(**entry) for entry in found["slices"]])
+    return Report(accesses, axes, [Slice(**entry) for entry in found["slices"]], found["notes"])
 
 
 def explain(kernel: Any) -> Report:
@@ -117,5 +143,8 @@ def explain(kernel: Any) -> Report:
     if "source" not in getattr(kernel, "asm", {}):
         raise TypeError(f"explain takes what a launch returns, as in explain(fn[grid](...)), not {kernel!r}")
     metadata = kernel.metadata
-    target, policy = getattr(metadata, "device", metadata.target.backend), getattr(metadata, "policy", None)
-    return explain_text(kernel.asm["source"], kernel.name, target, policy, (metadata.num_warps, False))
+    if metadata.target.backend == "cuda":
+        return _explain_variant(kernel)
+    return explain_text(
+        kernel.asm["source"], kernel.name, metadata.device, metadata.policy, (metadata.num_warps, False)
+    )

@@ -158,16 +158,33 @@ PyObject *layoutText(PyObject *, PyObject *args) {
       toString);
 }
 
-PyObject *legalizeText(PyObject *, PyObject *args) {
-  Request request;
-  if (!request.parse(args, true))
+/// Runs `work` on the arguments `(text, name, settings)`.
+template <typename Work, typename Convert>
+PyObject *forCuda(PyObject *args, Work work, Convert convert) {
+  const char *text = nullptr, *name = nullptr, *json = nullptr;
+  Py_ssize_t length = 0;
+  if (!PyArg_ParseTuple(args, "s#ss", &text, &length, &name, &json))
     return nullptr;
+  llvm::Expected<cuda::Settings> settings = parseCudaSettings(json);
+  if (!settings)
+    return raise(llvm::toString(settings.takeError()));
   return attempt(
-      [&] {
-        return legalizeForGpu(request.source,
-                              request.policy.value_or(legalize::Policy::Auto));
-      },
-      toString);
+      [&] { return work({StringRef(text, length), name}, *settings); },
+      convert);
+}
+
+PyObject *surveyCuda(PyObject *, PyObject *args) {
+  return forCuda(args, surveyForCuda, toString);
+}
+
+PyObject *rewriteCuda(PyObject *, PyObject *args) {
+  return forCuda(args, rewriteForCuda, [](CudaKernel &kernel) {
+    return Py_BuildValue("NN", toString(kernel.text), toString(kernel.facts));
+  });
+}
+
+PyObject *explainCuda(PyObject *, PyObject *args) {
+  return forCuda(args, explain, toString);
 }
 
 PyObject *explainText(PyObject *, PyObject *args) {
@@ -175,7 +192,11 @@ PyObject *explainText(PyObject *, PyObject *args) {
   if (!request.parse(args, true))
     return nullptr;
   return attempt(
-      [&] { return explain(request.source, request.policy, request.xe); },
+      [&] {
+        return explain(request.source, request.xe
+                                           ? ExplainedTarget(request.forXe())
+                                           : ExplainedTarget());
+      },
       toString);
 }
 
@@ -276,7 +297,9 @@ PyMethodDef methods[] = {{"compile_cpu", compileCpu, METH_VARARGS},
                          {"emulate", makeEmulator, METH_VARARGS},
                          {"compile_xe", compileXe, METH_VARARGS},
                          {"layout", layoutText, METH_VARARGS},
-                         {"legalize", legalizeText, METH_VARARGS},
+                         {"survey_cuda", surveyCuda, METH_VARARGS},
+                         {"rewrite_cuda", rewriteCuda, METH_VARARGS},
+                         {"explain_cuda", explainCuda, METH_VARARGS},
                          {"explain", explainText, METH_VARARGS},
                          {"load", load, METH_VARARGS},
                          {"launch", launch, METH_VARARGS},

@@ -4,6 +4,7 @@ import anytile
 import pytest
 import torch
 from fuzz.tester import validate_spirv
+from gpu import Gpu
 from triton.runtime.jit import JITFunction
 
 HAS_GPU = torch.cuda.is_available()
@@ -95,3 +96,9 @@ exact = _fixture([*HOST_WAYS, "xe+auto"])
 cpu = _fixture(["cpu"])
 reference = _fixture(["reference"])
 xe = _fixture(["xe+auto"])
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    for memory in _in_way("cuda" if HAS_GPU else "reference", monkeypatch):
+        yield Gpu(memory)

@@ -4,7 +4,7 @@ import re
 
 import anytile
 import pytest
-from anytile import _native
+from anytile.cuda.rewriting import Settings, rewrite
 from fuzz import tester
 from fuzz.program import walk
 
@@ -57,7 +57,7 @@ FAULTS = {
 
 def faulty(plant):
     def compile(text):
-        return anytile.compile(plant(_native.legalize(text, "kernel", "pad")), "reference")
+        return anytile.compile(plant(rewrite(text, "kernel", Settings("pad"))[0]), "reference")
 
     return {"faulty": compile}
 

@@ -10,6 +10,7 @@ import pytest
 import triton
 import triton.language as tl
 from anytile import _native
+from anytile.cuda.rewriting import Settings, rewrite
 from fuzz import ops
 from fuzz.program import to_text
 from tiles import assert_same, get, put
@@ -26,7 +27,7 @@ def source_of(function, *arguments):
 
 
 def legalized(function, *arguments, policy="pad"):
-    return _native.legalize(source_of(function, *arguments), "kernel", policy)
+    return rewrite(source_of(function, *arguments), "kernel", Settings(policy))[0]
 
 
 def count(op, text):
@@ -58,7 +59,7 @@ def chain(length):
 def test_time_is_linear_in_the_size_of_the_kernel(policy):
     def seconds(text):
         start = time.thread_time()
-        _native.legalize(text, "chain", policy)
+        _native.rewrite_cuda(text, "chain", Settings(policy).to_json())
         return time.thread_time() - start
 
     small, large = (min(seconds(text) for _ in range(3)) for text in (chain(1_000), chain(10_000)))

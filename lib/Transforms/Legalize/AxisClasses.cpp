@@ -251,6 +251,16 @@ Layout AxisClasses::layoutOf(Value value) const {
   return layout;
 }
 
+std::optional<int64_t> AxisClasses::worthTrimmingTo(Value tile, unsigned axis,
+                                                    int64_t lanes) const {
+  const Class &it = classes[numberOf(tile, axis)];
+  lanes = std::max(lanes, it.granule);
+  if (it.granule == 0 || lanes >= it.extent ||
+      sizeOf(choose(it, lanes)) >= sizeOf(it.partition))
+    return std::nullopt;
+  return lanes;
+}
+
 SmallVector<Report::Axis> AxisClasses::describe() const {
   SmallVector<Report::Axis> axes;
   for (const Class &it : classes)

@@ -28,6 +28,14 @@ public:
   AxisClasses(ModuleOp module, Policy policy);
 
   Layout layoutOf(Value value) const;
+  /// The same for all the axes of one class.
+  unsigned numberOf(Value tile, unsigned axis) const {
+    return links[idOf(tile, axis)];
+  }
+  /// The extent to give an axis of which only `lanes` are needed, if that would
+  /// spare a dot some work.
+  std::optional<int64_t> worthTrimmingTo(Value tile, unsigned axis,
+                                         int64_t lanes) const;
   /// Each class that is not one whole piece.
   SmallVector<Report::Axis> describe() const;
 

@@ -43,6 +43,9 @@ class Options:
     ir_override: str | None = None
     extern_libs: Any = None
     instrumentation_mode: str = ""
+    anytile_policy: str | None = None
+    anytile_trim: bool = True
+    anytile_tma: bool | None = None
 
     def hash(self) -> str:
         warps = self.num_warps if self.arch.startswith("xe") else 0

@@ -22,7 +22,9 @@ from triton.runtime.jit import JITFunction
 from anytile import arrays
 from anytile.cpu.compiler import CpuBackend
 from anytile.cpu.driver import CpuDriver
-from anytile.frontend import blocks, cuda, ordering, slicing
+from anytile.cuda import dispatch
+from anytile.cuda import stock as cuda
+from anytile.frontend import blocks, ordering, slicing
 from anytile.frontend.slicing import unwrap
 from anytile.settings import build_key
 
@@ -175,15 +177,37 @@ def _lift_dot_minimum(stock: Stock, backend: Any, options: Any) -> Any:
     return {**stock(backend, options), "min_dot_size": lambda lhs, rhs: (1, 1, 1)}
 
 
-def _add_stages(policy: str, stock: Stock, backend: Any, stages: dict[str, Any], *rest: Any) -> None:
-    stock(backend, stages, *rest)
+def _parse_options(policy: str | None, stock: Stock, backend: Any, given: dict[str, Any]) -> Any:
+    ours = {name: value for name in cuda.Options.__annotations__ if (value := given.get(name)) is not None}
+    return cuda.Options(**{"anytile_policy": policy} | vars(stock(backend, given)) | ours)
+
+
+def _add_stages(stock: Stock, backend: Any, stages: dict[str, Any], options: Any, *rest: Any) -> None:
+    stock(backend, stages, options, *rest)
     if first := stages.get("ttir"):
+        stages["ttir"] = lambda module, metadata: first(cuda.rewritten(module, options, metadata), metadata)
 
-        def legalize_first(module: Any, metadata: dict[str, Any]) -> Any:
-            metadata["policy"] = policy
-            return first(cuda.legalized(module, policy), metadata)
 
-        stages["ttir"] = legalize_first
+class _Signature(dict[str, Any]):
+    """Carries a launch's arguments to the compilation that it causes."""
+
+    arguments: list[Any]
+
+
+def _compile(source: Any, target: Any = None, options: Any = None, **rest: Any) -> Any:
+    arguments = getattr(source.signature, "arguments", None)
+    if arguments is None:
+        return triton.compile(source, target=target, options=options, **rest)
+    source.signature = dict(source.signature)
+    return dispatch.compile_variant(source, target, options, arguments)
+
+
+def _pack_args(stock: Stock, function: Any, backend: Any, kwargs: Any, bound: Any, *rest: Any) -> Any:
+    options, signature, *others = stock(function, backend, kwargs, bound, *rest)
+    if isinstance(options, cuda.Options) and not function.is_gluon():
+        signature, function.compile = _Signature(signature), _compile
+        signature.arguments = list(bound.values())
+    return options, signature, *others
 
 
 def _disk_key(suffix: str, stock: Stock, source: Any, *rest: Any, **options: Any) -> str:
@@ -192,32 +216,34 @@ def _disk_key(suffix: str, stock: Stock, source: Any, *rest: Any, **options: Any
     return f"{stock(source, *rest, **options)}-{build_key()}{suffix}-{code and code.co_filename}"
 
 
-def _run(on_gpu: bool, stock: Stock, function: Any, *args: Any, **kwargs: Any) -> Any:
-    """NumPy's values are looked for only once Triton has refused an argument, so other launches pay nothing."""
-    if not (function.pre_run_hooks and arrays.has_numpy((args, kwargs))):
-        try:
-            return stock(function, *args, **kwargs)
-        except TypeError:
-            if not arrays.has_numpy((args, kwargs)):
-                raise
-    staged = arrays.on_gpu((args, kwargs)) if on_gpu else contextlib.nullcontext(arrays.on_host((args, kwargs)))
-    with staged as (args, kwargs):
-        return stock(function, *args, **kwargs)
+def _run(stock: Stock, on_gpu: bool) -> Stock:
+    def run(function: Any, *args: Any, **kwargs: Any) -> Any:
+        """NumPy's values are looked for only once Triton has refused an argument, so other launches pay nothing."""
+        if not (function.pre_run_hooks and arrays.has_numpy((args, kwargs))):
+            try:
+                kernel = stock(function, *args, **kwargs)
+                return kernel.dispatcher.last if type(kernel) is dispatch.Variant and not kwargs["warmup"] else kernel
+            except TypeError:
+                if not arrays.has_numpy((args, kwargs)):
+                    raise
+        staged = arrays.on_gpu((args, kwargs)) if on_gpu else contextlib.nullcontext(arrays.on_host((args, kwargs)))
+        with staged as (args, kwargs):
+            return run(function, *args, **kwargs)
+
+    return run
 
 
 def install(undo: contextlib.ExitStack, device: str, policy: str | None) -> None:
     """Attaches every hook, and leaves on `undo` what takes them off."""
 
-    def attach(owner: Any, name: str, hook: Callable[..., Any], *settings: Any) -> None:
-        stock = getattr(owner, name)
-        bound = functools.partial(hook, *settings, stock)
-
-        @functools.wraps(stock)
-        def replacement(*args: Any, **kwargs: Any) -> Any:
-            return bound(*args, **kwargs)
-
+    def replace(owner: Any, name: str, replacement: Callable[..., Any]) -> None:
+        functools.update_wrapper(replacement, getattr(owner, name))
         undo.callback(setattr, owner, name, inspect.getattr_static(owner, name))
         setattr(owner, name, replacement)
+
+    def attach(owner: Any, name: str, hook: Callable[..., Any], *settings: Any) -> None:
+        bound = functools.partial(hook, *settings, getattr(owner, name))
+        replace(owner, name, lambda *args, **kwargs: bound(*args, **kwargs))
 
     attach(_utils, "is_power_of_two", _is_positive)
     attach(TritonSemantic, "arange", _arange)
@@ -242,10 +268,15 @@ def install(undo: contextlib.ExitStack, device: str, policy: str | None) -> None
 
     suffix = f"-anytile-{policy}"
     attach(backends["nvidia"].compiler, "get_codegen_implementation", _lift_dot_minimum)
-    attach(backends["nvidia"].compiler, "add_stages", _add_stages, policy or "auto")
+    attach(backends["nvidia"].compiler, "parse_options", _parse_options, policy)
+    attach(backends["nvidia"].compiler, "add_stages", _add_stages)
     attach(compiler, "get_cache_key", _disk_key, suffix)
-    attach(inspect.getmodule(JITFunction), "compute_cache_key", lambda stock, *args: stock(*args) + suffix)
-    attach(JITFunction, "run", _run, device == "cuda")
+    attach(JITFunction, "_pack_args", _pack_args)
+    # These two are on the path of every launch, so they take no more calls than they must.
+    jit: Any = inspect.getmodule(JITFunction)
+    key = jit.compute_cache_key
+    replace(jit, "compute_cache_key", lambda cache, specialised, options: key(cache, specialised, options) + suffix)
+    replace(JITFunction, "run", _run(JITFunction.run, device == "cuda"))
 
     # The entry point registers this too, but only in an installed package.
     backends.setdefault("cpu", Backend(CpuBackend, CpuDriver))

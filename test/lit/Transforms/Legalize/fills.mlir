@@ -16,9 +16,9 @@ tt.func public @sum(%x: tensor<3xf32>) -> f32 {
 // CHECK-LABEL: @quotient
 // CHECK-DAG: %[[ONE:.*]] = arith.constant dense<1> : tensor<8xi32>
 // CHECK: %[[DIVISOR:.*]] = arith.select %{{.*}}, %arg1, %[[ONE]]
-// CHECK: arith.divsi %arg0, %[[DIVISOR]]
+// CHECK: arith.divui %arg0, %[[DIVISOR]]
 tt.func public @quotient(%x: tensor<6xi32>, %y: tensor<6xi32>) -> tensor<6xi32> {
-  %q = arith.divsi %x, %y : tensor<6xi32>
+  %q = arith.divui %x, %y : tensor<6xi32>
   tt.return %q : tensor<6xi32>
 }
 

@@ -1,6 +1,7 @@
-"""Handing legalised IR to stock Triton's NVIDIA back end."""
+"""Handing rewritten IR to stock Triton's NVIDIA back end."""
 
 import contextlib
+import dataclasses
 import re
 import tempfile
 from collections.abc import Iterator
@@ -11,12 +12,15 @@ import triton
 from triton._C.libtriton import ir
 from triton.backends import backends
 from triton.backends.compiler import GPUTarget, Language
-from triton.compiler import make_backend
+from triton.backends.nvidia.compiler import CUDAOptions
+from triton.compiler import compiler, make_backend
 
 from anytile import _native
+from anytile.cuda.rewriting import Settings, rewrite
 from anytile.errors import Error, compiling
 from anytile.frontend.ordering import is_power_of_two
 from anytile.frontend.slicing import MARKER_LIBRARY
+from anytile.settings import choose_policy
 
 DEFAULT_ARCH = 90
 LEAST_DOT_BITS, LEAST_DESCRIPTOR_BITS = 256, 128
@@ -24,8 +28,31 @@ LEAST_DOT_BITS, LEAST_DESCRIPTOR_BITS = 256, 128
 _ROW = r"tensor<(?:\d+x)*(\d+)x[a-z]+(\d+)"
 
 
+@dataclasses.dataclass(frozen=True)
+class Options(CUDAOptions):
+    """A launch or a `triton.Config` may set the first three."""
+
+    anytile_policy: str | None = None
+    anytile_trim: bool = True
+    anytile_tma: bool | None = None
+    anytile_settings: str = ""
+
+
+def settings_of(options: Options) -> Settings:
+    """Without a variant's own, the settings that hold for any arguments."""
+    if options.anytile_settings:
+        return Settings.from_json(options.anytile_settings)
+    return Settings(choose_policy(options.anytile_policy) or "auto", bool(options.anytile_trim))
+
+
 def has_gpu() -> bool:
     return bool(backends["nvidia"].driver.is_active())
+
+
+def shared_limit() -> float:
+    driver = triton.runtime.driver.active
+    is_gpu = has_gpu() and driver.get_current_target().backend == "cuda"
+    return compiler.max_shared_mem(driver.get_current_device()) if is_gpu else float("inf")
 
 
 def needs_legalizing(text: str) -> bool:
@@ -55,13 +82,47 @@ def _parse(text: str, context: Any) -> Any:
     return module
 
 
-def legalized(module: Any, policy: str) -> Any:
-    """The front end's module itself, if it has nothing to change."""
-    text = str(module)
-    if not needs_legalizing(text):
-        return module
-    with compiling("<ttir>", text):
-        return _parse(_native.legalize(text, "<ttir>", policy), module.context)
+def _context(backend: Any) -> Any:
+    context = ir.context()
+    ir.load_dialects(context)
+    backend.load_dialects(context)
+    return context
+
+
+def front_end(source: Any, backend: Any, options: Options) -> Any:
+    functions = backend.get_codegen_implementation(options)
+    try:
+        return source.make_ir(backend.target, options, functions, backend.get_module_map(), _context(backend))
+    except Exception as error:
+        compiler.filter_traceback(error)
+        raise
+
+
+@contextlib.contextmanager
+def reusing(source: Any, module: Any) -> Iterator[None]:
+    """Has the next compilation take `module`, if there is one, rather than run the front end again."""
+    if module is not None:
+        source.make_ir = lambda *_: module
+    try:
+        yield
+    finally:
+        vars(source).pop("make_ir", None)
+
+
+def rewritten(module: Any, options: Options, metadata: dict[str, Any]) -> Any:
+    """The front end's module itself, if it has nothing to change or only Triton can read it."""
+    text, settings, new = str(module), settings_of(options), ""
+    is_odd = needs_legalizing(text)
+    if is_odd or settings.divisors or settings.tma or (settings.trim and "tt.dot " in text):
+        with compiling("<ttir>", text):
+            try:
+                new, facts = rewrite(text, "<ttir>", settings)
+                new *= facts["is_changed"]
+            except _native.Error:
+                if is_odd:
+                    raise
+    metadata["anytile_settings"] = settings.to_json()
+    return _parse(new, module.context) if new else module
 
 
 @contextlib.contextmanager
@@ -80,19 +141,17 @@ def active() -> Iterator[None]:
 
 def compile_text(text: str, options: dict[str, Any]) -> Any:
     """Compiles IR whose shapes are legal to a cubin, which needs no GPU."""
-    options = dict(options)
+    options = options | {"anytile_settings": Settings(trim=False).to_json()}
     arch = options.pop("arch", None)
     if arch is None and has_gpu():
         target = triton.runtime.driver.default.get_current_target()
     else:
         target = GPUTarget("cuda", int(str(arch or DEFAULT_ARCH).removeprefix("sm").lstrip("_")), 32)
     # Triton takes a file as having passed its first stage already, so that is run here.
-    backend, context = make_backend(target), ir.context()
-    ir.load_dialects(context)
-    backend.load_dialects(context)
+    backend = make_backend(target)
     stages: dict[str, Any] = {}
     backend.add_stages(stages, backend.parse_options(options), Language.TRITON)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "kernel.ttir")
-        path.write_text(str(stages["ttir"](_parse(text, context), {})), encoding="utf-8")
+        path.write_text(str(stages["ttir"](_parse(text, _context(backend)), {})), encoding="utf-8")
         return triton.compile(str(path), target=target, options=options)

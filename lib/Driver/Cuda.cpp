@@ -1,0 +1,70 @@
+// The pipelines for an NVIDIA GPU. Settings and results are JSON.
+
+#include "Driver/Compilation.h"
+#include "Import/Import.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+namespace anytile {
+
+namespace json = llvm::json;
+
+llvm::Expected<cuda::Settings> parseCudaSettings(StringRef text) {
+  llvm::Expected<json::Value> root = json::parse(text);
+  if (!root)
+    return root.takeError();
+  cuda::Settings settings;
+  json::Path::Root path("the settings");
+  json::ObjectMapper fields(*root, path);
+  std::string policy = "auto";
+  std::optional<bool> tma = false;
+  std::vector<std::vector<int64_t>> values, divisors;
+  if (!fields || !fields.mapOptional("policy", policy) ||
+      !fields.mapOptional("trim", settings.trim) ||
+      !fields.mapOptional("tma", tma) ||
+      !fields.mapOptional("moderate_floats", settings.moderateFloats) ||
+      !fields.mapOptional("values", values) ||
+      !fields.mapOptional("divisors", divisors))
+    return path.getError();
+  settings.policy = legalize::parsePolicy(policy).value_or(settings.policy);
+  settings.tma = tma == true ? cuda::Tma::WhereLegal : cuda::Tma::Never;
+  if (!tma)
+    settings.tma = cuda::Tma::WhereItPays;
+  for (auto [pairs, table] :
+       {std::pair(&values, &settings.values), {&divisors, &settings.divisors}})
+    for (const std::vector<int64_t> &pair : *pairs)
+      if (pair.size() == 2)
+        (*table)[pair[0]] = pair[1];
+  return settings;
+}
+
+llvm::Expected<std::string> surveyForCuda(Source source,
+                                          const cuda::Settings &settings) {
+  Compilation compilation(source);
+  ModuleOp module = compilation.getModule();
+  if (!module)
+    return compilation.takeError();
+  FailureOr<json::Object> found = cuda::survey(module, settings.policy);
+  if (failed(found))
+    return compilation.takeError();
+  return llvm::formatv("{0}", json::Value(std::move(*found))).str();
+}
+
+llvm::Expected<CudaKernel> rewriteForCuda(Source source,
+                                          const cuda::Settings &settings) {
+  Compilation compilation(source);
+  ModuleOp module = compilation.getModule();
+  if (!module)
+    return compilation.takeError();
+  FailureOr<cuda::Rewritten> result = cuda::rewrite(module, settings);
+  if (failed(result))
+    return compilation.takeError();
+  json::Object facts{{"is_changed", static_cast<bool>(result->module)},
+                     {"is_trimmed", !result->trimmed.axes.empty()},
+                     {"moderate", json::Array(result->trimmed.moderate)},
+                     {"host", std::move(result->raised.host)}};
+  return CudaKernel{printModule(result->module ? *result->module : module),
+                    llvm::formatv("{0}", json::Value(std::move(facts)))};
+}
+
+} // namespace anytile

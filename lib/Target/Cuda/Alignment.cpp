@@ -1,0 +1,103 @@
+// Finds the accesses that Triton would make wider if it knew more of its
+// arguments. It notices only multiples of 16, so with a pitch of 72 it loads
+// halves one at a time, where a multiple of 8 allows 16 bytes.
+
+#include "Analysis/View.h"
+#include "Target/Cuda/Cuda.h"
+#include "Target/Cuda/Polynomial.h"
+
+#include <set>
+
+namespace anytile::cuda {
+
+constexpr int64_t kWidestBytes = 16;
+
+int64_t divisorOf(Value argument) {
+  auto kernel = cast<tt::FuncOp>(argument.getParentBlock()->getParentOp());
+  auto stated = kernel.getArgAttrOfType<IntegerAttr>(
+      cast<BlockArgument>(argument).getArgNumber(), "tt.divisibility");
+  auto divisor = static_cast<int64_t>(
+      stated ? stated.getValue().getLimitedValue(kWidestBytes) : 1);
+  return std::max<int64_t>(divisor & -divisor, 1);
+}
+
+/// The numbers of bytes that must all be multiples of the width of an access.
+static std::optional<SmallVector<Polynomial>>
+distancesOf(const View &view, Polynomials &polynomials, int64_t bytes) {
+  const Form &form = view.address;
+  unsigned run = *view.runAxis;
+  SmallVector<Expr> distances = {form.offset};
+  for (auto [axis, stride] : llvm::enumerate(form.strides))
+    if (axis != run)
+      distances.push_back(stride);
+  for (const Indexed &term : form.indexed)
+    distances.push_back(term.scale);
+  for (const Wrapped &term : form.wrapped) {
+    if (term.axis == run)
+      distances.append({term.start * bytes, term.period() * bytes});
+    if (term.axis != run || term.divides())
+      distances.push_back(term.scale);
+  }
+  SmallVector<Polynomial> all;
+  for (Expr distance : distances) {
+    std::optional<Polynomial> polynomial = polynomials.of(distance);
+    if (!polynomial)
+      return std::nullopt;
+    all.push_back(*polynomial);
+  }
+  bool isAll = true;
+  for (const Polynomial &limit :
+       polynomials.limitsOf(view.mask.upper[run], view.shape[run], isAll))
+    all.push_back(limit * bytes);
+  return all;
+}
+
+llvm::json::Array findNarrowAccesses(ModuleOp module) {
+  AddressAnalysis analysis(module);
+  Polynomials polynomials;
+  // What is known to divide a term, and its arguments of which nothing is
+  // known.
+  using Term = std::pair<int64_t, std::vector<unsigned>>;
+  std::set<std::pair<int64_t, std::set<Term>>> found;
+  module.walk([&](Operation *op) {
+    std::optional<Access> access = Access::of(op);
+    if (!access || !access->movesInRuns)
+      return;
+    View view(analysis, *access);
+    int64_t bytes = bytesOf(pointeeOf(elementOf(access->pointers)));
+    if (!view.runAxis || !view.strides[*view.runAxis].is(bytes))
+      return;
+    std::set<Term> terms;
+    int64_t best = kWidestBytes;
+    for (const Polynomial &distance : distancesOf(view, polynomials, bytes)
+                                          .value_or(SmallVector<Polynomial>()))
+      for (const auto &[atoms, factor] : distance.terms) {
+        Term term{std::min(factor & -factor, kWidestBytes), {}};
+        for (unsigned atom : atoms)
+          if (std::optional<unsigned> number =
+                  argumentOf(polynomials[atom].value)) {
+            int64_t divisor = divisorOf(polynomials[atom].value);
+            term.first = std::min(term.first * divisor, kWidestBytes);
+            if (divisor == 1)
+              term.second.push_back(*number);
+          }
+        if (term.second.empty())
+          best = std::min(best, term.first);
+        if (term.first < kWidestBytes)
+          terms.insert(term);
+      }
+    if (best > bytes && !terms.empty())
+      found.emplace(bytes, terms);
+  });
+  llvm::json::Array accesses;
+  for (const auto &[bytes, terms] : found) {
+    llvm::json::Array products;
+    for (const auto &[known, arguments] : terms)
+      products.push_back(
+          llvm::json::Array{known, llvm::json::Array(arguments)});
+    accesses.push_back(llvm::json::Array{bytes, std::move(products)});
+  }
+  return accesses;
+}
+
+} // namespace anytile::cuda

@@ -1,0 +1,102 @@
+#include "Target/Cuda/Cuda.h"
+
+#include "Dialect/Tile/TileBuilder.h"
+#include "Transforms/Legalize/Legalizer.h"
+#include "Transforms/Passes.h"
+
+#include "mlir/IR/Verifier.h"
+
+namespace anytile::cuda {
+
+static LogicalResult normalise(ModuleOp module, bool carriesScalars) {
+  if (failed(inlineCalls(module, /*keepNoinline=*/true)) ||
+      failed(expandHandles(module, /*descriptors=*/false)))
+    return failure();
+  simplify(module);
+  if (carriesScalars) {
+    carryScalars(module);
+    simplify(module);
+  }
+  return success();
+}
+
+static bool hasDot(ModuleOp module) {
+  return module.walk([](tt::DotOp) { return WalkResult::interrupt(); })
+      .wasInterrupted();
+}
+
+static LogicalResult specialise(tt::FuncOp kernel, const Settings &settings) {
+  TileBuilder b(kernel.getLoc(), kernel.getContext());
+  b.setInsertionPointToStart(&kernel.front());
+  auto isValid = [&](const auto &entry) {
+    return entry.first < kernel.getNumArguments();
+  };
+  if (!llvm::all_of(settings.values, isValid) ||
+      !llvm::all_of(settings.divisors, isValid))
+    return emitError(kernel.getLoc()) << "the kernel has no such argument";
+  for (auto [number, divisor] : settings.divisors)
+    kernel.setArgAttr(number, "tt.divisibility",
+                      b.getI32IntegerAttr(static_cast<int32_t>(divisor)));
+  for (auto [number, value] : settings.values)
+    if (Value argument = kernel.getArgument(number);
+        argument.getType().isInteger())
+      argument.replaceAllUsesWith(b.integer(argument.getType(), value));
+  return success();
+}
+
+FailureOr<Rewritten> rewrite(ModuleOp module, const Settings &settings) {
+  tt::FuncOp kernel = findKernel(module);
+  if (!kernel || failed(specialise(kernel, settings)))
+    return failure();
+  Rewritten result;
+  // Each step works on a copy, so one that finds nothing leaves the kernel as
+  // its author wrote it.
+  ModuleOp current = module;
+  auto attempt = [&](bool carriesScalars, function_ref<bool(ModuleOp)> step) {
+    OwningOpRef<ModuleOp> copy = current.clone();
+    if (failed(normalise(*copy, carriesScalars)))
+      return false;
+    if (step(*copy))
+      current = *(result.module = std::move(copy));
+    return true;
+  };
+  bool isOdd = legalize::hasIllegalOps(module), dots = hasDot(module);
+  if (isOdd || !settings.divisors.empty())
+    current = *(result.module = module.clone());
+  if (settings.trim && dots && !attempt(false, [&](ModuleOp copy) {
+        return !(result.trimmed = trim(copy, settings)).axes.empty();
+      }))
+    return failure();
+  FailureOr<legalize::Report> pieces = legalize::legalizeShapes(
+      current, {settings.policy, /*poisonPadding=*/false, /*forTriton=*/false});
+  if (failed(pieces))
+    return failure();
+  result.pieces = *pieces;
+  if ((settings.tma == Tma::WhereLegal ||
+       (settings.tma == Tma::WhereItPays && dots)) &&
+      !attempt(true, [&](ModuleOp copy) {
+        return !(result.raised = raiseToTma(findKernel(copy), settings.tma))
+                    .host.empty();
+      }))
+    return failure();
+  // A kernel that stock Triton accepts keeps the answers that stock Triton
+  // gives.
+  if (isOdd)
+    legalize::avoidTritonFaults(current);
+  if (result.module && failed(verify(current)))
+    return failure();
+  return result;
+}
+
+FailureOr<llvm::json::Object> survey(ModuleOp module, legalize::Policy policy) {
+  if (!findKernel(module) || failed(normalise(module, /*carriesScalars=*/true)))
+    return failure();
+  bool dots = hasDot(module);
+  llvm::json::Array accesses = findNarrowAccesses(module);
+  return llvm::json::Object{
+      {"accesses", std::move(accesses)},
+      {"bounds", dots ? findBounds(module, policy) : llvm::json::Array()},
+      {"has_dot", dots}};
+}
+
+} // namespace anytile::cuda

@@ -1,0 +1,86 @@
+// What anytile does to a kernel before stock Triton compiles it for an NVIDIA
+// GPU: it trims hand-made padding, makes odd shapes legal, and loads by TMA.
+//
+// Some of that holds only for certain arguments. `survey` says which arguments
+// could matter, the launcher looks at them, and `rewrite` takes what it found.
+
+#pragma once
+
+#include "Dialect/Triton/Triton.h"
+#include "Transforms/Legalize/Legalize.h"
+
+#include "llvm/Support/JSON.h"
+
+#include <map>
+
+namespace anytile::cuda {
+
+enum class Tma : uint8_t { Never, WhereItPays, WhereLegal };
+
+struct Settings {
+  legalize::Policy policy = legalize::Policy::Auto;
+  bool trim = true;
+  Tma tma = Tma::Never;
+  /// By the number of an argument: its value, or a power of two that divides
+  /// it.
+  std::map<unsigned, int64_t> values, divisors;
+  /// Whether float arguments may be taken to be below `kModerate` in size.
+  bool moderateFloats = false;
+};
+
+/// A product of four such numbers is still a finite f32.
+constexpr double kModerate = 1e9;
+
+struct Trimmed {
+  struct Axis {
+    Location location;
+    int64_t before;
+    int64_t after;
+  };
+  SmallVector<Axis> axes;
+  /// The float arguments that it took to be moderate.
+  SetVector<unsigned> moderate;
+};
+
+struct Raised {
+  /// Each load that was looked at, and why it stays as it is; empty if it does
+  /// not.
+  SmallVector<std::pair<Location, std::string>> loads;
+  /// The host's program and the descriptors that it makes, if there are any.
+  llvm::json::Object host;
+};
+
+struct Rewritten {
+  /// Null if there is nothing to change.
+  OwningOpRef<ModuleOp> module;
+  Trimmed trimmed;
+  legalize::Report pieces;
+  Raised raised;
+};
+
+FailureOr<Rewritten> rewrite(ModuleOp module, const Settings &settings);
+
+/// `bounds` has the arguments that may end a hand-padded axis, each with the
+/// values at which trimming would pay. `accesses` has, for each access that
+/// could be wider, the products of arguments that its alignment depends on.
+FailureOr<llvm::json::Object> survey(ModuleOp module, legalize::Policy policy);
+
+// Trim.cpp
+
+/// Shortens each axis whose last lanes cannot affect memory, where that pays.
+Trimmed trim(ModuleOp module, const Settings &settings);
+llvm::json::Array findBounds(ModuleOp module, legalize::Policy policy);
+
+// Alignment.cpp
+
+llvm::json::Array findNarrowAccesses(ModuleOp module);
+/// The power of two that Triton knows to divide a kernel's argument.
+int64_t divisorOf(Value argument);
+
+// Tma.cpp
+
+/// Replaces loads by ones through descriptors, which become the kernel's last
+/// arguments.
+Raised raiseToTma(tt::FuncOp kernel, Tma extent);
+
+} // namespace anytile::cuda
