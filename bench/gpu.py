@@ -1,151 +1,88 @@
-"""Kernels at their true size against the same kernels padded by hand, on an NVIDIA GPU: `python -m bench.gpu`.
+"""anytile against stock Triton on an NVIDIA GPU: `python -m bench.gpu [problem...]`.
 
-Both sides are tuned over the same configurations. The padded kernels have nothing for anytile to change, so
-they are compiled by stock Triton alone.
+"unedited" is stock's own kernel with anytile enabled. "any shape" may also use odd tiles.
 """
 
-import dataclasses
-import functools
+import itertools
 import multiprocessing
 import os
 import statistics
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import anytile
 import torch
 import triton
-import triton.language as tl
 from triton.runtime.errors import OutOfResources
 
-from examples.kernels import LOG2_E, attention, softmax
+from bench.problems import PROBLEMS, STOCK, Backward, Config, Matmul, Problem, Softmax
 
-HEADS, TOKENS, ROWS = 64, 4096, 8192
-SIZES = {"attention": (72, 80, 96, 160, 192), "softmax": (1152, 5120, 18432, 36864)}
-# Queries, keys, warps and stages.
-ATTENTION_CONFIGS = (
-    (64, 64, 4, 2), (64, 64, 4, 3), (64, 128, 4, 2), (128, 64, 4, 3),
-    (128, 64, 8, 2), (128, 64, 8, 3), (128, 128, 8, 2), (128, 128, 8, 3),
-)  # fmt: skip
 ROUNDS = 5
 
 
-@triton.jit
-def padded_softmax(source: tl.tensor, out: tl.tensor, WIDTH: tl.constexpr, PADDED: tl.constexpr) -> None:
-    columns = tl.arange(0, PADDED)
-    row = tl.program_id(0).to(tl.int64) * WIDTH
-    x = tl.load(source + row + columns, columns < WIDTH, float("-inf")).to(tl.float32)
-    e = tl.exp(x - tl.max(x, 0))
-    tl.store(out + row + columns, e * (1 / tl.sum(e, 0)), columns < WIDTH)
-
-
-@triton.jit
-def padded_attention(
-    q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, tokens: tl.tensor, scale: tl.tensor,
-    HEAD: tl.constexpr, QUERIES: tl.constexpr, KEYS: tl.constexpr, PADDED: tl.constexpr,
-) -> None:  # fmt: skip
-    head = tl.program_id(1).to(tl.int64) * tokens * HEAD
-    lanes = tl.arange(0, PADDED)[None, :]
-    mine = head + (tl.program_id(0) * QUERIES + tl.arange(0, QUERIES))[:, None] * HEAD
-    query = tl.load(q + mine + lanes, lanes < HEAD, 0.0)
-    top = tl.full((QUERIES,), float("-inf"), tl.float32)
-    weight = tl.zeros((QUERIES,), tl.float32)
-    total = tl.zeros((QUERIES, PADDED), tl.float32)
-    for first in range(0, tokens, KEYS):
-        theirs = head + (first + tl.arange(0, KEYS))[:, None] * HEAD
-        score = tl.dot(query, tl.trans(tl.load(k + theirs + lanes, lanes < HEAD, 0.0)))
-        new_top = tl.maximum(top, tl.max(score, 1) * scale)
-        share = tl.exp2(score * scale - new_top[:, None])
-        fade = tl.exp2(top - new_top)
-        weight = weight * fade + tl.sum(share, 1)
-        total = tl.dot(share.to(query.dtype), tl.load(v + theirs + lanes, lanes < HEAD, 0.0), total * fade[:, None])
-        top = new_top
-    tl.store(out + mine + lanes, total / weight[:, None], lanes < HEAD)
-
-
-@dataclasses.dataclass(frozen=True)
-class Variant:
-    name: str
-    size: int
-    is_padded: bool
-    config: tuple[int, ...]
-
-    def bind(self, tensors: list[Any]) -> Callable[..., Any]:
-        """Takes the inputs, then the output."""
-        padding = [triton.next_power_of_2(self.size)] if self.is_padded else []
-        if self.name == "softmax":
-            kernel = padded_softmax if self.is_padded else softmax
-            return functools.partial(
-                kernel.run, *tensors, self.size, *padding, grid=(ROWS,), num_warps=self.config[0], warmup=False
-            )
-        queries, keys, warps, stages = self.config
-        kernel = padded_attention if self.is_padded else attention
-        arguments = (*tensors, TOKENS, self.size**-0.5 * LOG2_E, self.size, queries, keys, *padding)
-        return functools.partial(
-            kernel.run, *arguments, grid=(TOKENS // queries, HEADS), num_warps=warps, num_stages=stages, warmup=False
-        )
-
-
-def variants(name: str, size: int) -> list[Variant]:
-    warps = [(count,) for count in (1, 2, 4, 8, 16, 32) if size // count <= 8192]
-    return [
-        Variant(name, size, is_padded, config)
-        for is_padded in (False, True)
-        for config in (warps if name == "softmax" else ATTENTION_CONFIGS)
-    ]
-
-
-def precompile(variant: Variant) -> None:
-    anytile.enable("cuda")
-    is_softmax = variant.name == "softmax"
-    tensor = torch.empty(16, device="cuda", dtype=torch.bfloat16 if is_softmax else torch.half)
-    variant.bind([tensor] * (2 if is_softmax else 4))(warmup=True)
-
-
-def measure(name: str, size: int) -> float:
-    """How many times as fast as the best padded variant the best true one is."""
-    if name == "softmax":
-        inputs = [torch.randn(ROWS, size, device="cuda", dtype=torch.bfloat16)]
-        expected = inputs[0].softmax(1)
+def take_side(side: str) -> None:
+    if side == STOCK:
+        anytile.disable()
     else:
-        inputs = [torch.randn(4, HEADS // 4, TOKENS, size, device="cuda", dtype=torch.half) for _ in range(3)]
-        expected = torch.nn.functional.scaled_dot_product_attention(*inputs)
-    out = torch.empty_like(expected)
+        anytile.enable("cuda")
 
-    def time(variant: Variant) -> float:
-        return (
-            float(triton.testing.do_bench(variant.bind([*inputs, out]), warmup=5, rep=30, return_mode="median")) * 1000
-        )
 
+def microseconds(call: Callable[[], Any]) -> float:
+    return float(triton.testing.do_bench(call, warmup=5, rep=20, return_mode="median")) * 1000
+
+
+def precompile(problem: Problem, side: str, config: Config) -> None:
+    take_side(side)
+    half, single = torch.bfloat16 if isinstance(problem, Softmax) else torch.half, torch.float32
+    types = {Softmax: [half] * 2, Matmul: [half] * 3, Backward: [*[half] * 4, single, single, half, half]}
+    tensors = [torch.empty(16, device="cuda", dtype=it) for it in types.get(type(problem), [half] * 4)]
+    problem.bind(side, config, tensors)(warmup=True)
+
+
+def tune(problem: Problem, side: str, tensors: list[Any], expected: Any) -> Config:
+    take_side(side)
     times = {}
-    for variant in variants(name, size):
-        out.fill_(float("nan"))
+    for config in problem.configs()[side]:
+        launch = problem.bind(side, config, tensors)
+        tensors[-1].fill_(float("nan"))
         try:
-            variant.bind([*inputs, out])()
+            launch()
         except OutOfResources:
             continue
-        if not (out.float() - expected.float()).norm() < 1e-2 * expected.float().norm():
-            raise SystemExit(f"wrong values from {variant}")
-        times[variant] = time(variant)
-    best = [min((it for it in times if it.is_padded == side), key=times.__getitem__) for side in (False, True)]
-    rounds = [[time(variant) for variant in best] for _ in range(ROUNDS)]
-    ours, padded = map(statistics.median, zip(*rounds, strict=True))
-    print(
-        f"{name:<10}{size:>6}{ours:>12.1f}{padded:>11.1f}{padded / ours:>8.2f}x  {best[0].config} {best[1].config}",
-        flush=True,
-    )
-    return float(padded / ours)
+        if not (tensors[-1].float() - expected.float()).norm() < 1e-2 * expected.float().norm():
+            raise SystemExit(f"wrong values from {problem}, {side}, {config}")
+        times[config] = microseconds(launch)
+    return min(times, key=times.__getitem__)
+
+
+def measure(problem: Problem) -> dict[str, float]:
+    """For each side, how many times as fast as stock it is."""
+    tensors, expected, library = problem.tensors()
+    best = {side: tune(problem, side, tensors, expected) for side in problem.configs()}
+    calls = {side: problem.bind(side, config, tensors) for side, config in best.items()}
+    calls |= {"library": library} if library else {}
+    samples: dict[str, list[float]] = {side: [] for side in calls}
+    for _, (side, call) in itertools.product(range(ROUNDS), calls.items()):
+        take_side(side)
+        samples[side].append(microseconds(call))
+    times = {side: statistics.median(values) for side, values in samples.items()}
+    cells = [f"{side} {time:.1f} us {times[STOCK] / time:.2f}x {best.get(side, '')}" for side, time in times.items()]
+    print(f"{problem.name} {problem.size}: {'; '.join(cells)}", flush=True)
+    return {side: times[STOCK] / time for side, time in times.items() if side != STOCK}
 
 
 def main() -> None:
+    problems = [it for it in PROBLEMS if it.name in (sys.argv[1:] or [it.name])]
+    jobs = [(it, side, config) for it in problems for side, configs in it.configs().items() for config in configs]
     with multiprocessing.get_context("spawn").Pool(min(16, len(os.sched_getaffinity(0)))) as pool:
-        pool.map(precompile, [it for name, sizes in SIZES.items() for size in sizes for it in variants(name, size)], 1)
-    anytile.enable("cuda")
+        pool.starmap(precompile, jobs, 1)
     torch.manual_seed(0)
     print(f"{torch.cuda.get_device_name()}, Triton {triton.__version__}")
-    print(f"{'':<16}{'anytile us':>12}{'padded us':>11}{'speed':>9}  best configurations")
-    for name, sizes in SIZES.items():
-        print(f"{name}: geometric mean {statistics.geometric_mean([measure(name, size) for size in sizes]):.3f}x")
+    for name, group in itertools.groupby(problems, lambda it: it.name):
+        speeds = [measure(problem) for problem in group]
+        means = [f"{side} {statistics.geometric_mean(it[side] for it in speeds):.3f}x" for side in speeds[0]]
+        print(f"{name}, geometric mean: {', '.join(means)}\n")
 
 
 if __name__ == "__main__":

@@ -73,17 +73,37 @@ def padded_attention_backward(
 
 
 @triton.jit
+def _place_tile(M: tl.tensor, N: tl.tensor, ROWS: tl.constexpr, COLUMNS: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
+    """Programs go down eight rows of tiles before they go across, which keeps B in the cache."""
+    in_band = 8 * tl.cdiv(N, COLUMNS)
+    band, place = tl.program_id(0) // in_band * 8, tl.program_id(0) % in_band
+    height = min(tl.cdiv(M, ROWS) - band, 8)
+    return (band + place % height) * ROWS + tl.arange(0, ROWS), place // height * COLUMNS + tl.arange(0, COLUMNS)
+
+
+@triton.jit
+def dense_matmul(
+    a: tl.tensor, b: tl.tensor, out: tl.tensor, M: tl.tensor, N: tl.tensor, K: tl.tensor,
+    ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
+) -> None:  # fmt: skip
+    """Row-major matrices, with the addresses worked out at each step."""
+    m, n = _place_tile(M, N, ROWS, COLUMNS)
+    total = tl.zeros((ROWS, COLUMNS), tl.float32)
+    for first in range(0, K, DEPTH):
+        k = first + tl.arange(0, DEPTH)
+        left = tl.load(a + (m % M)[:, None] * K + k[None, :], k[None, :] < K, 0.0)
+        total = tl.dot(left, tl.load(b + k[:, None] * N + (n % N)[None, :], k[:, None] < K, 0.0), total)
+    tl.store(out + m[:, None] * N + n[None, :], total, (m[:, None] < M) & (n[None, :] < N))
+
+
+@triton.jit
 def grouped_matmul(
     a: tl.tensor, b: tl.tensor, out: tl.tensor, M: tl.tensor, N: tl.tensor, K: tl.tensor,
     a_row: tl.tensor, a_column: tl.tensor, b_row: tl.tensor, b_column: tl.tensor,
     out_row: tl.tensor, out_column: tl.tensor, ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
 ) -> None:  # fmt: skip
-    """Programs go down eight rows of tiles before they go across, which keeps B in the cache."""
-    in_band = 8 * tl.cdiv(N, COLUMNS)
-    band, place = tl.program_id(0) // in_band * 8, tl.program_id(0) % in_band
-    height = min(tl.cdiv(M, ROWS) - band, 8)
-    m = (band + place % height) * ROWS + tl.arange(0, ROWS)
-    n = place // height * COLUMNS + tl.arange(0, COLUMNS)
+    """Any strides, with pointers that advance, as in Triton's tutorial."""
+    m, n = _place_tile(M, N, ROWS, COLUMNS)
     k = tl.arange(0, DEPTH)
     left = a + ((m % M)[:, None] * a_row + k[None, :] * a_column)
     right = b + (k[:, None] * b_row + (n % N)[None, :] * b_column)

@@ -16,7 +16,7 @@ from fuzz.program import walk
         ("addresses", range(600), tester.HOST_WAYS),
         ("ops", range(20), ("cubin-pad", "cubin-split")),
         ("ops", range(150), ("spirv-auto", "xe-split")),
-        ("addresses", range(200), ("spirv-auto",)),
+        ("addresses", range(300), ("spirv-auto",)),
     ],
 )
 def test_random_programs_agree(family, seeds, ways):

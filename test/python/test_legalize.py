@@ -157,7 +157,10 @@ def attention_for_h100(head):
     return for_h100(attention, signature, {"HEAD": head, "QUERIES": 64, "KEYS": 64})
 
 
-def test_a_kernel_with_nothing_to_change_goes_through_untouched():
+def test_a_kernel_with_nothing_to_change_goes_through_untouched(tmp_path, monkeypatch):
+    # Triton's own cache would give the code, and so the paths, of a copy of these kernels in another folder.
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+
     def build():
         rows = for_h100(softmax, {"source": "*fp32", "out": "*fp32"}, {"WIDTH": 1024})
         return [kernel.asm[stage] for kernel in (rows, attention_for_h100(64)) for stage in ("ttir", "ptx")]

@@ -1,6 +1,7 @@
 """Kernels that were padded by hand, and arguments that are better aligned than Triton notices."""
 
 import math
+import re
 
 import anytile
 import pytest
@@ -28,6 +29,29 @@ def test_attention_loses_its_padding_and_loads_16_bytes(gpu, head, trimmed, caus
     torch.testing.assert_close(out.float(), expected, atol=3e-3, rtol=1e-2)
     assert set(trims(kernel)) == set(trimmed)
     assert "ld.global.b16" not in kernel.asm["ptx"]
+
+
+@triton.jit
+def chained(q, k, v, out, K: tl.constexpr, V: tl.constexpr, WIDE_K: tl.constexpr, WIDE_V: tl.constexpr):
+    """With no loop, each matrix takes the shared memory that an earlier one had."""
+    t, i, j = tl.arange(0, 64), tl.arange(0, WIDE_K), tl.arange(0, WIDE_V)
+    keys = tl.load(k + t[:, None] * K + i[None, :], i[None, :] < K, 0.0)
+    scores = tl.dot(keys, tl.load(q + i[:, None] + t[None, :] * K, i[:, None] < K, 0.0))
+    scores = tl.where(t[:, None] <= t[None, :], scores, 0).to(tl.float16)
+    place, inside = t[:, None] * V + j[None, :], j[None, :] < V
+    tl.store(out + place, tl.dot(scores, tl.load(v + place, inside, 0.0)), inside)
+
+
+@pytest.mark.parametrize("depth,width", [(80, 80), (96, 80), (160, 48)])
+def test_pieces_with_different_swizzles_may_share_an_address(gpu, depth, width):
+    q, k, v = (gpu.put(torch.randint(-2, 3, (64, size)), torch.half) for size in (depth, depth, width))
+    out = gpu.floats(64, width)
+    sizes = (depth, width, triton.next_power_of_2(depth), triton.next_power_of_2(width))
+    kernel = gpu.launch(chained, (1,), q, k, v, out, *sizes)
+    assert_same_numbers(out, (k.float() @ q.float().T).triu() @ v.float())
+    for ptx in (kernel.asm["ptx"], anytile.compile(kernel.asm["ttir"], "cuda", arch=90).asm["ptx"]):
+        assert "wgmma" in ptx
+        assert not re.search(r"(add\.s|or\.b)64 .*, -?\d{18,};", ptx)
 
 
 def test_the_backward_pass_is_trimmed(gpu):

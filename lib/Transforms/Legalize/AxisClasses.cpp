@@ -121,7 +121,7 @@ void AxisClasses::noteDemands(Operation *op) {
     raise(classOf(dot, last - 1).granule, kRowGranule);
     raise(classOf(dot, last).granule, kColumnGranule);
     raise(classOf(dot.getA(), last).granule, leastDepth(dot));
-    // Axes of extent 1 are linked far and wide, so the dot stretches its own.
+    // A depth of 1 makes an outer product, which needs no padding.
     if (shapeOf(dot.getA()).back() > 1)
       raise(classOf(dot.getA(), last).least, leastDepth(dot));
   }

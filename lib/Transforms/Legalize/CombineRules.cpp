@@ -196,6 +196,8 @@ void Legalizer::legalizeScan(tt::ScanOp op) {
 }
 
 void Legalizer::legalizeDot(tt::DotOp op) {
+  if (shapeOf(op.getA()).back() == 1)
+    return legalizeOuterProduct(op);
   Layout layout = classes.layoutOf(op), left = layout, right = layout;
   unsigned last = layout.size() - 1;
   Partition depth = get(op.getA()).layout[last];
@@ -210,7 +212,7 @@ void Legalizer::legalizeDot(tt::DotOp op) {
   Pieces lhs = zeroed(op.getA(), left, last),
          rhs = zeroed(op.getB(), right, last - 1),
          sums = get(op.getC(), layout);
-  define(op, p.build(layout, [&](const Cell &cell) {
+  auto multiply = [&](const Cell &cell) {
     Value sum = sums[cell];
     Shape leftIndex = cell.index, rightIndex = cell.index;
     for (int64_t piece : llvm::seq(std::ssize(left[last]))) {
@@ -220,6 +222,38 @@ void Legalizer::legalizeDot(tt::DotOp op) {
                 ->getResult(0);
     }
     return sum;
+  };
+  // The widest piece goes last, so that the tensor cores have the most work
+  // queued while a loop synchronises and asks for its next tiles.
+  SmallVector<Cell> cells = llvm::to_vector(cellsOf(layout));
+  Pieces products{layout, sums.values};
+  for (int64_t at : llvm::reverse(llvm::seq(std::ssize(cells))))
+    products.values[at] = multiply(cells[at]);
+  define(op, products);
+}
+
+/// A dot of depth 1. Padding it would leave Triton to lay a batch out along
+/// the rows of shared memory, and it then multiplies the wrong lanes.
+void Legalizer::legalizeOuterProduct(tt::DotOp op) {
+  Layout layout = classes.layoutOf(op), left = layout, right = layout;
+  unsigned last = layout.size() - 1;
+  left[last] = right[last - 1] = padAxis(1);
+  Pieces lhs = get(op.getA(), left), rhs = get(op.getB(), right),
+         sums = get(op.getC(), layout);
+  Type lane = elementOf(op);
+  define(op, p.build(layout, [&](const Cell &cell) -> Value {
+    auto factor = [&](const Pieces &operand, unsigned contracted) {
+      Shape index = cell.index;
+      index[contracted] = 0;
+      Value tile = operand.at(index);
+      return b.broadcast(lane.isInteger() ? b.resize(tile, bitsOf(lane))
+                                          : b.convert(tile, lane),
+                         cell.shape);
+    };
+    Value x = factor(lhs, last), y = factor(rhs, last - 1);
+    if (lane.isInteger())
+      return b.make<arith::AddIOp>(b.make<arith::MulIOp>(x, y), sums[cell]);
+    return b.make<math::FmaOp>(x, y, sums[cell]);
   }));
 }
 

@@ -68,6 +68,7 @@ private:
   void legalizeReduce(tt::ReduceOp op);
   void legalizeScan(tt::ScanOp op);
   void legalizeDot(tt::DotOp op);
+  void legalizeOuterProduct(tt::DotOp op);
   void legalizeHistogram(tt::HistogramOp op);
   void legalizeSort(tile::SortOp op);
 

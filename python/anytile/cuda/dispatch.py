@@ -46,6 +46,8 @@ def _encoder(offset: int, extents: list[int], strides: list[int], layout: dict[s
 class Dispatcher:
     """`run` is generated, and is a table look-up on just the arguments that have ever mattered."""
 
+    run: Callable[..., None]
+
     def __init__(self, variants: Variants) -> None:
         self._variants = variants
         self._lock = threading.Lock()

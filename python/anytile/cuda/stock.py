@@ -16,6 +16,7 @@ from triton.backends.nvidia.compiler import CUDAOptions
 from triton.compiler import compiler, make_backend
 
 from anytile import _native
+from anytile.cuda.ptx import split_descriptor_sums
 from anytile.cuda.rewriting import Settings, rewrite
 from anytile.errors import Error, compiling
 from anytile.frontend.ordering import is_power_of_two
@@ -122,7 +123,19 @@ def rewritten(module: Any, options: Options, metadata: dict[str, Any]) -> Any:
                 if is_odd:
                     raise
     metadata["anytile_settings"] = settings.to_json()
+    metadata["anytile_changed"] = bool(new)
     return _parse(new, module.context) if new else module
+
+
+def mend_ptx(stages: dict[str, Any], is_changed: bool) -> None:
+    """A kernel that anytile has not changed keeps the PTX that Triton gives it."""
+    to_ptx = stages["ptx"]
+
+    def stage(module: Any, metadata: dict[str, Any]) -> str:
+        ptx: str = to_ptx(module, metadata)
+        return split_descriptor_sums(ptx) if is_changed or metadata.get("anytile_changed") else ptx
+
+    stages["ptx"] = stage
 
 
 @contextlib.contextmanager
@@ -151,7 +164,8 @@ def compile_text(text: str, options: dict[str, Any]) -> Any:
     backend = make_backend(target)
     stages: dict[str, Any] = {}
     backend.add_stages(stages, backend.parse_options(options), Language.TRITON)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, triton.knobs.runtime.scope():
+        triton.knobs.runtime.add_stages_inspection_hook = lambda _, stages, *rest: mend_ptx(stages, is_changed=True)
         path = Path(folder, "kernel.ttir")
         path.write_text(str(stages["ttir"](_parse(text, _context(backend)), {})), encoding="utf-8")
         return triton.compile(str(path), target=target, options=options)

@@ -179,13 +179,15 @@ def _lift_dot_minimum(stock: Stock, backend: Any, options: Any) -> Any:
 
 def _parse_options(policy: str | None, stock: Stock, backend: Any, given: dict[str, Any]) -> Any:
     ours = {name: value for name in cuda.Options.__annotations__ if (value := given.get(name)) is not None}
-    return cuda.Options(**{"anytile_policy": policy} | vars(stock(backend, given)) | ours)
+    fields: dict[str, Any] = {"anytile_policy": policy, **vars(stock(backend, given)), **ours}
+    return cuda.Options(**fields)
 
 
 def _add_stages(stock: Stock, backend: Any, stages: dict[str, Any], options: Any, *rest: Any) -> None:
     stock(backend, stages, options, *rest)
     if first := stages.get("ttir"):
         stages["ttir"] = lambda module, metadata: first(cuda.rewritten(module, options, metadata), metadata)
+        cuda.mend_ptx(stages, is_changed=False)
 
 
 class _Signature(dict[str, Any]):

@@ -1,0 +1,136 @@
+"""Each kernel that some ops of `liger-kernel` and `fla-core` launch, with and without anytile, on an NVIDIA GPU.
+
+`python -m bench.libraries`. An op runs once under stock Triton, forward and backward, and each launch is then
+replayed on both sides from the same memory. Both take the middle one of an autotuner's configurations.
+"""
+
+import importlib
+import itertools
+import multiprocessing
+import re
+import statistics
+from collections.abc import Callable
+from typing import Any
+from unittest import mock
+
+import torch
+from triton.runtime.autotuner import Autotuner
+from triton.runtime.jit import JITFunction
+
+from bench.gpu import microseconds, take_side
+from bench.problems import STOCK, UNEDITED
+
+ROUNDS = 9
+
+
+def _random(*shape: int) -> Any:
+    return torch.randn(shape, device="cuda", dtype=torch.bfloat16).requires_grad_()
+
+
+def _heads(size: int, count: int) -> list[Any]:
+    return [_random(4, 2048, 16, size) for _ in range(count)]
+
+
+def _decay(*shape: int) -> Any:
+    return torch.nn.functional.logsigmoid(_random(4, 2048, *shape).float() + 3)
+
+
+LIGER = "liger_kernel.transformers.functional:liger_"
+OPS: dict[str, Callable[[], list[Any]]] = {
+    LIGER + "rms_norm": lambda: [_random(8192, 5120), _random(5120), 1e-6],
+    LIGER + "layer_norm": lambda: [_random(8192, 1000), _random(1000), _random(1000), 1e-6],
+    LIGER + "swiglu": lambda: [_random(4096, 11008), _random(4096, 11008)],
+    LIGER + "geglu": lambda: [_random(4096, 3080), _random(4096, 3080)],
+    LIGER + "softmax": lambda: [_random(8192, 1500)],
+    LIGER + "cross_entropy": lambda: [_random(2048, 50264), torch.randint(50264, (2048,), device="cuda")],
+    LIGER + "rope": lambda: [*(it.transpose(1, 2) for it in _heads(80, 2)), *_random(2, 1, 2048, 80).detach()],
+    "fla.ops.attn:parallel_attn": lambda: _heads(80, 3),
+    "fla.ops.gla:chunk_gla": lambda: [*_heads(128, 3), _decay(16, 128)],
+    "fla.ops.delta_rule:chunk_delta_rule": lambda: [*(it / 12 for it in _heads(80, 3)), _random(4, 2048, 16).sigmoid()],
+    "fla.ops.hgrn:chunk_hgrn": lambda: [_random(4, 2048, 1000), _decay(1000)],
+}
+
+
+class Launch:
+    """One launch, with a copy of the memory that it started from."""
+
+    def __init__(self, function: Any, args: Any, kwargs: Any) -> None:
+        self.function, self.args, self.kwargs = function, args, kwargs
+        self.tensors = [it.detach() for it in (*args, *kwargs.values()) if isinstance(it, torch.Tensor)]
+        self.memory = [it.untyped_storage().clone() for it in self.tensors]
+
+    def __call__(self) -> Any:
+        return self.function.run(*self.args, **self.kwargs)
+
+    def restore(self, side: str) -> None:
+        take_side(side)
+        for tensor, memory in zip(self.tensors, self.memory, strict=True):
+            tensor.untyped_storage().copy_(memory)
+
+    def check(self) -> bool:
+        """Whether anytile changed the code."""
+        results, code = [], []
+        for side in (STOCK, UNEDITED):
+            self.restore(side)
+            code.append(re.findall(r"(?m)^\s+(?:@\S+ )?([a-z]\S+)", self().asm["ptx"]))
+            results.append([it.double().nan_to_num(0, 0, 0).clamp(-1e9, 1e9) for it in self.tensors])
+        if not all((x - y).norm() <= 5e-3 * x.norm() for x, y in zip(*results, strict=True)):
+            raise ValueError(f"{self.function.__name__} gives other values")
+        return code[0] != code[1]
+
+    def time(self) -> tuple[float, float]:
+        samples: dict[str, list[float]] = {STOCK: [], UNEDITED: []}
+        for _, side in itertools.product(range(ROUNDS), samples):
+            self.restore(side)
+            samples[side].append(microseconds(self))
+        return statistics.median(samples[STOCK]), statistics.median(samples[UNEDITED])
+
+
+def record(op: str) -> list[Launch]:
+    module, name = op.split(":")
+    launches: dict[Any, Launch] = {}
+    take_side(STOCK)
+    run, tune = JITFunction.run, Autotuner.run
+
+    def recording(function: Any, *args: Any, **kwargs: Any) -> Any:
+        if function not in launches:
+            launches[function] = Launch(function, args, kwargs)
+        return run(function, *args, **kwargs)
+
+    def choosing(tuner: Any, *args: Any, **kwargs: Any) -> Any:
+        tuner.configs = [tuner.configs[len(tuner.configs) // 2]]
+        return tune(tuner, *args, **kwargs)
+
+    with mock.patch.object(JITFunction, "run", recording), mock.patch.object(Autotuner, "run", choosing):
+        result = getattr(importlib.import_module(module), name)(*OPS[op]())
+        out = result[0] if isinstance(result, tuple) else result
+        out.backward(torch.randn_like(out))
+    return list(launches.values())
+
+
+def precompile(op: str) -> str:
+    try:
+        for launch in record(op):
+            launch.check()
+    except Exception as error:
+        return f"{op}: {type(error).__name__}: {error}"
+    return ""
+
+
+def main() -> None:
+    with multiprocessing.get_context("spawn").Pool(len(OPS)) as pool:
+        errors = dict(zip(OPS, pool.map(precompile, OPS, 1), strict=True))
+    speeds = []
+    for op in (it for it in OPS if not errors[it]):
+        for launch in record(op):
+            is_changed, (stock, ours) = launch.check(), launch.time()
+            speeds.append(stock / ours)
+            name = f"{op.partition(':')[2]}: {launch.function.__name__}"
+            print(f"{name:<75}{stock:>8.1f} us{stock / ours:>7.2f}x  {'changed' * is_changed}", flush=True)
+    print(f"{len(speeds)} kernels: least {min(speeds):.3f}x, geometric mean {statistics.geometric_mean(speeds):.3f}x")
+    if any(errors.values()):
+        raise SystemExit("\n".join(filter(None, errors.values())))
+
+
+if __name__ == "__main__":
+    main()

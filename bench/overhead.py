@@ -1,0 +1,74 @@
+"""What anytile adds to compiling and to a cached launch on an NVIDIA GPU: `python -m bench.overhead`."""
+
+import itertools
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import triton
+
+from bench.gpu import take_side
+from bench.problems import STOCK, UNEDITED
+from examples.padded import grouped_matmul, padded_attention, padded_softmax
+
+SIDES = (STOCK, UNEDITED)
+LAUNCHES = 500
+
+
+def compile_seconds(kernel: Any, launch: Callable[[], Any]) -> float:
+    """A first launch, with nothing in any cache."""
+    with tempfile.TemporaryDirectory() as folder, triton.knobs.cache.scope():
+        triton.knobs.cache.dir = folder
+        kernel.device_caches.clear()
+        start = time.perf_counter()
+        launch()
+        return time.perf_counter() - start
+
+
+def launch_seconds(kernel: Any, launch: Callable[[], Any]) -> float:
+    launch()
+    launch()
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    for _ in range(LAUNCHES):
+        launch()
+    return (time.perf_counter() - start) / LAUNCHES
+
+
+def main() -> None:
+    x, y = (torch.randn(256, 256, device="cuda", dtype=torch.half) for _ in range(2))
+    cases = {
+        "softmax, unchanged": (padded_softmax, lambda: padded_softmax[(1,)](x, y, 1000, 1024)),
+        "attention, trimmed and aligned": (
+            padded_attention,
+            lambda: padded_attention[(1, 1)](x, x, x, y, None, 64, 72, 0.1, 72, 128, 64, 64, False),
+        ),
+        "attention, trimmed": (
+            padded_attention,
+            lambda: padded_attention[(1, 1)](x, x, x, y, None, 64, 80, 0.1, 80, 128, 64, 64, False),
+        ),
+        "matmul, two descriptors": (
+            grouped_matmul,
+            lambda: grouped_matmul[(1,)](x, x, y, 128, 128, 64, 256, 1, 256, 1, 256, 1, 128, 128, 64),
+        ),
+    }
+    for name, case in cases.items():
+        medians = []
+        for timer, rounds in ((compile_seconds, 3), (launch_seconds, 15)):
+            samples: dict[str, list[float]] = {side: [] for side in SIDES}
+            for _, side in itertools.product(range(rounds), SIDES):
+                take_side(side)
+                samples[side].append(timer(*case))
+            medians += [statistics.median(samples[side]) for side in SIDES]
+        stock_compile, our_compile, stock_launch, our_launch = medians
+        print(
+            f"{name}: compile {stock_compile:.2f} s, ours {our_compile / stock_compile:.2f}x; "
+            f"launch {stock_launch * 1e6:.1f} us, ours {(our_launch - stock_launch) * 1e6:+.1f} us"
+        )
+
+
+if __name__ == "__main__":
+    main()
