@@ -85,7 +85,8 @@ std::unique_ptr<Executable> makeEmulator(ModuleOp module, bool wideTranspose) {
   WalkResult walk = module.walk([&](Operation *op) -> WalkResult {
     if (!isLanewise(op) || op->getNumOperands() == 0)
       return success();
-    if ((program.functions[op] = reference::laneFunction(op)))
+    program.functions[op] = reference::laneFunction(op);
+    if (program.functions[op])
       return success();
     return emitError(op->getLoc())
            << "the emulator cannot run " << op->getName();

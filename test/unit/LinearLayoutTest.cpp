@@ -47,8 +47,8 @@ struct LinearLayoutTest : testing::Test {
   }
 
   static constexpr int kTrials = 500;
-  std::mt19937 random{
-      std::mt19937::default_seed}; // NOLINT(bugprone-random-generator-seed)
+  // NOLINTNEXTLINE(bugprone-random-generator-seed)
+  std::mt19937 random{std::mt19937::default_seed};
 };
 
 } // namespace

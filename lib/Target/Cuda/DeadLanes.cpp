@@ -62,8 +62,9 @@ std::optional<DeadLanes> DeadLanes::prove(Value tile, unsigned axis,
     return isLanewise(user) && isPure(user) && reach(user->getResults(), along);
   };
   reach(tile, axis);
-  for (size_t index = 0; index < reached.size(); ++index) {
-    auto [value, along] = reached[index];
+  size_t next = 0;
+  while (next < reached.size()) {
+    auto [value, along] = reached[next++];
     for (OpOperand &use : value.getUses())
       if (!follow(use, along))
         return std::nullopt;

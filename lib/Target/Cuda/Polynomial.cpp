@@ -31,9 +31,11 @@ Polynomial Polynomial::of(int64_t factor, const Monomial &atoms) {
 
 Polynomial Polynomial::operator+(const Polynomial &other) const {
   Polynomial sum = *this;
-  for (const auto &[atoms, factor] : other.terms)
-    if ((sum.terms[atoms] += factor) == 0)
+  for (const auto &[atoms, factor] : other.terms) {
+    sum.terms[atoms] += factor;
+    if (sum.terms[atoms] == 0)
       sum.terms.erase(atoms);
+  }
   return sum;
 }
 

@@ -92,7 +92,8 @@ void Lowering::emitScan(tt::ScanOp op) {
        done |= bit, bit *= 2) {
     SmallVector<Part> others = llvm::map_to_vector(
         totals, [&](const Part &it) { return partners(it, bit); });
-    SmallVector<Part> nextSums(sums.size(), {layout}), nextTotals = nextSums;
+    SmallVector<Part> nextSums(sums.size(), {layout}),
+        nextTotals(sums.size(), {layout});
     uint32_t later = op.getReverse() ? 0 : bit;
     Value isLater = b.hasBits(ownIndex(layout), bit & layout.itemMask(), later);
     for (uint32_t reg : llvm::seq(layout.registers())) {
