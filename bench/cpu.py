@@ -1,70 +1,85 @@
-"""anytile against PyTorch on the CPU, in f32 with the same threads: `python -m bench.cpu`."""
+"""anytile against the fastest of PyTorch, `torch.compile` and NumPy: `python -m bench.cpu [--chart FILE] [word...]`."""
 
+import argparse
+import ctypes
+import functools
 import os
+import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import anytile
 import torch
 import triton
 
+from bench import ceilings
+from bench.chart import bars
+from bench.suite import CASES, Case
 from bench.timing import race
-from examples.kernels import LOG2_E, attention, matmul, rms_norm, softmax
+
+OURS = "anytile"
 
 
-def compare(title: str, launch: Callable[[], Any], out: Any, reference: Callable[[], Any]) -> None:
-    out.fill_(float("nan"))
+def keep_freed_memory() -> None:
+    """Otherwise each side's time would mostly be the page faults of its new result."""
+    trim_threshold, most_mappings = -1, -4
+    ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+    ctypes.CDLL(None).mallopt(most_mappings, 0)
+
+
+def _tensors(result: Any) -> list[Any]:
+    return [torch.as_tensor(it) for it in (result if isinstance(result, tuple) else [result])]
+
+
+def measure(title: str, case: Case, limits: ceilings.Ceilings) -> tuple[float, float]:
+    """Prints a row, and returns the speed against the best peer and the seconds of a first launch."""
+    torch.compiler.reset()
+    sides = {OURS: case.ours, "PyTorch": case.eager, "torch.compile": torch.compile(case.eager)}
+    calls = {name: functools.partial(side, *case.inputs) for name, side in sides.items()}
+    if case.numpy:
+        calls["NumPy"] = functools.partial(case.numpy, *(it.numpy() for it in case.inputs))
     start = time.perf_counter()
-    launch()
+    calls[OURS]()
     first = time.perf_counter() - start
-    torch.testing.assert_close(out, reference(), atol=2e-4, rtol=1e-4)
-    times = race({"ours": launch, "torch": reference})
-    ours, theirs = times["ours"] * 1000, times["torch"] * 1000
-    print(f"{title:<26}{ours:>10.3f}{theirs:>12.3f}{theirs / ours:>9.2f}x{first:>12.2f}")
+    expected = _tensors(calls["PyTorch"]())
+    for name, call in calls.items():
+        for got, right in zip(_tensors(call()), expected, strict=True):
+            tolerance = max(1e-5, torch.finfo(right.dtype).eps)
+            if not (got - right).float().norm() <= tolerance * right.float().norm():
+                raise SystemExit(f"wrong values from {name} in {title}")
+    times = race(calls)
+    ours, peer = times.pop(OURS), min(times, key=times.__getitem__)
+    moved = (case.bytes_read or sum(it.nbytes for it in case.inputs)) + sum(it.nbytes for it in expected)
+    share = (
+        f"{case.flops / limits.flops / ours:.0%} of FMA" if case.flops else f"{moved / limits.copy / ours:.0%} of copy"
+    )
+    print(f"| {title} | {ours * 1000:.2f} | {times[peer] / ours:.2f}x | {peer} | {share} | {first:.2f} |", flush=True)
+    return times[peer] / ours, first
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", help="run only the kernels whose titles have one of these")
+    parser.add_argument("--chart", type=Path, help="an SVG file to write")
+    arguments = parser.parse_args()
+    keep_freed_memory()
     anytile.enable("cpu")
     driver = triton.runtime.driver.active
     threads = driver.get_device_properties(None)["multiprocessor_count"]
     torch.set_num_threads(threads)
     torch.manual_seed(0)
-    # Triton hashes its own library once in each process, which is no part of compiling a kernel.
-    triton.runtime.cache.triton_key()
+    limits = ceilings.measure(threads)
     print(f"{driver.get_current_target().arch}, {threads} threads, PyTorch {torch.__version__}")
-    print(f"{'':<26}{'anytile ms':>10}{'PyTorch ms':>12}{'speed':>10}{'compile s':>12}")
-
-    x = torch.randn(2048, 1152)
-    y, spare = torch.empty_like(x), torch.empty_like(x)
-    compare("softmax 2048x1152", lambda: softmax[(2048,)](x, y, 1152), y, lambda: torch.softmax(x, 1, out=spare))
-
-    x, weight = torch.randn(1024, 5120), torch.randn(5120)
-    y = torch.empty_like(x)
-    compare(
-        "RMSNorm 1024x5120",
-        lambda: rms_norm[(1024,)](x, weight, y, 1e-6, 5120),
-        y,
-        lambda: torch.nn.functional.rms_norm(x, (5120,), weight, 1e-6),
-    )
-
-    n = 1152
-    a, b, y, spare = (torch.randn(n, n) for _ in range(4))
-    compare(
-        "matmul 1152^3",
-        lambda: matmul[(n // 192, n // 192)](a, b, y, n, n, n, 192, 192, 96),
-        y,
-        lambda: torch.mm(a, b, out=spare),
-    )
-
-    q, k, v, y = (torch.randn(1, 8, 1024, 80) for _ in range(4))
-    compare(
-        "attention 8x1024, head 80",
-        lambda: attention[(8, 8)](q, k, v, y, 1024, 80**-0.5 * LOG2_E, 80, 128, 64),
-        y,
-        lambda: torch.nn.functional.scaled_dot_product_attention(q, k, v),
-    )
+    print(f"A copy moves {limits.copy / 1e9:.1f} GB/s, and the FMA peak is {limits.flops / 1e9:.0f} GFLOP/s\n")
+    print("| Kernel | anytile, ms | Speed | Best peer | Share of the machine | First launch, s |\n" + "|---" * 6 + "|")
+    titles = [title for title in CASES if any(word in title for word in arguments.words or [""])]
+    speeds, compiles = zip(*(measure(title, CASES[title](), limits) for title in titles), strict=True)
+    print(f"\nGeometric mean {statistics.geometric_mean(speeds):.2f}x, least {min(speeds):.2f}x")
+    print(f"Median first launch {statistics.median(compiles):.2f} s")
+    if arguments.chart:
+        arguments.chart.write_text(bars("Speed against the best peer", dict(zip(titles, speeds, strict=True))))
 
 
 if __name__ == "__main__":

@@ -24,7 +24,8 @@ FailureOr<Interface> interfaceOf(ModuleOp module) {
   return interface;
 }
 
-llvm::Expected<CpuKernel> compileForCpu(Source source, bool contract) {
+llvm::Expected<CpuKernel> compileForCpu(Source source, bool contract,
+                                        const ByArgument &values) {
   Compilation compilation(source);
   ModuleOp module = compilation.getModule();
   if (!module || failed(prepareForAnalysis(module)))
@@ -32,7 +33,8 @@ llvm::Expected<CpuKernel> compileForCpu(Source source, bool contract) {
   FailureOr<Interface> interface = interfaceOf(module);
   if (failed(interface))
     return compilation.takeError();
-  FailureOr<cpu::Output> output = cpu::compile(findKernel(module), contract);
+  FailureOr<cpu::Output> output =
+      cpu::compile(findKernel(module), contract, values);
   if (failed(output))
     return compilation.takeError();
   return CpuKernel{std::move(*interface), std::move(*output)};

@@ -38,7 +38,8 @@ struct ReferenceKernel {
   std::unique_ptr<Executable> executable;
 };
 
-llvm::Expected<CpuKernel> compileForCpu(Source source, bool contract);
+llvm::Expected<CpuKernel> compileForCpu(Source source, bool contract,
+                                        const ByArgument &values);
 
 /// With a policy, the interpreter runs the legalised kernel, with its padding
 /// poisoned.

@@ -2,6 +2,7 @@
 
 #include "Runtime/ThreadPool.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/MathExtras.h"
 
 #include <algorithm>
@@ -24,6 +25,13 @@ static char *arenaOfSize(size_t bytes) {
   return arena.get();
 }
 
+/// Waits for the stores that went around the cache.
+static void finishStores() {
+#ifdef __x86_64__
+  __builtin_ia32_sfence();
+#endif
+}
+
 std::string describeProgram(const Grid &program) {
   return ", in program (" + std::to_string(program[0]) + ", " +
          std::to_string(program[1]) + ", " + std::to_string(program[2]) + ")";
@@ -44,6 +52,7 @@ std::string runGrid(ProgramFunction function, size_t arenaBytes,
   std::string error;
   int64_t shares = int64_t{4} * threadCount();
   auto work = [&] {
+    llvm::scope_exit finish(finishStores);
     char *arena = arenaOfSize(arenaBytes);
     for (int64_t first = next; arena && first < total && !failed;) {
       // Chunks shrink with the work left, so that uneven programs even out.

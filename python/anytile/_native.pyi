@@ -5,8 +5,13 @@ class Executable: ...
 
 # An interface is a kernel's name, and its argument types joined by semicolons.
 
-def compile_cpu(text: str, name: str, contract: bool, /) -> tuple[tuple[str, str], bytes, str]:
-    """The interface, an object file and the LLVM IR that it came from."""
+def compile_cpu(
+    text: str, name: str, contract: bool, values: bytes = b"", /
+) -> tuple[tuple[str, str], bytes, str, str]:
+    """The interface, an object file, the LLVM IR that it came from, and each bound as `argument:longest`.
+
+    `values` has pairs of i64: the number of an argument, and the value to assume for it.
+    """
 
 def interpret(text: str, name: str, policy: str | None, /) -> tuple[tuple[str, str], Executable]: ...
 def survey_cuda(text: str, name: str, settings: str, /) -> str: ...

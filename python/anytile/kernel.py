@@ -53,7 +53,7 @@ class HostKernel(Kernel):
         super().__init__(text, file, target, policy)
         if target == "cpu":
             contract = options.get("enable_fp_fusion", True)
-            (self.name, types), self.asm["o"], self.asm["llir"] = _native.compile_cpu(text, file, contract)
+            (self.name, types), self.asm["o"], self.asm["llir"], _ = _native.compile_cpu(text, file, contract)
             self._executable = _native.load(self.asm["o"])
         elif target == "xe":
             self.xe_options = xe.options_of(options)

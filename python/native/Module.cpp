@@ -99,15 +99,30 @@ struct Request {
 };
 
 PyObject *compileCpu(PyObject *, PyObject *args) {
-  Request request;
-  if (!request.parse(args, false))
+  const char *text = nullptr, *name = nullptr, *pairs = nullptr;
+  Py_ssize_t length = 0, bytes = 0;
+  int contract = 0;
+  if (!PyArg_ParseTuple(args, "s#sp|y#", &text, &length, &name, &contract,
+                        &pairs, &bytes))
     return nullptr;
-  return attempt([&] { return compileForCpu(request.source, request.flag); },
+  ByArgument values;
+  for (std::array<int64_t, 2> pair{};
+       std::cmp_greater_equal(bytes, sizeof(pair)); bytes -= sizeof(pair)) {
+    std::memcpy(pair.data(), pairs + bytes - sizeof(pair), sizeof(pair));
+    values[pair[0]] = pair[1];
+  }
+  Source source{llvm::StringRef(text, length), name};
+  return attempt([&] { return compileForCpu(source, contract, values); },
                  [](CpuKernel &kernel) {
+                   std::string bounds;
+                   for (auto [number, lanes] : kernel.output.bounds)
+                     bounds += std::to_string(number) + ":" +
+                               std::to_string(lanes) + " ";
                    const std::string &object = kernel.output.object;
-                   return Py_BuildValue("Ny#N", toPair(kernel.interface),
+                   return Py_BuildValue("Ny#NN", toPair(kernel.interface),
                                         object.data(), std::ssize(object),
-                                        toString(kernel.output.llvmText));
+                                        toString(kernel.output.llvmText),
+                                        toString(bounds));
                  });
 }
 

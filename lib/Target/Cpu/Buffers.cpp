@@ -61,6 +61,14 @@ void Emitter::store(Code address, Code lanes, Code active) {
   llvm::Align any;
   if (widthOf(address) > 1)
     b.CreateMaskedScatter(lanes, address, any, active);
+  else if (bypassing)
+    b.CreateAlignedStore(
+         lanes, address,
+         llvm::Align(lanes->getType()->getPrimitiveSizeInBits() / 8))
+        ->setMetadata(
+            llvm::LLVMContext::MD_nontemporal,
+            llvm::MDNode::get(b.getContext(),
+                              llvm::ConstantAsMetadata::get(b.getInt32(1))));
   else if (active && widthOf(lanes) > 1)
     b.CreateMaskedStore(lanes, address, any, active);
   else

@@ -1,1 +1,1 @@
-anytile_library(AnytileCpu AnytileTransforms AnytileRuntime)
+anytile_library(AnytileCpu AnytileTrim AnytileRuntime)

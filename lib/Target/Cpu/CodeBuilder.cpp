@@ -1,5 +1,7 @@
 #include "Target/Cpu/CodeBuilder.h"
 
+#include "llvm/IR/InlineAsm.h"
+
 namespace anytile::cpu {
 
 llvm::Type *CodeBuilder::typeOf(Type type, unsigned width) {
@@ -156,6 +158,18 @@ llvm::AllocaInst *CodeBuilder::variable(llvm::Type *type) {
   InsertPointGuard guard(*this);
   SetInsertPoint(GetInsertBlock()->getParent()->getEntryBlock().begin());
   return CreateAlloca(type);
+}
+
+Code CodeBuilder::opaque(Code pointer) {
+  llvm::CallInst *same =
+      CreateCall(llvm::InlineAsm::get(
+                     llvm::FunctionType::get(getPtrTy(), getPtrTy(), false), "",
+                     "=r,0", /*hasSideEffects=*/false),
+                 pointer);
+  same->setDoesNotAccessMemory();
+  same->setDoesNotThrow();
+  same->addFnAttr(llvm::Attribute::WillReturn);
+  return same;
 }
 
 Code CodeBuilder::global(llvm::Constant *content) {

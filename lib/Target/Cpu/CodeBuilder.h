@@ -106,6 +106,10 @@ public:
   Code pointer(Code address) {
     return CreateIntToPtr(address, vectorOf(getPtrTy(), widthOf(address)));
   }
+  /// The same pointer, of which LLVM knows nothing. Addresses at constant
+  /// distances from it then share its register, where LLVM would step each on
+  /// its own.
+  Code opaque(Code pointer);
   Code global(llvm::Constant *content);
   Code call(StringRef symbol, llvm::Type *result, ArrayRef<Code> arguments);
 };

@@ -7,12 +7,18 @@
 
 #include "Target/Cpu/Emitter.h"
 
+#include <numeric>
+
 namespace anytile::cpu {
 
-constexpr int64_t kMaxBlockRows = 12;
+constexpr int64_t kMaxBlockRows = 12, kUnrolled = 4;
+/// Addresses this far apart share a set of the first-level cache, of which a
+/// panel may take so many ways.
+constexpr int64_t kWayBytes = 4096, kMaxWays = 5;
 
 /// Computes `columns` columns of the result, for all rows, from `corner`.
-void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns) {
+void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
+                        ArrayRef<Fetch> fetches) {
   Type lane = elementOf(op.getType());
   unsigned columnAxis = corner.axis, rowAxis = columnAxis - 1,
            width = b.machine.vectorBytes / bytesOf(lane);
@@ -37,8 +43,10 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns) {
                    return std::min<int64_t>(at, lanes.width);
                  });
   };
+  int64_t pitch = shapeOf(op.getType()).back() * bytesOf(lane);
   bool isReady = !plan.isRecipe(op.getB()) &&
-                 !plan.borrowed.contains(op.getB()) && columns % width == 0;
+                 !plan.borrowed.contains(op.getB()) && columns % width == 0 &&
+                 depth * std::gcd(pitch, kWayBytes) <= kMaxWays * kWayBytes;
   bool packs = height > blockRows && !isReady;
   Buffer panel = bufferAt(inArena(plan.scratch.at(&op.getBMutable())),
                           {depth, vectors * width}, lane);
@@ -61,18 +69,27 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns) {
     for (int64_t index : llvm::seq(rows * vectors))
       sums.push_back(
           fullVector(op.getC(), lanesAt(rowAt(index), index % vectors)));
-    sums = b.loop(b.index(0), b.index(depth), 1, sums, [&](Code k, Codes next) {
+    fetchShare(fetches, std::max<int64_t>(1, height / blockRows) *
+                            std::max<int64_t>(1, shapeOf(op.getType()).back() /
+                                                     columns));
+    if (height * pitch > kMaxWays * kWayBytes)
+      for (int64_t row : llvm::seq(rows, 2 * rows))
+        prefetch(addressOf(ownBuffer(op), lanesAt(rowAt(row * vectors), 0).at),
+                 /*isNear=*/true);
+    auto multiply = [&](Code first, int64_t k, const Buffer &factors,
+                        const Buffer &packed, Codes &next) {
       Codes right;
       for (int64_t vector : llvm::seq(vectors))
-        right.push_back(packs ? read(panel, inPanel(k, vector))
-                              : fullVector(op.getB(), lanesAt(k, vector)));
+        right.push_back(
+            packs
+                ? read(packed, inPanel(b.index(k), vector))
+                : fullVector(op.getB(),
+                             lanesAt(b.CreateAdd(first, b.index(k)), vector)));
       Code factor = nullptr;
       for (auto [index, sum] : llvm::enumerate(next)) {
         if (index % vectors == 0)
           factor = b.splat(
-              read(left,
-                   corner.with(rowAxis, rowAt(static_cast<int64_t>(index)))
-                       .with(columnAxis, k)),
+              read(factors, {{b.getInt64(index / vectors), b.index(k)}}),
               width);
         Code other = right[index % vectors];
         sum = isa<FloatType>(lane)
@@ -80,18 +97,39 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns) {
                                       {factor, other, sum})
                   : b.CreateAdd(sum, b.CreateMul(factor, other));
       }
-      return next;
-    });
+    };
+    int64_t unrolled =
+        rows == blockRows && packs ? std::gcd(depth, kUnrolled) : 1;
+    sums = b.loop(
+        b.index(0), b.index(depth), unrolled, sums,
+        [&](Code first, Codes next) {
+          Buffer factors{
+              b.opaque(addressOf(
+                  left, corner.with(rowAxis, top).with(columnAxis, first).at)),
+              Codes(ArrayRef(left.strides).take_back(2)), left.lane},
+              packed{b.opaque(addressOf(panel, inPanel(first, 0).at)),
+                     panel.strides, lane};
+          for (int64_t k : llvm::seq(unrolled))
+            multiply(first, k, factors, packed, next);
+          return next;
+        });
     for (int64_t index : llvm::seq(rows * vectors)) {
       Lanes lanes = lanesAt(rowAt(index), index % vectors);
       write(ownBuffer(op), lanes, b.extract(sums[index], 0, lanes.width));
     }
   };
-  int64_t rest = height % blockRows;
+  // Too few sums cannot hide the latency of a product, so a short last block
+  // shares out the one before it.
+  int64_t rest = height % blockRows, last = rest;
+  if (rest > 0 && 2 * rest <= blockRows && (blockRows + rest) % 2 == 0) {
+    rest += blockRows;
+    last = rest / 2;
+  }
   b.loop(b.index(0), b.index(height - rest), blockRows,
          [&](Code top) { emitBlock(top, blockRows); });
   if (rest > 0)
-    emitBlock(b.index(height - rest), rest);
+    b.loop(b.index(height - rest), b.index(height), last,
+           [&](Code top) { emitBlock(top, last); });
 }
 
 void Emitter::emitDot(tt::DotOp op) {
@@ -107,12 +145,14 @@ void Emitter::emitDot(tt::DotOp op) {
               static_cast<int64_t>(llvm::divideCeil(vectors, panels)) * width,
           rest = columns % size;
   batches[columnAxis - 1] = 1;
+  SmallVector<Fetch> fetches = planFetches(op);
   forEachLine(batches, columnAxis, [&](const Lanes &batch) {
     b.loop(b.index(0), b.index(columns - rest), size, [&](Code first) {
-      emitPanel(op, batch.with(columnAxis, first), size);
+      emitPanel(op, batch.with(columnAxis, first), size, fetches);
     });
     if (rest > 0)
-      emitPanel(op, batch.with(columnAxis, b.index(columns - rest)), rest);
+      emitPanel(op, batch.with(columnAxis, b.index(columns - rest)), rest,
+                fetches);
   });
 }
 

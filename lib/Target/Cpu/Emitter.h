@@ -47,6 +47,13 @@ struct Runs {
   Codes lower, upper, seams;
 };
 
+/// A matrix that is being brought into the cache, a few lines at a time.
+struct Fetch {
+  Code base, pitch;
+  llvm::AllocaInst *line;
+  int64_t linesInRow, lines;
+};
+
 class Emitter {
 public:
   Emitter(CodeBuilder &b, tt::FuncOp kernel, bool contract)
@@ -143,18 +150,30 @@ private:
 
   // Dot.cpp
   void emitDot(tt::DotOp op);
-  void emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns);
+  void emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
+                 ArrayRef<Fetch> fetches);
+
+  // Prefetch.cpp
+  void prefetch(Code address, bool isNear);
+  SmallVector<Fetch> planFetches(tt::DotOp op);
+  /// Fetches the next of so many equal shares.
+  void fetchShare(ArrayRef<Fetch> fetches, int64_t shares);
 
   // Runs.cpp
   template <typename Op>
   Runs runsOf(Op op);
   /// Visits the lanes that are inside the bounds of `runs`. The address of each
-  /// of `streams` is known to `evaluate` meanwhile.
+  /// of `streams` is known to `evaluate` meanwhile. Where `bypass` holds, the
+  /// stores to a well aligned run go around the cache.
   void
   forEachRun(const Runs &runs, ArrayRef<tile::LoadOp> streams,
-             function_ref<void(const Lanes &, Code address, Code active)> move);
+             function_ref<void(const Lanes &, Code address, Code active)> move,
+             Code bypass = nullptr);
   void emitLoad(tile::LoadOp op);
   void emitStore(tile::StoreOp op);
+  /// Whether the whole grid writes so much through this store that the cache
+  /// could not keep it.
+  Code overflowsCache(tile::StoreOp op);
   void repayLoans(tile::StoreOp op);
   void point(Value tile, const Buffer &buffer);
 
@@ -170,7 +189,7 @@ private:
   tt::FuncOp kernel;
   Plan plan;
   bool contract;
-  bool hasFailed = false;
+  bool hasFailed = false, bypassing = false;
   Code arena = nullptr, program = nullptr, grid = nullptr;
   DenseMap<Value, Code> scalars;
   DenseMap<Value, llvm::AllocaInst *> carried;

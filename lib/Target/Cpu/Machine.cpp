@@ -14,6 +14,8 @@
 #include "llvm/Transforms/InstCombine/InstCombine.h"
 #include "llvm/Transforms/Scalar.h"
 
+#include <unistd.h>
+
 namespace anytile::cpu {
 
 using namespace llvm;
@@ -27,6 +29,10 @@ static orc::JITTargetMachineBuilder describe(const Machine &machine) {
   builder.setCodeGenOptLevel(CodeGenOptLevel::Default);
   return builder;
 }
+
+/// A large server's cache is shared by many cores, or is the sum of several.
+constexpr int64_t kLeastCacheBytes = int64_t{8} << 20,
+                  kMostCacheBytes = int64_t{32} << 20;
 
 Expected<Machine> Machine::host() {
   Machine machine{sys::getHostCPUName().str()};
@@ -60,6 +66,9 @@ Expected<Machine> Machine::host() {
   machine.vectorBytes = machine.hasAvx512 ? 64 : 16 << has("avx");
   machine.vectorRegisters = machine.hasAvx512 || isArm ? 32 : 16;
   machine.convertsHalves = isArm || has("f16c");
+  if (!isArm)
+    machine.cacheBytes = std::clamp<int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE),
+                                             kLeastCacheBytes, kMostCacheBytes);
   return machine;
 }
 

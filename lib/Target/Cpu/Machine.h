@@ -17,6 +17,8 @@ struct Machine {
   unsigned vectorRegisters;
   bool hasAvx512;
   bool convertsHalves;
+  /// The last-level cache, if stores can go around it; else 0.
+  int64_t cacheBytes;
 
   /// This processor or, if `ANYTILE_CPU` names one, an older model that it can
   /// stand in for.

@@ -48,6 +48,8 @@ private:
       if (stage.isBeforeAllRegions()) {
         order.push_back(op);
         start[op] = position++;
+        plan.mayBypassCache &=
+            !isa<tt::AtomicRmwOp, tt::AtomicCasOp, tt::DotOp>(op);
         if (op->getNumRegions() == 0 && hasEffect<MemoryEffects::Write>(op))
           writes.push_back(op);
       }
@@ -176,9 +178,17 @@ private:
     auto isReshaped = [](Operation *user) {
       return isa<tt::ReshapeOp>(user) && !axisPlaces(user);
     };
+    // Each panel of a dot reads all of its left operand, whose rows may collide
+    // in the cache where they lie.
+    auto isReread = [](OpOperand &use) {
+      auto dot = dyn_cast<tt::DotOp>(use.getOwner());
+      return dot && use.getOperandNumber() == 0 &&
+             shapeOf(dot.getType()).back() > kVectorBytes / 2;
+    };
     if (load.getHoles() || plan.streamed.contains(load) ||
         uniformInteger(load.getBox()) == 0 ||
-        llvm::any_of(load->getUsers(), isReshaped))
+        llvm::any_of(load->getUsers(), isReshaped) ||
+        llvm::any_of(load->getUses(), isReread))
       return;
     ArrayRef<Operation *> stores = writesBetween(
         start[load], std::max(start[load], lastRead.lookup(load)));

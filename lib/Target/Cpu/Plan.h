@@ -37,6 +37,9 @@ struct Plan {
   DenseSet<Value> streamed;
   DenseMap<Operation *, SmallVector<tile::LoadOp, 2>> streams;
   int64_t arenaBytes = 0;
+  /// Stores that go around the cache are not ordered by atomics, and a kernel
+  /// with a dot is not bound by them.
+  bool mayBypassCache = true;
 
   explicit Plan(tt::FuncOp kernel);
 

@@ -6,6 +6,8 @@
 
 #include "Target/Cpu/Emitter.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 namespace anytile::cpu {
 
 template <typename Op>
@@ -37,7 +39,8 @@ static Code runLength(CodeBuilder &b, ArrayRef<Code> seams, Code from,
 
 void Emitter::forEachRun(
     const Runs &runs, ArrayRef<tile::LoadOp> streams,
-    function_ref<void(const Lanes &, Code address, Code active)> move) {
+    function_ref<void(const Lanes &, Code address, Code active)> move,
+    Code bypass) {
   unsigned axis = innerAxis(shapeOf(runs.pointers)), width = vectorWidth();
   Code lower = runs.lower[axis], upper = runs.upper[axis];
   Codes seams = runs.seams;
@@ -64,18 +67,36 @@ void Emitter::forEachRun(
       streaming.clear();
     };
     Code length = b.CreateSub(to, from);
-    if (constantOf(length) || b.machine.hasAvx512)
-      return forEachVector(line, from, to, width, moveVector);
-    // Masked moves are slow here, so the last vector overlaps the one before
-    // it.
+    // Masked moves are slow without AVX-512, so the last vector overlaps the
+    // one before it.
     auto whole = [&] {
       Code last = b.CreateSub(to, b.index(width));
       b.loop(from, last, width,
              [&](Code at) { moveVector(line.with(axis, at).narrowed(width)); });
       moveVector(line.with(axis, last).narrowed(width));
     };
-    b.branch(b.CreateICmpSGE(length, b.index(width)), whole,
-             [&] { moveVector(masked(line.with(axis, from), length, width)); });
+    auto throughCache = [&] {
+      if (constantOf(length) || b.machine.hasAvx512)
+        return forEachVector(line, from, to, width, moveVector);
+      b.branch(b.CreateICmpSGE(length, b.index(width)), whole, [&] {
+        moveVector(masked(line.with(axis, from), length, width));
+      });
+    };
+    if (!bypass)
+      return throughCache();
+    int64_t bytes = bytesOf(pointeeOf(elementOf(runs.pointers)));
+    Code misfit =
+        b.CreateAnd(b.CreateOr(firsts[0], b.CreateMul(length, b.index(bytes))),
+                    width * bytes - 1);
+    b.branch(
+        b.CreateAnd(bypass, b.CreateIsNull(misfit)),
+        [&] {
+          llvm::SaveAndRestore guard(bypassing, true);
+          b.loop(from, to, width, [&](Code at) {
+            moveVector(line.with(axis, at).narrowed(width));
+          });
+        },
+        throughCache);
   };
   auto moveLine = [&](const Lanes &line) {
     if (seams.empty())
@@ -172,15 +193,44 @@ void Emitter::repayLoans(tile::StoreOp op) {
   }
 }
 
+Code Emitter::overflowsCache(tile::StoreOp op) {
+  // Shorter runs leave too many lines half written.
+  constexpr int64_t kLeastRunBytes = 256;
+  Value value = op.getValue();
+  int64_t bytes = bytesOf(value.getType());
+  if (b.machine.cacheBytes == 0 || op.getHoles() || bytes < 2 ||
+      shapeOf(value)[innerAxis(shapeOf(value))] * bytes < kLeastRunBytes ||
+      !plan.mayBypassCache)
+    return nullptr;
+  // Floats cannot overflow, and need not be exact.
+  Code total = llvm::ConstantFP::get(
+      b.getFloatTy(), static_cast<double>(countLanes(shapeOf(value)) * bytes));
+  auto times = [&](Code count) {
+    total = b.CreateFMul(total, b.CreateSIToFP(count, b.getFloatTy()));
+  };
+  for (unsigned axis : {0, 1, 2})
+    times(b.CreateLoad(b.getInt32Ty(),
+                       b.CreateConstGEP1_64(b.getInt32Ty(), grid, axis)));
+  if (auto loop = dyn_cast<scf::ForOp>(op->getParentOp()))
+    times(b.CreateUDiv(b.CreateSub(scalars.at(loop.getUpperBound()),
+                                   scalars.at(loop.getLowerBound())),
+                       scalars.at(loop.getStep())));
+  // The inputs take as much room again.
+  return b.CreateFCmpOGE(
+      total, b.real(total, static_cast<double>(b.machine.cacheBytes) / 2));
+}
+
 void Emitter::emitStore(tile::StoreOp op) {
   repayLoans(op);
   Runs runs = runsOf(op);
   SmallVector<tile::LoadOp, 2> streams = plan.streams.lookup(op);
   auto inRuns = [&](ArrayRef<tile::LoadOp> streamed) {
-    forEachRun(runs, streamed,
-               [&](const Lanes &lanes, Code address, Code active) {
-                 store(address, evaluate(op.getValue(), lanes), active);
-               });
+    forEachRun(
+        runs, streamed,
+        [&](const Lanes &lanes, Code address, Code active) {
+          store(address, evaluate(op.getValue(), lanes), active);
+        },
+        overflowsCache(op));
   };
   auto afterLoads = [&] {
     for (tile::LoadOp stream : streams)

@@ -2,9 +2,9 @@
 // arguments. It notices only multiples of 16, so with a pitch of 72 it loads
 // halves one at a time, where a multiple of 8 allows 16 bytes.
 
+#include "Analysis/Polynomial.h"
 #include "Analysis/View.h"
 #include "Target/Cuda/Cuda.h"
-#include "Target/Cuda/Polynomial.h"
 
 #include <set>
 

@@ -1,1 +1,1 @@
-anytile_library(AnytileCuda AnytileLegalize)
+anytile_library(AnytileCuda AnytileTrim)

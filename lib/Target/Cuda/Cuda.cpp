@@ -26,8 +26,7 @@ static bool hasDot(ModuleOp module) {
 }
 
 static LogicalResult specialise(tt::FuncOp kernel, const Settings &settings) {
-  TileBuilder b(kernel.getLoc(), kernel.getContext());
-  b.setInsertionPointToStart(&kernel.front());
+  Builder b(kernel.getContext());
   auto isValid = [&](const auto &entry) {
     return entry.first < kernel.getNumArguments();
   };
@@ -37,10 +36,7 @@ static LogicalResult specialise(tt::FuncOp kernel, const Settings &settings) {
   for (auto [number, divisor] : settings.divisors)
     kernel.setArgAttr(number, "tt.divisibility",
                       b.getI32IntegerAttr(static_cast<int32_t>(divisor)));
-  for (auto [number, value] : settings.values)
-    if (Value argument = kernel.getArgument(number);
-        argument.getType().isInteger())
-      argument.replaceAllUsesWith(b.integer(argument.getType(), value));
+  assumeValues(kernel, settings.values);
   return success();
 }
 
@@ -64,7 +60,9 @@ FailureOr<Rewritten> rewrite(ModuleOp module, const Settings &settings) {
   if (isOdd || !settings.divisors.empty())
     current = *(result.module = module.clone());
   if (settings.trim && dots && !attempt(false, [&](ModuleOp copy) {
-        return !(result.trimmed = trim(copy, settings)).axes.empty();
+        return !(result.trimmed =
+                     trim(copy, {settings.policy, settings.moderateFloats}))
+                    .axes.empty();
       }))
     return failure();
   FailureOr<legalize::Report> pieces = legalize::legalizeShapes(
@@ -92,11 +90,13 @@ FailureOr<llvm::json::Object> survey(ModuleOp module, legalize::Policy policy) {
   if (!findKernel(module) || failed(normalise(module, /*carriesScalars=*/true)))
     return failure();
   bool dots = hasDot(module);
-  llvm::json::Array accesses = findNarrowAccesses(module);
-  return llvm::json::Object{
-      {"accesses", std::move(accesses)},
-      {"bounds", dots ? findBounds(module, policy) : llvm::json::Array()},
-      {"has_dot", dots}};
+  llvm::json::Array accesses = findNarrowAccesses(module), bounds;
+  if (dots)
+    for (auto [number, lanes] : findBounds(module, {policy}))
+      bounds.push_back(llvm::json::Array{number, lanes});
+  return llvm::json::Object{{"accesses", std::move(accesses)},
+                            {"bounds", std::move(bounds)},
+                            {"has_dot", dots}};
 }
 
 } // namespace anytile::cuda

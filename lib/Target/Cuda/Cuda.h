@@ -6,12 +6,9 @@
 
 #pragma once
 
-#include "Dialect/Triton/Triton.h"
-#include "Transforms/Legalize/Legalize.h"
+#include "Transforms/Trim/Trim.h"
 
 #include "llvm/Support/JSON.h"
-
-#include <map>
 
 namespace anytile::cuda {
 
@@ -23,23 +20,9 @@ struct Settings {
   Tma tma = Tma::Never;
   /// By the number of an argument: its value, or a power of two that divides
   /// it.
-  std::map<unsigned, int64_t> values, divisors;
+  ByArgument values, divisors;
   /// Whether float arguments may be taken to be below `kModerate` in size.
   bool moderateFloats = false;
-};
-
-/// A product of four such numbers is still a finite f32.
-constexpr double kModerate = 1e9;
-
-struct Trimmed {
-  struct Axis {
-    Location location;
-    int64_t before;
-    int64_t after;
-  };
-  SmallVector<Axis> axes;
-  /// The float arguments that it took to be moderate.
-  SetVector<unsigned> moderate;
 };
 
 struct Raised {
@@ -64,12 +47,6 @@ FailureOr<Rewritten> rewrite(ModuleOp module, const Settings &settings);
 /// values at which trimming would pay. `accesses` has, for each access that
 /// could be wider, the products of arguments that its alignment depends on.
 FailureOr<llvm::json::Object> survey(ModuleOp module, legalize::Policy policy);
-
-// Trim.cpp
-
-/// Shortens each axis whose last lanes cannot affect memory, where that pays.
-Trimmed trim(ModuleOp module, const Settings &settings);
-llvm::json::Array findBounds(ModuleOp module, legalize::Policy policy);
 
 // Alignment.cpp
 

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "Analysis/AddressAnalysis.h"
-#include "Target/Cuda/Polynomial.h"
+#include "Analysis/Polynomial.h"
 
 namespace anytile::cuda {
 

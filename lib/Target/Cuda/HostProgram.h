@@ -7,7 +7,7 @@
 
 #pragma once
 
-#include "Target/Cuda/Polynomial.h"
+#include "Analysis/Polynomial.h"
 
 #include "llvm/Support/JSON.h"
 

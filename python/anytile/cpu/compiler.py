@@ -49,7 +49,7 @@ class Options:
 
     def hash(self) -> str:
         warps = self.num_warps if self.arch.startswith("xe") else 0
-        return f"{self.enable_fp_fusion}-{self.debug}-{self.sanitize_overflow}-{warps}"
+        return f"{self.enable_fp_fusion}-{self.debug}-{self.sanitize_overflow}-{warps}-{self.anytile_trim}"
 
 
 def device_of(target: GPUTarget) -> tuple[str, str | None]:
@@ -105,7 +105,9 @@ class CpuBackend(BaseBackend):
                     interface = interpret(self.target, text, "<ttir>", options.num_warps)[0]
                     binary = f"{options.num_warps}\n{text}".encode()
                 else:
-                    interface, binary, _ = _native.compile_cpu(text, "<ttir>", options.enable_fp_fusion)
+                    interface, binary, _, bounds = _native.compile_cpu(text, "<ttir>", options.enable_fp_fusion)
+                    if bounds and options.anytile_trim:
+                        metadata.update(text=text, bounds=[list(map(int, it.split(":"))) for it in bounds.split()])
             metadata.update(name=interface[0], argument_types=interface[1], shared=0, device=device, policy=policy)
             return binary
 

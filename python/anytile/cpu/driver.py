@@ -12,6 +12,7 @@ from triton.backends.driver import DriverBase
 
 from anytile import _native
 from anytile.cpu.compiler import INTERPRETED, device_of, interpret
+from anytile.cpu.variants import Variants
 from anytile.errors import compiling
 from anytile.host import HostLauncher, flatten
 
@@ -30,6 +31,7 @@ class Launcher:
         self._kinds = list(source.signature.values())
         self._is_flat = not any(isinstance(kind, tuple) or kind.startswith("tensordesc") for kind in self._kinds)
         self._passed = [position for position, kind in enumerate(self._kinds) if kind != "constexpr"]
+        self._variants = Variants(metadata) if hasattr(metadata, "bounds") else None
 
     def __call__(
         self,
@@ -45,6 +47,8 @@ class Launcher:
         *arguments: Any,
     ) -> None:
         values = [arguments[at] for at in self._passed] if self._is_flat else list(_values(self._kinds, arguments))
+        if self._variants:
+            executable = self._variants.choose(executable, x * y * z, values)
         if enter_hook is not None:
             enter_hook(launch_metadata)
         self._launch(executable, (x, y, z), values)

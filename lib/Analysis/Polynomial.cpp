@@ -1,9 +1,9 @@
-#include "Target/Cuda/Polynomial.h"
+#include "Analysis/Polynomial.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
 
-namespace anytile::cuda {
+namespace anytile {
 
 /// Within these, the product of two polynomials is small and cannot overflow.
 static bool isSmall(const Polynomial &polynomial) {
@@ -196,4 +196,4 @@ Polynomial Polynomials::knownAtLaunch(const Polynomial &polynomial) const {
   return result;
 }
 
-} // namespace anytile::cuda
+} // namespace anytile

@@ -1,23 +1,20 @@
-// Takes hand-made padding off an axis, so that the legaliser can choose its
-// pieces.
-//
 // Lanes of an axis meet one another, or reach memory, only in a few ops. If
 // each of those ignores the lanes from `n` on, the whole class of the axis can
 // end at `n`. A store ignores them if its mask is off there. A dot does if both
 // of its operands are zero there: with only one, 0 * inf would have made a NaN.
 
+#include "Transforms/Trim/Trim.h"
 #include "Analysis/Combiner.h"
+#include "Analysis/Polynomial.h"
 #include "Analysis/View.h"
 #include "Dialect/Tile/TileBuilder.h"
-#include "Target/Cuda/Cuda.h"
-#include "Target/Cuda/Polynomial.h"
-#include "Target/Cuda/Tails.h"
 #include "Transforms/Legalize/AxisClasses.h"
 #include "Transforms/Passes.h"
+#include "Transforms/Trim/Tails.h"
 
 #include "mlir/IR/Iterators.h"
 
-namespace anytile::cuda {
+namespace anytile {
 
 using legalize::AxisClasses;
 
@@ -50,22 +47,35 @@ static void unshareIndices(ModuleOp module) {
   });
 }
 
+/// The extent to give an axis of which only `lanes` are needed, if that pays.
+static std::optional<int64_t> trimmedExtent(const AxisClasses &classes,
+                                            const TrimOptions &options,
+                                            Value tile, unsigned axis,
+                                            int64_t lanes) {
+  if (options.policy)
+    return classes.worthTrimmingTo(tile, axis, lanes);
+  // An axis of 1 would broadcast.
+  lanes = std::max<int64_t>(lanes, 2);
+  return lanes < shapeOf(tile)[axis] ? std::optional(lanes) : std::nullopt;
+}
+
 namespace {
 
 class Trimmer {
 public:
-  Trimmer(ModuleOp module, const Settings &settings)
-      : module(module), analysis(module),
-        tails(module, analysis, settings.moderateFloats),
-        classes(module, settings.policy) {}
+  Trimmer(ModuleOp module, const TrimOptions &options)
+      : module(module), options(options), analysis(module),
+        tails(module, analysis, options.moderateFloats),
+        classes(module, options.policy.value_or(legalize::Policy::Pad)) {}
 
   Trimmed run() {
     module.walk([&](Operation *op) { observe(op); });
     Trimmed trimmed;
     for (auto &[number, need] : needs) {
       int64_t extent = shapeOf(need.tile)[need.axis];
-      need.lanes = classes.worthTrimmingTo(need.tile, need.axis, need.lanes)
-                       .value_or(extent);
+      need.lanes =
+          trimmedExtent(classes, options, need.tile, need.axis, need.lanes)
+              .value_or(extent);
       if (need.lanes < extent) {
         trimmed.axes.push_back({need.tile.getLoc(), extent, need.lanes});
         trimmed.moderate.insert_range(need.moderate);
@@ -186,6 +196,7 @@ private:
   }
 
   ModuleOp module;
+  TrimOptions options;
   AddressAnalysis analysis;
   Tails tails;
   AxisClasses classes;
@@ -209,9 +220,9 @@ static void dropTrueMasks(ModuleOp module) {
   simplify(module);
 }
 
-Trimmed trim(ModuleOp module, const Settings &settings) {
+Trimmed trim(ModuleOp module, const TrimOptions &options) {
   unshareIndices(module);
-  Trimmed trimmed = Trimmer(module, settings).run();
+  Trimmed trimmed = Trimmer(module, options).run();
   if (!trimmed.axes.empty()) {
     dropTrueMasks(module);
     unshareIndices(module);
@@ -219,13 +230,13 @@ Trimmed trim(ModuleOp module, const Settings &settings) {
   return trimmed;
 }
 
-llvm::json::Array findBounds(ModuleOp module, legalize::Policy policy) {
+ByArgument findBounds(ModuleOp module, const TrimOptions &options) {
   unshareIndices(module);
   AddressAnalysis analysis(module);
-  AxisClasses classes(module, policy);
+  AxisClasses classes(module, options.policy.value_or(legalize::Policy::Pad));
   Polynomials polynomials;
   // Trimming that pays at some length pays at every shorter one.
-  std::map<unsigned, int64_t> longest;
+  ByArgument longest;
   module.walk([&](arith::CmpIOp op) {
     for (auto [axis, extent, upper] : llvm::enumerate(
              shapeOf(op.getType()), analysis.maskFormOf(op).upper)) {
@@ -237,16 +248,23 @@ llvm::json::Array findBounds(ModuleOp module, legalize::Policy policy) {
           continue;
         std::optional<unsigned> number =
             argumentOf(polynomials[limit.terms.begin()->first[0]].value);
-        for (int64_t lanes : {extent / 2, extent * 3 / 4})
-          if (number && classes.worthTrimmingTo(op, axis, lanes))
+        for (int64_t lanes :
+             {extent / 2, options.policy ? extent * 3 / 4 : extent - 1})
+          if (number && trimmedExtent(classes, options, op, axis, lanes))
             longest[*number] = std::max(longest[*number], lanes);
       }
     }
   });
-  llvm::json::Array bounds;
-  for (auto [number, lanes] : longest)
-    bounds.push_back(llvm::json::Array{number, lanes});
-  return bounds;
+  return longest;
 }
 
-} // namespace anytile::cuda
+void assumeValues(tt::FuncOp kernel, const ByArgument &values) {
+  TileBuilder b(kernel.getLoc(), kernel.getContext());
+  b.setInsertionPointToStart(&kernel.front());
+  for (BlockArgument argument : kernel.getArguments())
+    if (auto found = values.find(argument.getArgNumber());
+        found != values.end() && argument.getType().isInteger())
+      argument.replaceAllUsesWith(b.integer(argument.getType(), found->second));
+}
+
+} // namespace anytile

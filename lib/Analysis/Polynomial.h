@@ -15,7 +15,7 @@
 
 #include <map>
 
-namespace anytile::cuda {
+namespace anytile {
 
 /// A scalar that is not taken apart, or the count of a loop's rounds so far.
 struct Atom {
@@ -78,4 +78,4 @@ constexpr unsigned kMaxScalarDepth = 64;
 /// The number of a kernel's own argument.
 std::optional<unsigned> argumentOf(Value value);
 
-} // namespace anytile::cuda
+} // namespace anytile

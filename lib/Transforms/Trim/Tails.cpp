@@ -1,12 +1,12 @@
-#include "Target/Cuda/Tails.h"
+#include "Transforms/Trim/Tails.h"
 
+#include "Analysis/Polynomial.h"
 #include "Dialect/Tile/TileBuilder.h"
-#include "Target/Cuda/Cuda.h"
-#include "Target/Cuda/Polynomial.h"
+#include "Transforms/Trim/Trim.h"
 
 #include "mlir/IR/Matchers.h"
 
-namespace anytile::cuda {
+namespace anytile {
 
 bool Tail::isZero() const {
   return !value || matchPattern(value, m_AnyZeroFloat()) ||
@@ -138,4 +138,4 @@ std::optional<Tail> Tails::derive(Operation *op, unsigned axis) {
                                                     : std::nullopt;
 }
 
-} // namespace anytile::cuda
+} // namespace anytile

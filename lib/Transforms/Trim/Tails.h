@@ -8,7 +8,7 @@
 
 #include "Analysis/AddressAnalysis.h"
 
-namespace anytile::cuda {
+namespace anytile {
 
 struct Tail {
   /// The first lane that is known. The axis's extent if none is.
@@ -41,4 +41,4 @@ private:
 /// What a lanewise op makes of constants, or null.
 TypedAttr foldLane(Operation *op, ArrayRef<TypedAttr> operands);
 
-} // namespace anytile::cuda
+} // namespace anytile

@@ -1,0 +1,52 @@
+// Takes hand-made padding off the axes of a kernel.
+
+#pragma once
+
+#include "Dialect/Triton/Triton.h"
+#include "Transforms/Legalize/Legalize.h"
+
+#include <map>
+
+namespace anytile {
+
+/// A product of four such numbers is still a finite f32.
+constexpr double kModerate = 1e9;
+
+struct TrimOptions {
+  /// With a policy, an axis is trimmed only where its pieces get smaller.
+  /// Without, the target takes any extent.
+  std::optional<legalize::Policy> policy;
+  /// Whether float arguments may be taken to be below `kModerate` in size.
+  bool moderateFloats = false;
+};
+
+struct Trimmed {
+  struct Axis {
+    Location location;
+    int64_t before;
+    int64_t after;
+  };
+  SmallVector<Axis> axes;
+  /// The float arguments that it took to be moderate.
+  SetVector<unsigned> moderate;
+};
+
+/// Shortens each axis whose last lanes cannot affect memory, where that pays.
+Trimmed trim(ModuleOp module, const TrimOptions &options);
+
+/// Numbers, by the number of the argument that each belongs to.
+using ByArgument = std::map<unsigned, int64_t>;
+
+/// The arguments that may end a hand-padded axis, each with the most that it
+/// can be for trimming to pay.
+ByArgument findBounds(ModuleOp module, const TrimOptions &options);
+
+/// Puts constants in the place of integer arguments.
+void assumeValues(tt::FuncOp kernel, const ByArgument &values);
+
+/// Where the last lanes of a sum are equal but not known, as in a padded
+/// softmax, computes one of them and multiplies it. That frees the axis to be
+/// trimmed.
+void separateEqualTails(ModuleOp module);
+
+} // namespace anytile

@@ -1,0 +1,43 @@
+"""Versions of a hand-padded kernel, each compiled for the true lengths that its launches give."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+from triton.runtime.cache import get_cache_manager
+
+from anytile import _native
+from anytile.errors import compiling
+
+MAX_VARIANTS = 8
+LEAST_LANES = 2**13
+"""A launch with fewer lanes than this on its padded axis would never repay a compilation."""
+
+
+class Variants:
+    def __init__(self, metadata: Any) -> None:
+        self._metadata = metadata
+        self._executables: dict[tuple[int, ...], _native.Executable] = {}
+
+    def choose(self, general: _native.Executable, programs: int, values: Sequence[Any]) -> _native.Executable:
+        known: tuple[int, ...] = ()
+        for number, longest in self._metadata.bounds:
+            if programs * longest >= LEAST_LANES and 0 < values[number] <= longest:
+                known += (number, int(values[number]))
+        if known and known not in self._executables and len(self._executables) < MAX_VARIANTS:
+            self._executables[known] = self._load(known)
+        return self._executables.get(known, general)
+
+    def _load(self, known: tuple[int, ...]) -> _native.Executable:
+        metadata, name = self._metadata, "-".join(map(str, known)) + ".o"
+        cache = get_cache_manager(metadata.hash)
+        with compiling("<ttir>", metadata.text):
+            if path := cache.get_file(name):
+                with open(path, "rb") as file:
+                    return _native.load(file.read())
+            pairs = struct.pack(f"{len(known)}q", *known)
+            binary = _native.compile_cpu(metadata.text, "<ttir>", metadata.enable_fp_fusion, pairs)[1]
+            cache.put(binary, name)
+            return _native.load(binary)
