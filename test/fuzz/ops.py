@@ -395,8 +395,10 @@ class Generator(Builder):
 class Case:
     """A kernel and its arguments."""
 
+    generator = Generator
+
     def __init__(self, seed):
-        generator = Generator(seed)
+        generator = self.generator(seed)
         self.seed = seed
         self.kernel, self.scalars, self.outputs = generator.kernel, generator.scalars, generator.outputs
         self.output_bytes = generator.output_bytes + 16

@@ -9,10 +9,10 @@ import subprocess
 import anytile
 import numpy as np
 
-from fuzz import addresses, ops
+from fuzz import addresses, ops, padded
 from fuzz.program import simplify_op, to_text, walk
 
-FAMILIES = {"ops": ops.Case, "addresses": addresses.Case}
+FAMILIES = {"ops": ops.Case, "addresses": addresses.Case, "padded": padded.Case}
 
 
 def validate_spirv(binary):

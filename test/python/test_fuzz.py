@@ -14,6 +14,7 @@ from fuzz.program import walk
     [
         ("ops", range(400), tester.HOST_WAYS),
         ("addresses", range(600), tester.HOST_WAYS),
+        ("padded", range(400), ("cpu",)),
         ("ops", range(20), ("cubin-pad", "cubin-split")),
         ("ops", range(150), ("spirv-auto", "xe-split")),
         ("addresses", range(300), ("spirv-auto",)),
