@@ -1,0 +1,67 @@
+"""How the CPU back end scales with threads, tiles and data, and what a launch costs: `python -m bench.scaling`."""
+
+import functools
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import anytile
+import torch
+
+from bench import suite
+from bench.cpu import keep_freed_memory
+from bench.timing import race
+from examples import layers
+from examples.padded import grouped_matmul, padded_softmax
+
+COMPUTE_BOUND = ("matmul 1152^3", "attention 8x1024x80")
+
+
+def _call(case: suite.Case) -> Callable[[], Any]:
+    return functools.partial(case.ours, *case.inputs)
+
+
+def _seconds_with(threads: int) -> list[float]:
+    """The pool is sized once, so each count of threads takes a process."""
+    command, env = [sys.executable, "-m", "bench.scaling", "child"], os.environ | {"ANYTILE_NUM_THREADS": str(threads)}
+    return [float(it) for it in subprocess.check_output(command, env=env, text=True).split()]
+
+
+def _compile_seconds(kernel: Any) -> float:
+    times = []
+    for _ in range(5):
+        start = time.perf_counter()
+        anytile.compile(kernel.asm["source"], "cpu")
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def main() -> None:
+    for title, one, two in zip(COMPUTE_BOUND, _seconds_with(1), _seconds_with(2), strict=True):
+        print(f"{title}: two threads are {one / two:.2f}x as fast as one")
+    x = torch.zeros(16)
+    tiles = {
+        "softmax": [padded_softmax.warmup(x, x, 1000 * it, 1024 * it, grid=(1,)) for it in (1, 64)],
+        "matmul": [grouped_matmul.warmup(x, x, x, *[48] * 3, *[48, 1] * 3, it, it, it, grid=(1,)) for it in (32, 256)],
+    }
+    for name, (small, large) in tiles.items():
+        print(f"{name}: a tile 64 times as large compiles in {_compile_seconds(large) / _compile_seconds(small):.2f}x")
+    times = race({rows: _call(suite.softmax(rows)) for rows in (4096, 40960)})
+    print(f"softmax: ten times the rows take {times[40960] / times[4096]:.1f}x")
+    kernel = layers.add[(1,)](x, x, x, 16, 16)
+    ours = functools.partial(kernel.run, 1, 1, 1, 0, kernel.function, (), None, None, None, x, x, x, 16, 16)
+    times = race({"whole": lambda: layers.add[(1,)](x, x, x, 16, 16), "ours": ours})
+    print(f"a cached launch takes {times['whole'] * 1e6:.1f} us, of which {times['ours'] * 1e6:.1f} are anytile's")
+
+
+if __name__ == "__main__":
+    keep_freed_memory()
+    anytile.enable("cpu")
+    if sys.argv[1:]:
+        print(*race({title: _call(suite.CASES[title]()) for title in COMPUTE_BOUND}).values())
+    else:
+        main()
