@@ -1,1 +1,1 @@
-anytile_library(AnytileDriver AnytileImport AnytileCuda AnytileReference AnytileCpu AnytileXe AnytileEmulator)
+anytile_library(AnytileDriver AnytileImport AnytileCuda AnytileReference AnytileCpu AnytileXe AnytileLinalg AnytileEmulator)

@@ -1,6 +1,7 @@
 #include "Driver/Compilation.h"
 #include "Import/Import.h"
 #include "Reference/Reference.h"
+#include "Target/Linalg/Linalg.h"
 
 #include "mlir/IR/Verifier.h"
 
@@ -36,6 +37,20 @@ llvm::Expected<CpuKernel> compileForCpu(Source source, bool contract) {
   if (failed(output))
     return compilation.takeError();
   return CpuKernel{std::move(*interface), std::move(*output)};
+}
+
+llvm::Expected<Export> exportToLinalg(Source source) {
+  Compilation compilation(source);
+  ModuleOp module = compilation.getModule();
+  if (!module || failed(prepareForAnalysis(module)))
+    return compilation.takeError();
+  Export result;
+  if (auto functions = module.getOps<tt::FuncOp>(); !functions.empty())
+    result.name = (*functions.begin()).getSymName();
+  if (failed(upstream::exportModule(module)))
+    return compilation.takeError();
+  llvm::raw_string_ostream(result.text) << module << "\n";
+  return result;
 }
 
 llvm::Expected<ReferenceKernel>

@@ -45,6 +45,15 @@ llvm::Expected<CpuKernel> compileForCpu(Source source, bool contract);
 llvm::Expected<ReferenceKernel>
 interpret(Source source, std::optional<legalize::Policy> policy);
 
+struct Export {
+  /// Of the first public function.
+  std::string name;
+  std::string text;
+};
+
+/// Every public function, in upstream MLIR.
+llvm::Expected<Export> exportToLinalg(Source source);
+
 /// From JSON, in which a `tma` of null means "where it pays".
 llvm::Expected<cuda::Settings> parseCudaSettings(StringRef text);
 

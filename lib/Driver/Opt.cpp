@@ -2,6 +2,7 @@
 
 #include "Driver/Compilation.h"
 #include "Import/Import.h"
+#include "Target/Linalg/Linalg.h"
 #include "Transforms/Passes.h"
 
 #include "mlir/Pass/Pass.h"
@@ -70,11 +71,30 @@ struct LowerAccesses : AdmittingPass<LowerAccesses> {
   }
 };
 
+struct ExportLinalg : AdmittingPass<ExportLinalg> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ExportLinalg)
+
+  StringRef getArgument() const override { return "anytile-export-linalg"; }
+  StringRef getDescription() const override {
+    return "Rewrite Triton IR as linalg on tensors and memref copies";
+  }
+  void getDependentDialects(DialectRegistry &registry) const override {
+    AdmittingPass::getDependentDialects(registry);
+    upstream::registerDialects(registry);
+  }
+
+  static LogicalResult transform(ModuleOp module) {
+    return success(succeeded(prepareForAnalysis(module)) &&
+                   succeeded(upstream::exportModule(module)));
+  }
+};
+
 } // namespace
 
 int runOpt(int argc, char **argv) {
   PassRegistration<LegalizeShapes>();
   PassRegistration<LowerAccesses>();
+  PassRegistration<ExportLinalg>();
   registerCanonicalizerPass();
   registerCSEPass();
   registerSymbolDCEPass();

@@ -21,6 +21,9 @@ def emulate(
 def compile_xe(text: str, name: str, policy: str | None, xe: tuple[int, bool], /) -> tuple[str, str, bytes]:
     """The code of a work-item in MLIR, in LLVM IR and in SPIR-V."""
 
+def export_linalg(text: str, name: str, /) -> tuple[str, str]:
+    """The name of the first function, and the module in upstream MLIR."""
+
 def layout(text: str, name: str, column_major: bool, store: bool, wide_transpose: bool, /) -> str: ...
 def load(object_file: bytes, /) -> Executable: ...
 def launch(

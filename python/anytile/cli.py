@@ -19,6 +19,7 @@ from anytile.settings import POLICIES, choose_policy
 FORMATS = {
     "cpu": ("o", "llir"),
     "cuda": ("cubin", "ptx", "llir", "ttgir", "ttir"),
+    "linalg": ("mlir",),
     "reference": ("source",),
     "xe": xe.FORMATS,
 }

@@ -84,14 +84,17 @@ class HostLauncher:
         self._pack = struct.Struct(f"<{len(self.types)}Q").pack
         self._checks_bounds = checks_bounds
 
-    def __call__(
-        self, executable: _native.Executable, grid: Sequence[int], values: Sequence[Any], trace: Trace | None = None
-    ) -> dict[str, int]:
+    def pack(self, values: Sequence[Any]) -> bytes:
         if len(values) != len(self.types):
             raise TypeError(
                 f"the kernel takes {len(self.types)} arguments ({', '.join(self.types)}), not {len(values)}"
             )
-        arguments = self._pack(*[convert(value) for convert, value in zip(self._converters, values, strict=True)])
+        return self._pack(*[convert(value) for convert, value in zip(self._converters, values, strict=True)])
+
+    def __call__(
+        self, executable: _native.Executable, grid: Sequence[int], values: Sequence[Any], trace: Trace | None = None
+    ) -> dict[str, int]:
+        arguments = self.pack(values)
         memory = b""
         if self._checks_bounds:
             arrays = [value for value in values if isinstance(value, np.ndarray) or hasattr(value, "data_ptr")]

@@ -13,7 +13,7 @@ from anytile.errors import CompileError, compiling
 from anytile.host import HostLauncher, Trace, flatten
 from anytile.settings import choose_policy
 
-TARGETS = ("reference", "cpu", "cuda", "xe")
+TARGETS = ("reference", "cpu", "cuda", "xe", "linalg")
 
 
 class Kernel:
@@ -93,6 +93,17 @@ class CudaKernel(Kernel):
             self._compiled[tuple(grid)](*staged)
 
 
+class ExportedKernel(Kernel):
+    """`asm["mlir"]` is for another back end to compile."""
+
+    def __init__(self, text: str, file: str) -> None:
+        super().__init__(text, file, "linalg", None)
+        self.name, self.asm["mlir"] = _native.export_linalg(text, file)
+
+    def launch(self, grid: Sequence[int], arguments: Sequence[Any]) -> None:
+        raise ValueError('an export cannot be launched: give asm["mlir"] to a back end, or compile for "cpu"')
+
+
 def read_source(source: str | os.PathLike[str]) -> tuple[str, str]:
     """The text of some IR, and the name of its file."""
     if isinstance(source, str) and (not source or "\n" in source or "{" in source):
@@ -109,7 +120,7 @@ def read_source(source: str | os.PathLike[str]) -> tuple[str, str]:
 def compile(
     source: str | os.PathLike[str], target: str = "cpu", *, policy: str | None = None, **options: Any
 ) -> Kernel:
-    """Compiles Triton IR, given as a path or as text, for "cpu", "cuda", "xe" or the "reference" interpreter.
+    """Compiles Triton IR, given as a path or as text, for "cpu", "cuda", "xe", "linalg" or the "reference" interpreter.
 
     `policy` is as for `enable`. `options` are Triton's, such as `num_warps` and `enable_fp_fusion`. For
     "cuda", `arch` is a compute capability such as 90; the default is this machine's GPU, or 90 without one.
@@ -122,4 +133,6 @@ def compile(
     with compiling(file, text):
         if target == "cuda":
             return CudaKernel(text, file, policy, options)
+        if target == "linalg":
+            return ExportedKernel(text, file)
         return HostKernel(text, file, target, policy, options)

@@ -145,6 +145,19 @@ PyObject *compileXe(PyObject *, PyObject *args) {
                  });
 }
 
+PyObject *exportLinalg(PyObject *, PyObject *args) {
+  const char *text = nullptr, *name = nullptr;
+  Py_ssize_t length = 0;
+  if (!PyArg_ParseTuple(args, "s#s", &text, &length, &name))
+    return nullptr;
+  return attempt(
+      [&] { return exportToLinalg({StringRef(text, length), name}); },
+      [](Export &result) {
+        return Py_BuildValue("NN", toString(result.name),
+                             toString(result.text));
+      });
+}
+
 PyObject *layoutText(PyObject *, PyObject *args) {
   const char *text = nullptr, *name = nullptr;
   int isColumnMajor = 0, isStore = 0, isWide = 0;
@@ -296,6 +309,7 @@ PyMethodDef methods[] = {{"compile_cpu", compileCpu, METH_VARARGS},
                          {"interpret", makeInterpreter, METH_VARARGS},
                          {"emulate", makeEmulator, METH_VARARGS},
                          {"compile_xe", compileXe, METH_VARARGS},
+                         {"export_linalg", exportLinalg, METH_VARARGS},
                          {"layout", layoutText, METH_VARARGS},
                          {"survey_cuda", surveyCuda, METH_VARARGS},
                          {"rewrite_cuda", rewriteCuda, METH_VARARGS},

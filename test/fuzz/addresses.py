@@ -276,7 +276,7 @@ class Case:
 
     def run(self, kernel, expected):
         memory, table = self._data()
-        if kernel.target != "cpu":
+        if kernel.target not in ("cpu", "linalg"):
             kernel[(1,)](*self._arguments(memory, table))
             return memory
         for at_end in (False, True):

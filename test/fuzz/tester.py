@@ -9,7 +9,7 @@ import subprocess
 import anytile
 import numpy as np
 
-from fuzz import addresses, ops
+from fuzz import addresses, ops, stock
 from fuzz.program import simplify_op, to_text, walk
 
 FAMILIES = {"ops": ops.Case, "addresses": addresses.Case}
@@ -39,6 +39,7 @@ WAYS = {"cpu": way("cpu")} | {
     for target in ("reference", "cubin", "cuda", "xe", "spirv")
     for policy in ("pad", "split", "auto")
 }
+WAYS |= {"linalg": stock.Kernel, "linalg-O2": lambda text: stock.Kernel(text, optimise=True)}
 HOST_WAYS = ("cpu", "reference-pad", "reference-split", "reference-auto")
 UNDEFINED = "undefined"
 

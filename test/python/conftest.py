@@ -3,6 +3,8 @@
 import anytile
 import pytest
 import torch
+from anytile import _native
+from fuzz import stock
 from fuzz.tester import validate_spirv
 from gpu import Gpu
 from triton.runtime.jit import JITFunction
@@ -11,7 +13,9 @@ HAS_GPU = torch.cuda.is_available()
 HOST_WAYS = ["cpu", "reference", "reference+pad", "reference+split"]
 # "cubin" runs the legalised IR in the reference, and has stock Triton compile it for an H100.
 # "xe" runs in the emulator, and has `spirv-val` check the binary.
-WAYS = HOST_WAYS + (["cuda+auto", "cuda+pad", "cuda+split"] if HAS_GPU else ["cubin+auto"]) + ["xe+auto"]
+# "linalg" runs the export, as stock MLIR and LLVM compile it.
+WAYS = HOST_WAYS + (["cuda+auto", "cuda+pad", "cuda+split"] if HAS_GPU else ["cubin+auto"]) + ["xe+auto", "linalg"]
+STAND_INS = {"cubin": "reference", "linalg": "reference"}
 GUARD_BYTES, GUARD_VALUE = 1024, 0xFF
 
 
@@ -55,18 +59,29 @@ class Memory:
         """A kernel from IR."""
         target, _, policy = self.way.partition("+")
         check_binary(text, target, policy)
-        return anytile.compile(text, target.replace("cubin", "reference"), policy=policy or None)
+        return anytile.compile(text, STAND_INS.get(target, target), policy=policy or None)
+
+
+def _run_exports(patch):
+    def interpret(text, name, policy):
+        return stock.INTERPRET(text, name, policy)[0], stock.Executable(text)
+
+    patch.setattr(_native, "interpret", interpret)
+    patch.setattr(_native, "launch", lambda executable, x, y, z, packed, *_: executable.run((x, y, z), packed))
+    patch.setattr("anytile.cpu.driver.CpuDriver.get_current_device", lambda self: "linalg")
 
 
 def _in_way(way, monkeypatch):
     device, _, policy = way.partition("+")
     monkeypatch.delenv("ANYTILE_POLICY", raising=False)
-    anytile.enable(device.replace("cubin", "reference"), policy=policy or None)
+    anytile.enable(STAND_INS.get(device, device), policy=policy or None)
     memory, sources = Memory(way), set()
     with monkeypatch.context() as patch:
         if device in ("cubin", "xe"):
             run = JITFunction.run
             patch.setattr(JITFunction, "run", lambda *args, **kwargs: _noting(sources, run(*args, **kwargs)))
+        if device == "linalg":
+            _run_exports(patch)
         torch.manual_seed(0)
         yield memory
     anytile.disable()
@@ -92,7 +107,7 @@ def _fixture(ways):
 
 mem = _fixture(WAYS)
 host = _fixture(HOST_WAYS)
-exact = _fixture([*HOST_WAYS, "xe+auto"])
+exact = _fixture([*HOST_WAYS, "xe+auto", "linalg"])
 cpu = _fixture(["cpu"])
 reference = _fixture(["reference"])
 xe = _fixture(["xe+auto"])

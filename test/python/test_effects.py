@@ -138,6 +138,8 @@ def test_assertions_see_only_real_lanes(mem):
 
 
 def test_a_failed_assertion_names_its_line(exact):
+    if exact.way == "linalg":
+        pytest.skip("`cf.assert` aborts, so test_linalg.py runs it in another process")
     with pytest.raises(
         anytile.KernelError, match=r"test_effects.py:\d+:\d+: error: assertion failed: too far.*\n.*device_assert"
     ):

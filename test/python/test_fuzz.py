@@ -17,6 +17,8 @@ from fuzz.program import walk
         ("ops", range(20), ("cubin-pad", "cubin-split")),
         ("ops", range(150), ("spirv-auto", "xe-split")),
         ("addresses", range(300), ("spirv-auto",)),
+        ("ops", range(40), ("linalg",)),
+        ("addresses", range(40), ("linalg-O2",)),
     ],
 )
 def test_random_programs_agree(family, seeds, ways):

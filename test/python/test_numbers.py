@@ -48,6 +48,10 @@ def test_libdevice(mem, name, dtype):
         with pytest.raises(anytile.CompileError, match=r"__nv_erfinvf? is not supported on Xe"):
             apply[(1,)](x, out, 11, name)
         return
+    if mem.way == "linalg" and name in ("erfinv", "lgamma"):
+        exported = anytile.compile(apply.warmup(x, out, 11, name, grid=(1,)).asm["source"], "linalg").asm["mlir"]
+        assert f"func.func private @__nv_{name}" in exported and f"call @__nv_{name}" in exported
+        return
     apply[(1,)](x, out, 11, name)
     torch.testing.assert_close(out, getattr(torch, name)(x))
 
