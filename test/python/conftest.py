@@ -66,8 +66,13 @@ def _run_exports(patch):
     def interpret(text, name, policy):
         return stock.INTERPRET(text, name, policy)[0], stock.Executable(text)
 
+    def launch(executable, x, y, z, packed, *rest, others=_native.launch):
+        if isinstance(executable, stock.Executable):
+            return executable.run((x, y, z), packed)
+        return others(executable, x, y, z, packed, *rest)
+
     patch.setattr(_native, "interpret", interpret)
-    patch.setattr(_native, "launch", lambda executable, x, y, z, packed, *_: executable.run((x, y, z), packed))
+    patch.setattr(_native, "launch", launch)
     patch.setattr("anytile.cpu.driver.CpuDriver.get_current_device", lambda self: "linalg")
 
 

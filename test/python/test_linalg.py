@@ -193,6 +193,11 @@ def test_the_command_writes_what_stock_mlir_opt_verifies(tmp_path):
             "%y, %z = math.sincos %x : f32 tt.store %p, %z : !tt.ptr<f32>",
             "math.sincos cannot be exported",
         ),
+        (
+            "%q = tt.bitcast %p : !tt.ptr<f32> -> !tt.ptr<f8E5M2> %y = arith.constant 1.0 : f8E5M2 "
+            "%z = tt.atomic_rmw exch, relaxed, gpu, %q, %y : (!tt.ptr<f8E5M2>, f8E5M2) -> f8E5M2",
+            "an atomic on 8-bit floats",
+        ),
     ],
 )
 def test_refusals_name_their_line(body, reason):

@@ -25,11 +25,14 @@ static TypedAttr neutralOf(Block &combiner) {
   return arith::getNeutralElement(op).value_or(TypedAttr());
 }
 
-/// Whether the region of `op` may be the body of a `linalg` op.
-static bool isPureAndScalar(Operation *op) {
+/// Whether the region of `op` may be the body of a `linalg` op. A loop may not,
+/// since `linalg.reduce` prints a body of one op without that op's regions.
+static bool fitsLinalg(Operation *op) {
   auto visit = [](Operation *inner) {
-    return WalkResult(success(llvm::none_of(
-        inner->getResults(), [](Value result) { return isTile(result); })));
+    return WalkResult(success(!isa<scf::ForOp, scf::WhileOp>(inner) &&
+                              llvm::none_of(inner->getResults(), [](Value it) {
+                                return isTile(it);
+                              })));
   };
   return isMemoryEffectFree(op) &&
          !op->getRegion(0).walk(visit).wasInterrupted();
@@ -52,7 +55,7 @@ Values Exporter::emitReduce(tt::ReduceOp op) {
       return emitBlock(combiner, lanes);
     });
   };
-  if (shape[axis] == 1 || !isPureAndScalar(op)) {
+  if (shape[axis] == 1 || !fitsLinalg(op)) {
     for (Value scan : shape[axis] == 1 ? inputs : emitScan(op, axis, false))
       totals.push_back(b.reshaped(cut(scan, shape[axis] - 1, 1), kept));
   } else if (TypedAttr neutral = neutralOf(combiner)) {
@@ -107,7 +110,7 @@ Values Exporter::emitMap(tt::MapOp op) {
   for (Value result : op->getResults())
     lanes.push_back(exportedType(elementOf(result)));
   int64_t pack = op.getPack(), count = countLanes(shape);
-  if (pack == 1 && isPureAndScalar(op))
+  if (pack == 1 && fitsLinalg(op))
     return b.map(inputs, shape, lanes,
                  [&](ValueRange in) { return emitBlock(body, in); });
 

@@ -28,15 +28,11 @@ Exporter::Exporter(tt::FuncOp source)
 
 LogicalResult Exporter::run() {
   SmallVector<Type> inputs;
-  for (Type type : source.getArgumentTypes()) {
-    if (blockOf(type))
-      return emitError(source.getLoc())
-             << "a block pointer cannot be an argument of an exported function";
+  for (Type type : source.getArgumentTypes())
     inputs.push_back(
         isa<tt::PointerType>(type)
             ? UnrankedMemRefType::get(exportedType(pointeeOf(type)), 0)
             : exportedType(type));
-  }
   inputs.append(2 * kGridAxes, b.getI32Type());
   auto function = b.make<func::FuncOp>(
       source.getSymName(),
@@ -146,10 +142,6 @@ Values Exporter::emitOp(Operation *op) {
     return emitLanewise(op);
   if (std::optional<Values> results = rearrange(op))
     return *results;
-  if (llvm::any_of(op->getRegions(), [](Region &region) {
-        return !region.empty() && !region.hasOneBlock();
-      }))
-    return refuse(op, "this region's branches cannot be exported");
   auto effect = [&](auto emit, auto it) {
     (this->*emit)(it);
     return Values();
