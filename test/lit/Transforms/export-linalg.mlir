@@ -4,9 +4,9 @@
 // A constant mask leaves one fill of the rest, and one copy. The grid's sizes come before the program's ids.
 
 // CHECK-LABEL: func.func @head(
-// CHECK-SAME: %[[P:\w+]]: memref<*xf32>, %{{\w+}}: i32, %{{\w+}}: i32, %{{\w+}}: i32, %[[X:\w+]]: i32, %{{\w+}}: i32, %{{\w+}}: i32)
+// CHECK-SAME: %[[P:[a-z0-9_]+]]: memref<*xf32>, %{{[a-z0-9_]+}}: i32, %{{[a-z0-9_]+}}: i32, %{{[a-z0-9_]+}}: i32, %[[X:[a-z0-9_]+]]: i32, %{{[a-z0-9_]+}}: i32, %{{[a-z0-9_]+}}: i32)
 // CHECK: linalg.fill {{.*}} memref<2xf32, strided<[1], offset: 5>>
-// CHECK: %[[VIEW:\w+]] = memref.reinterpret_cast %[[P]] {{.*}} sizes: [5], strides: [1]
+// CHECK: %[[VIEW:[a-z0-9_]+]] = memref.reinterpret_cast %[[P]] {{.*}} sizes: [5], strides: [1]
 // CHECK: memref.copy %[[VIEW]]
 // CHECK: arith.index_cast %[[X]]
 // CHECK: bufferization.materialize_in_destination
