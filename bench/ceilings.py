@@ -32,11 +32,18 @@ def _spin(x: tl.tensor, rounds: tl.tensor, ROWS: tl.constexpr, COLUMNS: tl.const
     tl.store(x + (tl.program_id(0) + 1) * ROWS * DEPTH + rows * COLUMNS + columns, total)
 
 
+@triton.jit
+def _copy(source: tl.tensor, out: tl.tensor, BLOCK: tl.constexpr) -> None:
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + at, tl.load(source + at))
+
+
 def measure(threads: int) -> Ceilings:
     anytile.enable("cpu")
     source, out, x = torch.ones(2**23), torch.ones(2**23), torch.ones((threads + 1) * 6 * DEPTH)
     # One of these is the block of registers, at each width of vector.
     spins = {it: lambda it=it: _spin[(threads,)](x, ROUNDS, 6, it, DEPTH) for it in (16, 64)}
-    times = race({"copy": lambda: out.copy_(source), **spins})
+    copies = {"torch": lambda: out.copy_(source), "anytile": lambda: _copy[(len(out) // 4096,)](source, out, 4096)}
+    times = race({**copies, **spins})
     flops = max(2 * threads * ROUNDS * 6 * columns * DEPTH / times[columns] for columns in spins)
-    return Ceilings(2 * source.nbytes / times["copy"], flops)
+    return Ceilings(2 * source.nbytes / min(times[it] for it in copies), flops)
