@@ -17,7 +17,7 @@ import triton
 from bench import ceilings
 from bench.chart import bars
 from bench.suite import CASES, Case
-from bench.timing import race
+from bench.timing import OPENBLAS_SETTLE_SECONDS, race
 
 OURS = "anytile"
 
@@ -49,7 +49,7 @@ def measure(title: str, case: Case, limits: ceilings.Ceilings) -> tuple[float, f
             tolerance = max(1e-5, torch.finfo(right.dtype).eps)
             if not (got - right).float().norm() <= tolerance * right.float().norm():
                 raise SystemExit(f"wrong values from {name} in {title}")
-    times = race(calls)
+    times = race(calls, OPENBLAS_SETTLE_SECONDS) if case.numpy and case.flops else race(calls)
     ours, peer = times.pop(OURS), min(times, key=times.__getitem__)
     moved = (case.bytes_read or sum(it.nbytes for it in case.inputs)) + sum(it.nbytes for it in expected)
     share = (

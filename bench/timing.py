@@ -6,16 +6,16 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 ROUNDS, SECONDS_PER_ROUND = 15, 0.04
-# Longer than any thread pool keeps spinning, so that one contender's threads do not slow the next.
-SETTLE_SECONDS = 0.03
+# Longer than the thread pools keep spinning, so that one contender's threads do not slow the next.
+SETTLE_SECONDS, OPENBLAS_SETTLE_SECONDS = 0.03, 0.15
 
 
-def race(contenders: Mapping[Any, Callable[[], object]]) -> dict[Any, float]:
+def race(contenders: Mapping[Any, Callable[[], object]], settle: float = SETTLE_SECONDS) -> dict[Any, float]:
     """The median seconds for one call of each. They take turns, so that noise falls on all alike."""
     samples: dict[Any, list[float]] = {name: [] for name in contenders}
     for _ in range(ROUNDS):
         for name, call in contenders.items():
-            time.sleep(SETTLE_SECONDS)
+            time.sleep(settle)
             call()
             deadline = time.perf_counter() + SECONDS_PER_ROUND
             while (start := time.perf_counter()) < deadline:
