@@ -3,6 +3,8 @@
 
 #include "Target/Cpu/Lanewise.h"
 
+#include "Dialect/Tile/FloatFormat.h"
+
 #include <cmath>
 
 namespace anytile::cpu {
@@ -11,28 +13,14 @@ namespace {
 constexpr int kSingleFraction = 23, kSingleBias = 127;
 constexpr int64_t kSingleMagnitude = 0x7FFFFFFF;
 
-struct Format {
-  int bits;
-  int fraction;
-  int bias;
-  bool hasInfinity;
-  /// The bits of the largest finite number.
-  int64_t top;
-
-  explicit Format(Type type) {
-    const llvm::fltSemantics &semantics =
-        cast<FloatType>(type).getFloatSemantics();
-    bits = static_cast<int>(bitsOf(type));
-    fraction = static_cast<int>(APFloat::semanticsPrecision(semantics)) - 1;
-    bias = 1 - APFloat::semanticsMinExponent(semantics);
-    hasInfinity = APFloat::semanticsHasInf(semantics);
-    top = APFloat::getLargest(semantics).bitcastToAPInt().getSExtValue();
-  }
+/// A format as it relates to f32.
+struct Format : FloatFormat {
+  using FloatFormat::FloatFormat;
 
   int shift() const { return kSingleFraction - fraction; }
-  int64_t magnitude() const { return (int64_t{1} << (bits - 1)) - 1; }
+
   /// What to add to an exponent field, in its place in an f32, to change bias.
-  int64_t rebias() const {
+  int64_t rebiasToSingle() const {
     return int64_t{kSingleBias - bias} << kSingleFraction;
   }
 };
@@ -44,7 +32,7 @@ static Code decode(CodeBuilder &b, Code lanes, const Format &format) {
   Code magnitude = b.CreateAnd(word, format.magnitude());
   Code normal =
       b.reinterpret(b.CreateAdd(b.CreateShl(magnitude, format.shift()),
-                                b.integer(word, format.rebias())),
+                                b.integer(word, format.rebiasToSingle())),
                     b.getFloatTy());
   Code tiny = b.CreateFMul(
       b.CreateSIToFP(magnitude, normal->getType()),
@@ -90,7 +78,8 @@ static Code encode(CodeBuilder &b, Code single, const Format &format,
         b.CreateAdd(odd, b.integer(word, (1 << (format.shift() - 1)) - 1)));
   }
   Code code = b.CreateLShr(
-      b.CreateSub(magnitude, b.integer(word, format.rebias())), format.shift());
+      b.CreateSub(magnitude, b.integer(word, format.rebiasToSingle())),
+      format.shift());
   if (format.bias != kSingleBias) {
     Code units = b.CreateFMul(
         size, b.real(size, std::ldexp(1.0, format.bias - 1 + format.fraction)));

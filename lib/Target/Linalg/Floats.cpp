@@ -1,5 +1,7 @@
 #include "Target/Linalg/Floats.h"
 
+#include "Dialect/Tile/FloatFormat.h"
+
 #include <cmath>
 
 namespace anytile::upstream {
@@ -7,30 +9,6 @@ namespace {
 
 using Ints = arith::CmpIPredicate;
 using Reals = arith::CmpFPredicate;
-
-struct Format {
-  int bits;
-  int fraction;
-  int bias;
-  bool hasInfinity;
-  /// The bits of the largest finite number.
-  int64_t top;
-
-  explicit Format(Type type) : bits(static_cast<int>(bitsOf(type))) {
-    const llvm::fltSemantics &semantics =
-        cast<FloatType>(type).getFloatSemantics();
-    fraction = static_cast<int>(APFloat::semanticsPrecision(semantics)) - 1;
-    bias = 1 - APFloat::semanticsMinExponent(semantics);
-    hasInfinity = APFloat::semanticsHasInf(semantics);
-    top = APFloat::getLargest(semantics).bitcastToAPInt().getSExtValue();
-  }
-
-  int64_t magnitude() const { return llvm::maxIntN(bits); }
-  /// What an exponent field gains, in its place in `wide`, by changing bias.
-  int64_t rebias(const Format &wide) const {
-    return int64_t{wide.bias - bias} << wide.fraction;
-  }
-};
 
 } // namespace
 
@@ -46,7 +24,7 @@ static Value compareReal(TileBuilder &b, Reals predicate, Value x, double y) {
 /// From 8 bits to f32.
 static Value decode(TileBuilder &b, Value value) {
   Type single = b.getF32Type();
-  Format from(value.getType()), to(single);
+  FloatFormat from(value.getType()), to(single);
   Value word = b.make<arith::ExtUIOp>(b.getI32Type(), bitsOfFloat(b, value));
   Value magnitude = b.with<arith::AndIOp>(word, from.magnitude());
   Value normal = b.make<arith::BitcastOp>(
@@ -72,7 +50,7 @@ static Value decode(TileBuilder &b, Value value) {
 /// From f32 or f64 to a narrower type.
 static Value encode(TileBuilder &b, Value value, Type type, bool towardZero) {
   Type real = value.getType();
-  Format from(real), to(type);
+  FloatFormat from(real), to(type);
   int shift = from.fraction - to.fraction;
   Value word = bitsOfFloat(b, value), size = b.make<math::AbsFOp>(value);
   Value magnitude = bitsOfFloat(b, size);
