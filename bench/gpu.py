@@ -8,7 +8,7 @@ import multiprocessing
 import os
 import statistics
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import anytile
@@ -30,6 +30,15 @@ def take_side(side: str) -> None:
 
 def microseconds(call: Callable[[], Any]) -> float:
     return float(triton.testing.do_bench(call, warmup=5, rep=20, return_mode="median")) * 1000
+
+
+def take_turns(sides: Iterable[str], rounds: int, timer: Callable[[str], float]) -> dict[str, float]:
+    """The median of what `timer` gives for each side."""
+    samples: dict[str, list[float]] = {side: [] for side in sides}
+    for _, side in itertools.product(range(rounds), samples):
+        take_side(side)
+        samples[side].append(timer(side))
+    return {side: statistics.median(values) for side, values in samples.items()}
 
 
 def precompile(problem: Problem, side: str, config: Config) -> None:
@@ -62,11 +71,7 @@ def measure(problem: Problem) -> dict[str, float]:
     best = {side: tune(problem, side, tensors, expected) for side in problem.configs()}
     calls = {side: problem.bind(side, config, tensors) for side, config in best.items()}
     calls |= {"library": library} if library else {}
-    samples: dict[str, list[float]] = {side: [] for side in calls}
-    for _, (side, call) in itertools.product(range(ROUNDS), calls.items()):
-        take_side(side)
-        samples[side].append(microseconds(call))
-    times = {side: statistics.median(values) for side, values in samples.items()}
+    times = take_turns(calls, ROUNDS, lambda side: microseconds(calls[side]))
     cells = [f"{side} {time:.1f} us {times[STOCK] / time:.2f}x {best.get(side, '')}" for side, time in times.items()]
     print(f"{problem.name} {problem.size}: {'; '.join(cells)}", flush=True)
     return {side: times[STOCK] / time for side, time in times.items() if side != STOCK}

@@ -5,7 +5,6 @@ replayed on both sides from the same memory. Both take the middle one of an auto
 """
 
 import importlib
-import itertools
 import multiprocessing
 import re
 import statistics
@@ -17,7 +16,7 @@ import torch
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.jit import JITFunction
 
-from bench.gpu import microseconds, take_side
+from bench.gpu import microseconds, take_side, take_turns
 from bench.problems import STOCK, UNEDITED
 
 ROUNDS = 9
@@ -78,12 +77,9 @@ class Launch:
             raise ValueError(f"{self.function.__name__} gives other values")
         return code[0] != code[1]
 
-    def time(self) -> tuple[float, float]:
-        samples: dict[str, list[float]] = {STOCK: [], UNEDITED: []}
-        for _, side in itertools.product(range(ROUNDS), samples):
-            self.restore(side)
-            samples[side].append(microseconds(self))
-        return statistics.median(samples[STOCK]), statistics.median(samples[UNEDITED])
+    def time(self, side: str) -> float:
+        self.restore(side)
+        return microseconds(self)
 
 
 def record(op: str) -> list[Launch]:
@@ -123,7 +119,7 @@ def main() -> None:
     speeds = []
     for op in (it for it in OPS if not errors[it]):
         for launch in record(op):
-            is_changed, (stock, ours) = launch.check(), launch.time()
+            is_changed, (stock, ours) = launch.check(), take_turns((STOCK, UNEDITED), ROUNDS, launch.time).values()
             speeds.append(stock / ours)
             name = f"{op.partition(':')[2]}: {launch.function.__name__}"
             print(f"{name:<75}{stock:>8.1f} us{stock / ours:>7.2f}x  {'changed' * is_changed}", flush=True)

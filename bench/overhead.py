@@ -1,7 +1,6 @@
 """What anytile adds to compiling and to a cached launch on an NVIDIA GPU: `python -m bench.overhead`."""
 
-import itertools
-import statistics
+import functools
 import tempfile
 import time
 from collections.abc import Callable
@@ -10,15 +9,15 @@ from typing import Any
 import torch
 import triton
 
-from bench.gpu import take_side
+from bench.gpu import take_turns
 from bench.problems import STOCK, UNEDITED
 from examples.padded import grouped_matmul, padded_attention, padded_softmax
 
 SIDES = (STOCK, UNEDITED)
-LAUNCHES = 500
+LAUNCHES = 200
 
 
-def compile_seconds(kernel: Any, launch: Callable[[], Any]) -> float:
+def compile_seconds(kernel: Any, launch: Callable[[], Any], side: str) -> float:
     """A first launch, with nothing in any cache."""
     with tempfile.TemporaryDirectory() as folder, triton.knobs.cache.scope():
         triton.knobs.cache.dir = folder
@@ -28,7 +27,7 @@ def compile_seconds(kernel: Any, launch: Callable[[], Any]) -> float:
         return time.perf_counter() - start
 
 
-def launch_seconds(kernel: Any, launch: Callable[[], Any]) -> float:
+def launch_seconds(kernel: Any, launch: Callable[[], Any], side: str) -> float:
     launch()
     launch()
     torch.cuda.synchronize()
@@ -56,14 +55,8 @@ def main() -> None:
         ),
     }
     for name, case in cases.items():
-        medians = []
-        for timer, rounds in ((compile_seconds, 3), (launch_seconds, 15)):
-            samples: dict[str, list[float]] = {side: [] for side in SIDES}
-            for _, side in itertools.product(range(rounds), SIDES):
-                take_side(side)
-                samples[side].append(timer(*case))
-            medians += [statistics.median(samples[side]) for side in SIDES]
-        stock_compile, our_compile, stock_launch, our_launch = medians
+        stock_compile, our_compile = take_turns(SIDES, 3, functools.partial(compile_seconds, *case)).values()
+        stock_launch, our_launch = take_turns(SIDES, 101, functools.partial(launch_seconds, *case)).values()
         print(
             f"{name}: compile {stock_compile:.2f} s, ours {our_compile / stock_compile:.2f}x; "
             f"launch {stock_launch * 1e6:.1f} us, ours {(our_launch - stock_launch) * 1e6:+.1f} us"

@@ -34,6 +34,22 @@ def test_the_usual_matmul_wraps_only_dead_lanes(gpu, m, n, k, tile, turned):
     assert [it.lowering for it in anytile.explain(kernel).accesses] == ["tma", "tma", "vector"]
 
 
+def test_tma_does_not_need_trimming(gpu):
+    assert uses_tma(multiply(gpu, 70, 40, 40, anytile_trim=False))
+
+
+def test_a_short_loop_does_not_repay_descriptors(gpu):
+    a, b, out = (
+        gpu.whole_numbers(64, 128, dtype=torch.half),
+        gpu.whole_numbers(128, 64, dtype=torch.half),
+        gpu.floats(64, 64),
+    )
+    for k, expected in ((64, False), (128, True)):
+        kernel = gpu.launch(grouped_matmul, (1,), a, b, out, 64, 64, tl.constexpr(k), 128, 1, 64, 1, 64, 1, 64, 64, 32)
+        assert uses_tma(kernel) == expected
+        assert_same_numbers(out, a[:, :k].float() @ b[:k].float())
+
+
 def test_arguments_that_break_a_rule_get_the_pointer_version(gpu):
     assert [uses_tma(multiply(gpu, 70, 40, k)) for k in (40, 36, 56, 33)] == [True, False, True, False]
     assert "a stride is not a multiple of 16 bytes" in anytile.explain(multiply(gpu, 70, 40, 36)).notes[-1]

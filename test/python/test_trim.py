@@ -15,7 +15,7 @@ from examples.padded import padded_attention, padded_attention_backward
 
 
 def trims(kernel):
-    return [note.partition("an axis of ")[2] for note in anytile.explain(kernel).notes if "trimmed" in note]
+    return [note.partition("an axis of ")[2] for note in anytile.explain(kernel).notes if "is trimmed to" in note]
 
 
 @pytest.mark.parametrize("head,trimmed", [(40, ["64 is trimmed to 40"]), (72, ["128 is trimmed to 72"]), (112, [])])
@@ -47,11 +47,35 @@ def test_pieces_with_different_swizzles_may_share_an_address(gpu, depth, width):
     q, k, v = (gpu.put(torch.randint(-2, 3, (64, size)), torch.half) for size in (depth, depth, width))
     out = gpu.floats(64, width)
     sizes = (depth, width, triton.next_power_of_2(depth), triton.next_power_of_2(width))
-    kernel = gpu.launch(chained, (1,), q, k, v, out, *sizes)
+    kernel = gpu.launch(chained, (1,), q, k, v, out, *sizes, anytile_policy="split")
     assert_same_numbers(out, (k.float() @ q.float().T).triu() @ v.float())
     for ptx in (kernel.asm["ptx"], anytile.compile(kernel.asm["ttir"], "cuda", arch=90).asm["ptx"]):
         assert "wgmma" in ptx
         assert not re.search(r"(add\.s|or\.b)64 .*, -?\d{18,};", ptx)
+
+
+@pytest.mark.parametrize("size,is_trimmed", [(80, True), (96, False)])
+def test_with_no_loop_a_quarter_is_not_worth_trimming(gpu, size, is_trimmed):
+    x = gpu.whole_numbers(64, size, dtype=torch.half)
+    assert bool(trims(gpu.launch(chained, (1,), x, x, x, gpu.floats(64, size), size, size, 128, 128))) == is_trimmed
+
+
+@pytest.mark.parametrize("padded,is_trimmed", [(8, False), (16, True)])
+def test_a_variant_that_spills_more_gives_way(gpu, monkeypatch, padded, is_trimmed):
+    monkeypatch.setattr(stock, "spills_of", lambda kernel: 16 if settings_of(kernel).trim else padded)
+    chained.device_caches.clear()
+    x = gpu.whole_numbers(64, 72, dtype=torch.half)
+    kernel = gpu.launch(chained, (1,), x, x, x, gpu.floats(64, 72), 72, 72, 128, 128)
+    assert bool(trims(kernel)) == is_trimmed
+    assert ("spills more" in str(anytile.explain(kernel))) != is_trimmed
+
+
+def test_spills_are_read_from_the_cubin(gpu):
+    x = gpu.whole_numbers(64, 256, dtype=torch.half)
+    few, many = (
+        gpu.launch(chained, (1,), x, x, x, gpu.floats(64, 256), 16, 256, 16, 256, num_warps=warps) for warps in (1, 8)
+    )
+    assert stock.spills_of(few) > stock.spills_of(many) == 0
 
 
 def test_the_backward_pass_is_trimmed(gpu):
@@ -93,7 +117,7 @@ def compare(gpu, depth, scale, change, constant=None):
     a[0] = -a[0].abs() - 1
     b[50, 3], b[2, 5] = math.inf, math.nan
     outs = [gpu.floats(2, 64, 64) for _ in range(2)]
-    kernel = gpu.launch(product, (1,), a, b, outs[0], depth, scale, change, constant)
+    kernel = gpu.launch(product, (1,), a, b, outs[0], depth, scale, change, constant, anytile_policy="split")
     gpu.launch(product, (1,), a, b, outs[1], depth, scale, change, constant, anytile_trim=False)
     assert_same_numbers(*outs)
     return kernel

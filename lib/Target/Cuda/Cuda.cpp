@@ -20,9 +20,32 @@ static LogicalResult normalise(ModuleOp module, bool carriesScalars) {
   return success();
 }
 
-static bool hasDot(ModuleOp module) {
-  return module.walk([](tt::DotOp) { return WalkResult::interrupt(); })
+template <typename Op>
+static bool contains(Operation *root) {
+  return root->walk([](Op) { return WalkResult::interrupt(); })
       .wasInterrupted();
+}
+
+bool isLongLoop(Operation *op) {
+  constexpr uint64_t kLeastRounds = 4;
+  auto loop = dyn_cast<scf::ForOp>(op);
+  if (!loop)
+    return isa<scf::WhileOp>(op);
+  std::optional<APInt> rounds = loop.getStaticTripCount();
+  return !rounds || rounds->uge(kLeastRounds);
+}
+
+/// Two pieces cost more to load and to store than one. Saving a quarter of an
+/// axis repays that only in a loop that multiplies and does not store.
+static TrimOptions trimOptions(ModuleOp module, legalize::Policy policy,
+                               bool moderateFloats) {
+  bool isBoundByDots = false;
+  module.walk([&](Operation *op) {
+    isBoundByDots |=
+        isLongLoop(op) && contains<tt::DotOp>(op) && !contains<tt::StoreOp>(op);
+  });
+  return {policy, moderateFloats,
+          isBoundByDots || policy != legalize::Policy::Auto ? 1 : 0.75};
 }
 
 static LogicalResult specialise(tt::FuncOp kernel, const Settings &settings) {
@@ -56,12 +79,14 @@ FailureOr<Rewritten> rewrite(ModuleOp module, const Settings &settings) {
       current = *(result.module = std::move(copy));
     return true;
   };
-  bool isOdd = legalize::hasIllegalOps(module), dots = hasDot(module);
+  bool isOdd = legalize::hasIllegalOps(module),
+       dots = contains<tt::DotOp>(module);
   if (isOdd || !settings.divisors.empty())
     current = *(result.module = module.clone());
   if (settings.trim && dots && !attempt(false, [&](ModuleOp copy) {
         return !(result.trimmed =
-                     trim(copy, {settings.policy, settings.moderateFloats}))
+                     trim(copy, trimOptions(copy, settings.policy,
+                                            settings.moderateFloats)))
                     .axes.empty();
       }))
     return failure();
@@ -89,10 +114,11 @@ FailureOr<Rewritten> rewrite(ModuleOp module, const Settings &settings) {
 FailureOr<llvm::json::Object> survey(ModuleOp module, legalize::Policy policy) {
   if (!findKernel(module) || failed(normalise(module, /*carriesScalars=*/true)))
     return failure();
-  bool dots = hasDot(module);
+  bool dots = contains<tt::DotOp>(module);
   llvm::json::Array accesses = findNarrowAccesses(module), bounds;
   if (dots)
-    for (auto [number, lanes] : findBounds(module, {policy}))
+    for (auto [number, lanes] :
+         findBounds(module, trimOptions(module, policy, false)))
       bounds.push_back(llvm::json::Array{number, lanes});
   return llvm::json::Object{{"accesses", std::move(accesses)},
                             {"bounds", std::move(bounds)},

@@ -48,6 +48,9 @@ FailureOr<Rewritten> rewrite(ModuleOp module, const Settings &settings);
 /// could be wider, the products of arguments that its alignment depends on.
 FailureOr<llvm::json::Object> survey(ModuleOp module, legalize::Policy policy);
 
+/// Whether `op` is a loop that may run often enough to repay a longer set-up.
+bool isLongLoop(Operation *op);
+
 // Alignment.cpp
 
 llvm::json::Array findNarrowAccesses(ModuleOp module);

@@ -33,8 +33,9 @@ static DenseSet<Operation *> loadsBeforeAnyWrite(tt::FuncOp kernel) {
   return loads;
 }
 
-/// TMA pays in a loop that only loads tiles and multiplies them by `wgmma`. In
-/// attention it gains a few percent at some sizes, and loses ten at others.
+/// TMA pays in a long loop that only loads tiles and multiplies them by
+/// `wgmma`. In attention it gains a few percent at some sizes, and loses ten at
+/// others.
 static bool isProductLoop(Operation *loop) {
   constexpr int64_t kLeastRows = 64, kLeastColumns = 32;
   auto isLoaded = [](Value tile) {
@@ -54,7 +55,8 @@ static bool isProductLoop(Operation *loop) {
                      : op == loop || op->getNumRegions() == 0;
     return suits ? WalkResult::advance() : WalkResult::interrupt();
   });
-  return isa<scf::ForOp>(loop) && hasDot && !walk.wasInterrupted();
+  return isa<scf::ForOp>(loop) && isLongLoop(loop) && hasDot &&
+         !walk.wasInterrupted();
 }
 
 static Value emit(TileBuilder &b, const Polynomial &polynomial,

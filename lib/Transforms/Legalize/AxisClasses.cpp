@@ -252,11 +252,13 @@ Layout AxisClasses::layoutOf(Value value) const {
 }
 
 std::optional<int64_t> AxisClasses::worthTrimmingTo(Value tile, unsigned axis,
-                                                    int64_t lanes) const {
+                                                    int64_t lanes,
+                                                    double mostKept) const {
   const Class &it = classes[numberOf(tile, axis)];
   lanes = std::max(lanes, it.granule);
   if (it.granule == 0 || lanes >= it.extent ||
-      sizeOf(choose(it, lanes)) >= sizeOf(it.partition))
+      static_cast<double>(sizeOf(choose(it, lanes))) >=
+          mostKept * static_cast<double>(sizeOf(it.partition)))
     return std::nullopt;
   return lanes;
 }

@@ -35,7 +35,7 @@ public:
   /// The extent to give an axis of which only `lanes` are needed, if that would
   /// spare a dot some work.
   std::optional<int64_t> worthTrimmingTo(Value tile, unsigned axis,
-                                         int64_t lanes) const;
+                                         int64_t lanes, double mostKept) const;
   /// Each class that is not one whole piece.
   SmallVector<Report::Axis> describe() const;
 

@@ -53,7 +53,7 @@ static std::optional<int64_t> trimmedExtent(const AxisClasses &classes,
                                             Value tile, unsigned axis,
                                             int64_t lanes) {
   if (options.policy)
-    return classes.worthTrimmingTo(tile, axis, lanes);
+    return classes.worthTrimmingTo(tile, axis, lanes, options.mostKept);
   // An axis of 1 would broadcast.
   lanes = std::max<int64_t>(lanes, 2);
   return lanes < shapeOf(tile)[axis] ? std::optional(lanes) : std::nullopt;

@@ -18,6 +18,8 @@ struct TrimOptions {
   std::optional<legalize::Policy> policy;
   /// Whether float arguments may be taken to be below `kModerate` in size.
   bool moderateFloats = false;
+  /// With a policy, the pieces must come to less than this share of the axis.
+  double mostKept = 1;
 };
 
 struct Trimmed {

@@ -6,6 +6,7 @@ other arguments, still gets a variant that is right for them.
 
 import copy
 import functools
+import operator
 import threading
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
@@ -23,9 +24,7 @@ class Variant(CompiledKernel):
     dispatcher: "Dispatcher"
     descriptors: list[dict[str, Any]]
 
-    @property
-    def run(self) -> Callable[..., None]:
-        return self.dispatcher.run
+    run = property(operator.attrgetter("dispatcher.run"))
 
     @property
     def launcher(self) -> Any:
@@ -65,8 +64,8 @@ class Dispatcher:
         self._watching = len(self._variants.watched)
         source = f"""def run(x, y, z, stream, function, packed, described, enter, exit, {self._names}):
             key = ({", ".join(self._variants.watched)},)
-            launch = table.get(key) or self._find(table, key, (x, y, z), ({self._names},))
-            launch(x, y, z, stream, described, enter, exit, {self._names})"""
+            self.last, launch, function, packed = table.get(key) or self._find(table, key, (x, y, z), ({self._names},))
+            launch(x, y, z, stream, function, packed, described, enter, exit, {self._names})"""
         self.run = self._define(source, "run", table={})
 
     def name_of(self, number: int) -> str:
@@ -84,29 +83,30 @@ class Dispatcher:
                 kernel.src.signature = kernel.src.signature | dict.fromkeys(range(len(kernel.descriptors)), "nvTmaDesc")
         return kernel
 
-    def _launcher(self, choice: Choice) -> Any:
-        kernel = self.adopt(choice.kernel)
+    def _with_descriptors(self, kernel: Any, choice: Choice) -> Any:
         pointers = tuple(self._variants.expression(tensor[0]) for tensor in choice.tensors)
         if pointers not in self._launchers:
+            given = f"x, y, z, stream, function, packed, described, enter, exit, {self._names}"
             maps = "".join(f", encoders[{at}](address({pointer}))" for at, pointer in enumerate(pointers))
-            source = f"""def bind(kernel, launcher, function, packed, encoders):
-                def launch(x, y, z, stream, described, enter, exit, {self._names}):
-                    self.last = kernel
-                    launcher(x, y, z, stream, function, packed, described, enter, exit, {self._names}{maps})
-                return launch"""
+            source = f"def bind(launcher, encoders): return lambda {given}: launcher({given}{maps})"
             self._launchers[pointers] = self._define(source, "bind")
         encoders = [_encoder(*it[1:], layout) for it, layout in zip(choice.tensors, kernel.descriptors, strict=True)]
-        return self._launchers[pointers](kernel, kernel.launcher, kernel.function, kernel.packed_metadata, encoders)
+        return self._launchers[pointers](kernel.launcher, encoders)
+
+    def _entry(self, choice: Choice) -> tuple[Any, ...]:
+        kernel = self.adopt(choice.kernel)
+        launch = self._with_descriptors(kernel, choice) if choice.tensors else kernel.launcher
+        return kernel, launch, kernel.function, kernel.packed_metadata
 
     def _find(self, table: dict[Any, Any], key: Any, grid: Sequence[int], arguments: Sequence[Any]) -> Any:
         with self._lock:
             known = self._watching
-            launch = self._launcher(self._variants.choose(grid, arguments))
+            entry = self._entry(self._variants.choose(grid, arguments))
             if len(self._variants.watched) > known or len(table) >= MAX_REMEMBERED:
                 self._generate()
             elif table is self.run.__globals__["table"]:
-                table[key] = launch
-            return launch
+                table[key] = entry
+            return entry
 
 
 def compile_variant(source: Any, target: Any, options: dict[str, Any], arguments: Sequence[Any]) -> Any:

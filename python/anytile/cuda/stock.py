@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import re
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -54,6 +55,14 @@ def shared_limit() -> float:
     driver = triton.runtime.driver.active
     is_gpu = has_gpu() and driver.get_current_target().backend == "cuda"
     return compiler.max_shared_mem(driver.get_current_device()) if is_gpu else float("inf")
+
+
+def spills_of(kernel: Any) -> int:
+    """The bytes of stack that each thread needs, as the cubin states them."""
+    command = [triton.knobs.nvidia.cuobjdump.path, "--dump-resource-usage"]
+    cubin = next(path for path in kernel.metadata_group.values() if path.endswith(".cubin"))
+    usage = subprocess.run([*command, cubin], capture_output=True, text=True, check=False).stdout
+    return max(map(int, re.findall(r"STACK:(\d+)", usage)), default=0)
 
 
 def needs_legalizing(text: str) -> bool:
@@ -114,7 +123,7 @@ def rewritten(module: Any, options: Options, metadata: dict[str, Any]) -> Any:
     """The front end's module itself, if it has nothing to change or only Triton can read it."""
     text, settings, new = str(module), settings_of(options), ""
     is_odd = needs_legalizing(text)
-    if is_odd or settings.divisors or settings.tma or (settings.trim and "tt.dot " in text):
+    if is_odd or settings.divisors or settings.tma or ((settings.trim or settings.tma is None) and "tt.dot " in text):
         with compiling("<ttir>", text):
             try:
                 new, facts = rewrite(text, "<ttir>", settings)

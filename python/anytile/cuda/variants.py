@@ -109,13 +109,14 @@ class Variants:
         values = tuple(
             (number, value)
             for number, longest in (survey["bounds"] if general.trim else [])
-            if 0 < (value := self._watch(arguments, number, f"min({{}}, {longest + 1})")) <= longest
+            if 0 < (value := self._watch(arguments, number, f"{{0}} <= {longest} and {{0}}")) <= longest
         )
         if values and len(self._specialised) < MAX_SPECIALISATIONS:
             self._specialised.add(values)
         for settings in (dataclasses.replace(general, values=values),) * (values in self._specialised) + (general,):
             floats = [
-                self._watch(arguments, it, f"abs({{}}) < {MODERATE}") for it in self._facts_of(settings)["moderate"]
+                self._watch(arguments, it, f"-{MODERATE} < {{}} < {MODERATE}")
+                for it in self._facts_of(settings)["moderate"]
             ]
             settings = dataclasses.replace(settings, moderate_floats=all(abs(it) < MODERATE for it in floats))
             if self._facts_of(settings)["is_trimmed"]:
@@ -134,7 +135,7 @@ class Variants:
         return Choice(kernel, tensors if Settings.from_json(kernel.metadata.anytile_settings).tma is not False else [])
 
     def _fitting(self, settings: Settings) -> Any:
-        """The kernel for these settings or, if it fails or does not fit the device, for plainer ones."""
+        """The kernel for these settings or, if it fails, does not fit the device or spills, for plainer ones."""
         if settings not in self._kernels:
             facts, plainer = self._facts_of(settings), None
             if facts["host"]:
@@ -151,6 +152,11 @@ class Variants:
             if problem and plainer:
                 note = f"with {'TMA' if facts['host'] else 'its improvements'} the kernel {problem}, so it runs without"
                 kernel = self._fitting(dataclasses.replace(plainer, note=note))
+            elif facts["is_trimmed"] and (spills := stock.spills_of(kernel)):
+                note = "trimmed, the kernel spills more registers, so it runs padded"
+                padded = self._fitting(dataclasses.replace(settings, trim=False, tma=False, values=(), note=note))
+                if padded.metadata.shared <= stock.shared_limit() and stock.spills_of(padded) < spills:
+                    kernel = padded
             self._kernels[settings] = kernel
         return self._kernels[settings]
 

@@ -276,8 +276,8 @@ def install(undo: contextlib.ExitStack, device: str, policy: str | None) -> None
     attach(JITFunction, "_pack_args", _pack_args)
     # These two are on the path of every launch, so they take no more calls than they must.
     jit: Any = inspect.getmodule(JITFunction)
-    key = jit.compute_cache_key
-    replace(jit, "compute_cache_key", lambda cache, specialised, options: key(cache, specialised, options) + suffix)
+    key, suffixed = jit.compute_cache_key, functools.cache(lambda key: key + suffix)
+    replace(jit, "compute_cache_key", lambda cache, specialised, options: suffixed(key(cache, specialised, options)))
     replace(JITFunction, "run", _run(JITFunction.run, device == "cuda"))
 
     # The entry point registers this too, but only in an installed package.
