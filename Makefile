@@ -5,6 +5,7 @@ BIN := .venv/bin
 BUILD := build/cmake
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 CXX_FILES := $(shell find lib python/native test/unit -name '*.cpp' -o -name '*.h')
+C_FILES := $(wildcard test/fuzz/*.c)
 BUILD_INPUTS := $(CXX_FILES) $(shell find lib cmake test/unit -name '*.td' -o -name '*.cmake' -o -name CMakeLists.txt) \
                 CMakeLists.txt pyproject.toml
 
@@ -23,15 +24,16 @@ test: install
 	@$(BIN)/pytest -q -n auto
 
 lint: install
-	@$(LLVM)/bin/clang-format --dry-run --Werror $(CXX_FILES)
+	@$(LLVM)/bin/clang-format --dry-run --Werror $(CXX_FILES) $(C_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	@echo "==> clang-tidy"
 	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -n 1 -P "$$(nproc)" $(LLVM)/bin/clang-tidy --quiet -p $(BUILD)
+	@$(LLVM)/bin/clang-tidy --quiet $(C_FILES) --
 
 format: .venv/.ready
-	@$(LLVM)/bin/clang-format -i $(CXX_FILES)
+	@$(LLVM)/bin/clang-format -i $(CXX_FILES) $(C_FILES)
 	$(BIN)/ruff check --fix-only --quiet
 	$(BIN)/ruff format --quiet
 

@@ -41,8 +41,9 @@ def _compile_seconds(kernel: Any) -> float:
 
 
 def main() -> None:
-    for title, one, two in zip(COMPUTE_BOUND, _seconds_with(1), _seconds_with(2), strict=True):
-        print(f"{title}: two threads are {one / two:.2f}x as fast as one")
+    turns = [[one / two for one, two in zip(_seconds_with(1), _seconds_with(2), strict=True)] for _ in range(5)]
+    for title, *gains in zip(COMPUTE_BOUND, *turns, strict=True):
+        print(f"{title}: two threads are {statistics.median(gains):.2f}x as fast as one")
     x = torch.zeros(16)
     tiles = {
         "softmax": [padded_softmax.warmup(x, x, 1000 * it, 1024 * it, grid=(1,)) for it in (1, 64)],
@@ -52,10 +53,18 @@ def main() -> None:
         print(f"{name}: a tile 64 times as large compiles in {_compile_seconds(large) / _compile_seconds(small):.2f}x")
     times = race({rows: _call(suite.softmax(rows)) for rows in (4096, 40960)})
     print(f"softmax: ten times the rows take {times[40960] / times[4096]:.1f}x")
-    kernel = layers.add[(1,)](x, x, x, 16, 16)
-    ours = functools.partial(kernel.run, 1, 1, 1, 0, kernel.function, (), None, None, None, x, x, x, 16, 16)
-    times = race({"whole": lambda: layers.add[(1,)](x, x, x, 16, 16), "ours": ours})
-    print(f"a cached launch takes {times['whole'] * 1e6:.1f} us, of which {times['ours'] * 1e6:.1f} are anytile's")
+    for function, arguments in (
+        (layers.add, (x, x, x, 16, 16)),
+        (layers.layer_norm, (x, x, x, x, 12, 16)),
+        (grouped_matmul, (x, x, x, *[2] * 12)),
+    ):
+        whole = functools.partial(function[(1,)], *arguments)
+        kernel = whole()
+        ours = functools.partial(kernel.run, 1, 1, 1, 0, kernel.function, (), None, None, None, *arguments)
+        times = race({"whole": whole, "ours": ours})
+        print(
+            f"{kernel.name}: a cached launch takes {times['whole'] * 1e6:.1f} us, of which {times['ours'] * 1e6:.1f} are anytile's"
+        )
 
 
 if __name__ == "__main__":

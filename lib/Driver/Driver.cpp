@@ -25,8 +25,8 @@ FailureOr<Interface> interfaceOf(ModuleOp module) {
   return interface;
 }
 
-llvm::Expected<CpuKernel> compileForCpu(Source source, bool contract,
-                                        const ByArgument &values) {
+llvm::Expected<CpuKernel> compileForCpu(Source source,
+                                        const cpu::Settings &settings) {
   Compilation compilation(source);
   ModuleOp module = compilation.getModule();
   if (!module || failed(prepareForAnalysis(module)))
@@ -34,8 +34,7 @@ llvm::Expected<CpuKernel> compileForCpu(Source source, bool contract,
   FailureOr<Interface> interface = interfaceOf(module);
   if (failed(interface))
     return compilation.takeError();
-  FailureOr<cpu::Output> output =
-      cpu::compile(findKernel(module), contract, values);
+  FailureOr<cpu::Output> output = cpu::compile(findKernel(module), settings);
   if (failed(output))
     return compilation.takeError();
   return CpuKernel{std::move(*interface), std::move(*output)};

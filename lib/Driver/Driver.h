@@ -38,8 +38,8 @@ struct ReferenceKernel {
   std::unique_ptr<Executable> executable;
 };
 
-llvm::Expected<CpuKernel> compileForCpu(Source source, bool contract,
-                                        const ByArgument &values);
+llvm::Expected<CpuKernel> compileForCpu(Source source,
+                                        const cpu::Settings &settings);
 
 /// With a policy, the interpreter runs the legalised kernel, with its padding
 /// poisoned.
@@ -90,9 +90,7 @@ llvm::Expected<ReferenceKernel> emulate(Source source,
 llvm::Expected<std::string> describeLayout(Source source, bool isColumnMajor,
                                            bool isStore, bool wideTranspose);
 
-/// The CPU has no settings.
-using ExplainedTarget =
-    std::variant<std::monostate, cuda::Settings, XeSettings>;
+using ExplainedTarget = std::variant<cpu::Settings, cuda::Settings, XeSettings>;
 
 /// A report in JSON.
 llvm::Expected<std::string> explain(Source source,

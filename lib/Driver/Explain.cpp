@@ -95,6 +95,13 @@ struct Decisions {
   DenseMap<Location, std::string> notByTma;
   json::Array notes;
 
+  void note(const Trimmed &trimmed) {
+    for (auto [location, before, after] : trimmed.axes)
+      notes.push_back(llvm::formatv("{0}: an axis of {1} is trimmed to {2}",
+                                    lineOf(location), before, after)
+                          .str());
+  }
+
   LogicalResult decide(ModuleOp module, const cuda::Settings &settings) {
     FailureOr<cuda::Rewritten> result = cuda::rewrite(module, settings);
     if (failed(result))
@@ -107,10 +114,7 @@ struct Decisions {
     for (const auto &[location, reason] : result->raised.loads)
       if (!reason.empty())
         notByTma[location] = reason;
-    for (auto [location, before, after] : result->trimmed.axes)
-      notes.push_back(llvm::formatv("{0}: an axis of {1} is trimmed to {2}",
-                                    lineOf(location), before, after)
-                          .str());
+    note(result->trimmed);
     return success();
   }
 
@@ -130,13 +134,16 @@ struct Decisions {
   }
 
   /// The CPU reads a slice where it lies, and copies the part that it inserts.
-  LogicalResult decide(ModuleOp module, std::monostate) {
+  LogicalResult decide(ModuleOp module, const cpu::Settings &settings) {
     if (failed(prepareForAnalysis(module)))
       return failure();
     module.walk([&](Operation *op) {
       if (isa<tile::SliceOp, tile::InsertOp>(op))
         pieces.slices.push_back({op->getLoc(), isa<tile::InsertOp>(op)});
     });
+    for (tt::FuncOp kernel : module.getOps<tt::FuncOp>())
+      if (llvm::hasSingleElement(module.getOps<tt::FuncOp>()))
+        note(cpu::dropPadding(kernel, settings.values));
     return success();
   }
 

@@ -6,7 +6,7 @@ class Executable: ...
 # An interface is a kernel's name, and its argument types joined by semicolons.
 
 def compile_cpu(
-    text: str, name: str, contract: bool, values: bytes = b"", /
+    text: str, name: str, contract: bool, values: bytes = b"", arch: str = "", /
 ) -> tuple[tuple[str, str], bytes, str, str]:
     """The interface, an object file, the LLVM IR that it came from, and each bound as `argument:longest`.
 
@@ -19,7 +19,8 @@ def rewrite_cuda(text: str, name: str, settings: str, /) -> tuple[str, str]:
     """The new text, and what the launcher must know of it, in JSON."""
 
 def explain_cuda(text: str, name: str, settings: str, /) -> str: ...
-def explain(text: str, name: str, policy: str | None, xe: tuple[int, bool] = ..., /) -> str: ...
+def explain_cpu(text: str, name: str, values: bytes, /) -> str: ...
+def explain_xe(text: str, name: str, policy: str | None, xe: tuple[int, bool], /) -> str: ...
 def emulate(
     text: str, name: str, policy: str | None, xe: tuple[int, bool], /
 ) -> tuple[tuple[str, str], Executable]: ...
@@ -31,6 +32,9 @@ def export_linalg(text: str, name: str, /) -> tuple[str, str]:
 
 def layout(text: str, name: str, column_major: bool, store: bool, wide_transpose: bool, /) -> str: ...
 def load(object_file: bytes, /) -> Executable: ...
+def pack(kinds: bytes, values: tuple[object, ...], /) -> bytes | None:
+    """Each kind is `p`, `i`, `l` or `f`: a pointer, i32, i64 or f32. None unless every value is of the usual type."""
+
 def launch(
     executable: Executable,
     x: int,

@@ -1,7 +1,7 @@
 """NumPy arrays and PyTorch tensors as kernel arguments."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,17 @@ def span_of(array: Any) -> tuple[int, int]:
     return first + sum(min(reach, 0) for reach in reaches), first + sum(max(reach, 0) for reach in reaches) + size
 
 
+def ranges_of(arrays: Iterable[Any]) -> list[list[int]]:
+    """The spans of some arrays in order, with those that overlap joined."""
+    ranges: list[list[int]] = []
+    for begin, end in sorted(map(span_of, arrays)):
+        if ranges and begin <= ranges[-1][1]:
+            ranges[-1][1] = max(ranges[-1][1], end)
+        else:
+            ranges.append([begin, end])
+    return ranges
+
+
 def _convert(value: Any, wrap: Callable[[Any], Any]) -> Any:
     if isinstance(value, np.ndarray):
         return wrap(value)
@@ -76,14 +87,8 @@ def on_gpu(arguments: Any) -> Iterator[Any]:
 
     arrays: list[Any] = []
     _convert(arguments, arrays.append)
-    ranges: list[list[int]] = []
-    for begin, end in sorted(map(span_of, arrays)):
-        if ranges and begin <= ranges[-1][1]:
-            ranges[-1][1] = max(ranges[-1][1], end)
-        else:
-            ranges.append([begin, end])
     copies = []
-    for begin, end in ranges:
+    for begin, end in ranges_of(arrays):
         host = torch.from_numpy(np.ctypeslib.as_array((ctypes.c_uint8 * (end - begin)).from_address(begin)))
         copies.append((begin, host, host.cuda()))
 

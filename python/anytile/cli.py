@@ -116,7 +116,7 @@ def _parser() -> argparse.ArgumentParser:
         required=True,
         help="its suffix picks the format: .o or .ll; .cubin, .ptx, .ttgir or .ttir; .spv or .mlir",
     )
-    compile.add_argument("--arch", type=int, help="a compute capability, such as 90")
+    compile.add_argument("--arch", help="a compute capability such as 90, or a processor such as neoverse-n1")
     compile.add_argument("--num-stages", type=int)
 
     explain.add_argument("--json", action="store_true")

@@ -15,6 +15,8 @@ from anytile.errors import KernelError, quote_source
 
 Trace = Callable[[str, str, tuple[int, int, int], bytes], None]
 
+_USUAL_KINDS = dict(zip(("*", "i32", "i64", "f32"), b"pilf", strict=True))
+
 
 def _pointer(value: Any) -> int:
     if value is None or isinstance(value, int):
@@ -81,6 +83,7 @@ class HostLauncher:
     def __init__(self, argument_types: str, *, checks_bounds: bool) -> None:
         self.types = argument_types.split(";") if argument_types else []
         self._converters = [_converter(kind) for kind in self.types]
+        self._kinds = bytes(_USUAL_KINDS.get("*" if kind[0] == "*" else kind, 0) for kind in self.types)
         self._pack = struct.Struct(f"<{len(self.types)}Q").pack
         self._checks_bounds = checks_bounds
 
@@ -94,7 +97,7 @@ class HostLauncher:
     def __call__(
         self, executable: _native.Executable, grid: Sequence[int], values: Sequence[Any], trace: Trace | None = None
     ) -> dict[str, int]:
-        arguments = self.pack(values)
+        arguments = _native.pack(self._kinds, tuple(values)) or self.pack(values)
         memory = b""
         if self._checks_bounds:
             arrays = [value for value in values if isinstance(value, np.ndarray) or hasattr(value, "data_ptr")]

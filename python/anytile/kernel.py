@@ -51,10 +51,14 @@ class Kernel:
 class HostKernel(Kernel):
     def __init__(self, text: str, file: str, target: str, policy: str | None, options: dict[str, Any]) -> None:
         super().__init__(text, file, target, policy)
+        self._arch = str(options.get("arch") or "") if target == "cpu" else ""
         if target == "cpu":
             contract = options.get("enable_fp_fusion", True)
-            (self.name, types), self.asm["o"], self.asm["llir"], _ = _native.compile_cpu(text, file, contract)
-            self._executable = _native.load(self.asm["o"])
+            (self.name, types), self.asm["o"], self.asm["llir"], _ = _native.compile_cpu(
+                text, file, contract, b"", self._arch
+            )
+            if not self._arch:
+                self._executable = _native.load(self.asm["o"])
         elif target == "xe":
             self.xe_options = xe.options_of(options)
             (self.name, types), self._executable = _native.emulate(text, file, policy, self.xe_options)
@@ -65,6 +69,10 @@ class HostKernel(Kernel):
         self.argument_types = self._launcher.types
 
     def launch(self, grid: Sequence[int], arguments: Sequence[Any], trace: Trace | None = None) -> None:
+        if self._arch:
+            raise ValueError(
+                f"a kernel compiled with arch={self._arch!r} is for another machine: leave `arch` out to launch it"
+            )
         values = [value for argument in arguments for value in flatten(argument)]
         for position, (kind, value) in enumerate(zip(self.argument_types, values, strict=False)):
             wanted = re.fullmatch(r"\*b?([if])(\d+).*", kind)
@@ -124,6 +132,7 @@ def compile(
 
     `policy` is as for `enable`. `options` are Triton's, such as `num_warps` and `enable_fp_fusion`. For
     "cuda", `arch` is a compute capability such as 90; the default is this machine's GPU, or 90 without one.
+    For "cpu", `arch` is LLVM's name for another processor, such as "neoverse-n1", and the kernel cannot be launched.
     For "xe", `wide_transpose=True` allows the transposing load of 32 rows.
     """
     if target not in TARGETS:

@@ -103,11 +103,16 @@ class Report:
     __repr__ = __str__
 
 
-def explain_text(text: str, file: str, target: str, policy: str | None, xe_options: tuple[int, bool]) -> Report:
+def explain_text(
+    text: str, file: str, target: str, policy: str | None, xe_options: tuple[int, bool], values: bytes = b""
+) -> Report:
     with compiling(file, text):
         if target == "cuda":
             return _report(_native.explain_cuda(text, file, Settings(policy or "auto").to_json()))
-        return _report(_native.explain(text, file, policy, *([xe_options] if target == "xe" else [])))
+        if target == "xe":
+            return _report(_native.explain_xe(text, file, policy, xe_options))
+        report = _report(_native.explain_cpu(text, file, values))
+        return report if target == "cpu" else dataclasses.replace(report, notes=[])
 
 
 def _explain_variant(kernel: Any) -> Report:
@@ -145,6 +150,6 @@ def explain(kernel: Any) -> Report:
     metadata = kernel.metadata
     if metadata.target.backend == "cuda":
         return _explain_variant(kernel)
-    return explain_text(
-        kernel.asm["source"], kernel.name, metadata.device, metadata.policy, (metadata.num_warps, False)
-    )
+    values = kernel.run.variants.last if hasattr(metadata, "bounds") else b""
+    xe_options = (metadata.num_warps, False)
+    return explain_text(kernel.asm["source"], kernel.name, metadata.device, metadata.policy, xe_options, values)

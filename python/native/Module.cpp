@@ -1,8 +1,7 @@
 // `anytile._native`, whose functions `_native.pyi` describes. Each releases the
 // GIL while it works.
 
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
+#include "Bridge.h"
 
 #include "Driver/Driver.h"
 #include "Runtime/ThreadPool.h"
@@ -13,37 +12,9 @@
 #include <cstring>
 
 using namespace anytile;
+using namespace anytile::python;
 
 namespace {
-
-constexpr const char *kCapsuleName = "anytile.Executable";
-PyObject *nativeError = nullptr;
-
-template <typename Work>
-auto withoutGil(Work work) {
-  PyThreadState *state = PyEval_SaveThread();
-  auto result = work();
-  PyEval_RestoreThread(state);
-  return result;
-}
-
-PyObject *toString(StringRef text) {
-  return PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace");
-}
-
-PyObject *toBytes(ArrayRef<uint64_t> words) {
-  return PyBytes_FromStringAndSize(reinterpret_cast<const char *>(words.data()),
-                                   std::ssize(words) *
-                                       Py_ssize_t{sizeof(uint64_t)});
-}
-
-PyObject *raise(StringRef message) {
-  if (PyObject *text = toString(message)) {
-    PyErr_SetObject(nativeError, text);
-    Py_DECREF(text);
-  }
-  return nullptr;
-}
 
 /// Runs `work`, and converts its result or raises its error.
 template <typename Work, typename Convert>
@@ -98,21 +69,27 @@ struct Request {
   }
 };
 
-PyObject *compileCpu(PyObject *, PyObject *args) {
-  const char *text = nullptr, *name = nullptr, *pairs = nullptr;
-  Py_ssize_t length = 0, bytes = 0;
-  int contract = 0;
-  if (!PyArg_ParseTuple(args, "s#sp|y#", &text, &length, &name, &contract,
-                        &pairs, &bytes))
-    return nullptr;
+/// From pairs of i64.
+ByArgument toValues(const char *pairs, Py_ssize_t bytes) {
   ByArgument values;
   for (std::array<int64_t, 2> pair{};
        std::cmp_greater_equal(bytes, sizeof(pair)); bytes -= sizeof(pair)) {
     std::memcpy(pair.data(), pairs + bytes - sizeof(pair), sizeof(pair));
     values[pair[0]] = pair[1];
   }
+  return values;
+}
+
+PyObject *compileCpu(PyObject *, PyObject *args) {
+  const char *text = nullptr, *name = nullptr, *pairs = nullptr, *arch = "";
+  Py_ssize_t length = 0, bytes = 0;
+  int contract = 0;
+  if (!PyArg_ParseTuple(args, "s#sp|y#s", &text, &length, &name, &contract,
+                        &pairs, &bytes, &arch))
+    return nullptr;
+  cpu::Settings settings{contract != 0, toValues(pairs, bytes), arch};
   Source source{llvm::StringRef(text, length), name};
-  return attempt([&] { return compileForCpu(source, contract, values); },
+  return attempt([&] { return compileForCpu(source, settings); },
                  [](CpuKernel &kernel) {
                    std::string bounds;
                    for (auto [number, lanes] : kernel.output.bounds)
@@ -215,17 +192,25 @@ PyObject *explainCuda(PyObject *, PyObject *args) {
   return forCuda(args, explain, toString);
 }
 
-PyObject *explainText(PyObject *, PyObject *args) {
-  Request request;
-  if (!request.parse(args, true))
+PyObject *explainCpu(PyObject *, PyObject *args) {
+  const char *text = nullptr, *name = nullptr, *pairs = nullptr;
+  Py_ssize_t length = 0, bytes = 0;
+  if (!PyArg_ParseTuple(args, "s#sy#", &text, &length, &name, &pairs, &bytes))
     return nullptr;
   return attempt(
       [&] {
-        return explain(request.source, request.xe
-                                           ? ExplainedTarget(request.forXe())
-                                           : ExplainedTarget());
+        return explain({StringRef(text, length), name},
+                       cpu::Settings{.values = toValues(pairs, bytes)});
       },
       toString);
+}
+
+PyObject *explainXe(PyObject *, PyObject *args) {
+  Request request;
+  if (!request.parse(args, true))
+    return nullptr;
+  return attempt([&] { return explain(request.source, request.forXe()); },
+                 toString);
 }
 
 PyObject *load(PyObject *, PyObject *args) {
@@ -235,64 +220,6 @@ PyObject *load(PyObject *, PyObject *args) {
     return nullptr;
   return attempt([&] { return cpu::loadObject(StringRef(object, length)); },
                  toCapsule);
-}
-
-template <typename T>
-SmallVector<T, 32> unpack(const char *bytes, Py_ssize_t length) {
-  SmallVector<T, 32> items(length / sizeof(T));
-  std::memcpy(items.data(), bytes, items.size_in_bytes());
-  return items;
-}
-
-PyObject *launch(PyObject *, PyObject *args) {
-  PyObject *capsule = nullptr, *trace = Py_None;
-  int x = 0, y = 0, z = 0;
-  const char *argumentBytes = nullptr, *memoryBytes = nullptr;
-  Py_ssize_t argumentLength = 0, memoryLength = 0;
-  if (!PyArg_ParseTuple(args, "Oiiiy#y#|O", &capsule, &x, &y, &z,
-                        &argumentBytes, &argumentLength, &memoryBytes,
-                        &memoryLength, &trace))
-    return nullptr;
-  auto *executable =
-      static_cast<Executable *>(PyCapsule_GetPointer(capsule, kCapsuleName));
-  if (!executable)
-    return nullptr;
-  auto arguments = unpack<uint64_t>(argumentBytes, argumentLength);
-  auto memory = unpack<Extent>(memoryBytes, memoryLength);
-  if (arguments.size() != executable->argumentCount())
-    return PyErr_Format(PyExc_TypeError,
-                        "the kernel takes %zu arguments, not %zu",
-                        executable->argumentCount(), arguments.size());
-  if (std::min({x, y, z}) < 0)
-    return PyErr_Format(PyExc_ValueError,
-                        "a grid cannot be negative: (%d, %d, %d)", x, y, z);
-  std::vector<Touch> touches;
-  std::map<std::string, uint64_t> counts;
-  std::string error = withoutGil([&] {
-    return executable->run({{x, y, z},
-                            arguments,
-                            memory,
-                            trace == Py_None ? nullptr : &touches,
-                            &counts});
-  });
-  for (const Touch &touch : touches) {
-    PyObject *done = PyObject_CallFunction(
-        trace, "Ns(iii)N", toString(touch.location), touch.op, touch.program[0],
-        touch.program[1], touch.program[2], toBytes(touch.addresses));
-    if (!done)
-      return nullptr;
-    Py_DECREF(done);
-  }
-  if (!error.empty())
-    return raise(error);
-  PyObject *table = PyDict_New();
-  for (const auto &[name, count] : counts) {
-    PyObject *number = table ? PyLong_FromUnsignedLongLong(count) : nullptr;
-    if (!number || PyDict_SetItemString(table, name.c_str(), number) < 0)
-      Py_CLEAR(table);
-    Py_XDECREF(number);
-  }
-  return table;
 }
 
 PyObject *hostCpu(PyObject *, PyObject *) {
@@ -329,8 +256,10 @@ PyMethodDef methods[] = {{"compile_cpu", compileCpu, METH_VARARGS},
                          {"survey_cuda", surveyCuda, METH_VARARGS},
                          {"rewrite_cuda", rewriteCuda, METH_VARARGS},
                          {"explain_cuda", explainCuda, METH_VARARGS},
-                         {"explain", explainText, METH_VARARGS},
+                         {"explain_cpu", explainCpu, METH_VARARGS},
+                         {"explain_xe", explainXe, METH_VARARGS},
                          {"load", load, METH_VARARGS},
+                         {"pack", pack, METH_VARARGS},
                          {"launch", launch, METH_VARARGS},
                          {"host_cpu", hostCpu, METH_NOARGS},
                          {"opt_main", optMain, METH_VARARGS},

@@ -9,7 +9,7 @@ import subprocess
 import anytile
 import numpy as np
 
-from fuzz import addresses, ops, padded, stock
+from fuzz import addresses, foreign, ops, padded, stock
 from fuzz.program import simplify_op, to_text, walk
 
 FAMILIES = {"ops": ops.Case, "addresses": addresses.Case, "padded": padded.Case}
@@ -40,6 +40,7 @@ WAYS = {"cpu": way("cpu")} | {
     for policy in ("pad", "split", "auto")
 }
 WAYS |= {"linalg": stock.Kernel, "linalg-O2": lambda text: stock.Kernel(text, optimise=True)}
+WAYS |= {"neon": foreign.Neon, "avx512": foreign.Avx512}
 HOST_WAYS = ("cpu", "reference-pad", "reference-split", "reference-auto")
 UNDEFINED = "undefined"
 

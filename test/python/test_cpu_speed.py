@@ -1,6 +1,7 @@
 """What makes GPU-style kernels fast on the CPU must leave their values as they were."""
 
 import math
+import re
 
 import anytile
 import pytest
@@ -22,7 +23,7 @@ def test_each_kernel_of_the_benchmark_is_right(cpu, title):
 
 
 def lengths_compiled(kernel):
-    return [known[1] for known in kernel.run._variants._executables]
+    return [known[1] for known in kernel.run.variants._executables]
 
 
 def test_a_padded_softmax_keeps_its_infinite_rows(cpu):
@@ -61,6 +62,23 @@ def test_run_time_lengths_are_compiled_up_to_a_cap(cpu):
     assert lengths_compiled(kernel) == widths[: variants.MAX_VARIANTS]
 
 
+def test_explain_shows_what_was_trimmed(cpu):
+    x = torch.ones(256, 50)
+    for kernel in (padded_softmax[(1,)](x, x, 50, 64), layers.cumsum[(256,)](x, x, 50, 64)):
+        assert "an axis of 64 is trimmed to 50" in str(anytile.explain(kernel))
+
+
+def test_scratch_memory_depends_only_on_the_tile(cpu):
+    def scratch(size, tile):
+        x = torch.ones(size, size)
+        kernel = grouped_matmul.warmup(x, x, x, *[tl.constexpr(size)] * 3, *[size, 1] * 3, *[tile] * 3, grid=(1,))
+        code = anytile.compile(kernel.asm["source"], "cpu").asm["llir"]
+        assert not re.search(r"alloca .*, i\d+ %|@malloc", code)
+        return int(re.search(r"@anytile_sizes = .* \[i64 (\d+),", code)[1])
+
+    assert scratch(256, 64) == scratch(2560, 64) < scratch(256, 128)
+
+
 def test_a_small_launch_is_not_worth_a_compilation(cpu):
     layers.cumsum.device_caches.clear()
     x, out = torch.ones(2, 50), torch.empty(2, 50)
@@ -74,6 +92,30 @@ def test_stores_that_go_around_the_cache_take_any_alignment(cpu, start, count, d
     x, out = torch.rand(count, dtype=dtype), torch.zeros(count + 16, dtype=dtype)
     layers.add[(triton.cdiv(count, 1024),)](x, x, out[start:], count, 1024)
     assert torch.equal(out, torch.nn.functional.pad(x + x, (start, 16 - start)))
+
+
+@pytest.mark.parametrize("pitch,apart", [(80, 40), (96, 40), (81, 40), (96, 48), (64, 40), (40, 40), (80, -40)])
+@pytest.mark.parametrize("programs,in_place", [(1, False), (1, True), (9000, False)])
+def test_two_stores_may_write_the_halves_of_each_row(cpu, pitch, apart, programs, in_place):
+    @triton.jit
+    def kernel(source, out, pitch, apart):
+        at = 64 + tl.program_id(0) * 832 + tl.arange(0, 8)[:, None] * pitch + tl.arange(0, 40)[None, :]
+        x, y = tl.load(source + at), tl.load(source + at + apart)
+        tl.store(out + at, x - y)
+        tl.store(out + at + apart, x + y)
+
+    source = torch.randn(programs * 832 + 64)
+    out = source if in_place else torch.zeros_like(source)
+    expected = out.clone()
+    x, y, left, right = (
+        it.as_strided((programs, 8, 40), (832, pitch, 1), 64 + shift)
+        for it in (source, expected)
+        for shift in (0, apart)
+    )
+    left.copy_(x - y)
+    right.copy_(x + y)
+    kernel[(programs,)](source, out, pitch, apart)
+    assert torch.equal(out, expected)
 
 
 @pytest.mark.parametrize("rows", [7, 8, 13, 14, 20, 26, 128])

@@ -51,8 +51,9 @@ Codes Emitter::reduceLine(tt::ReduceOp op, const Lanes &line) {
           ? std::min<uint64_t>(kChains * vectorWidth(), llvm::bit_floor(extent))
           : 1;
   auto take = [&](Code first, unsigned count) {
-    Codes vectors =
-        evaluateAll(op.getSrcs(), line.with(line.axis, first).narrowed(count));
+    Lanes lanes = line.with(line.axis, first).narrowed(count);
+    fetchAhead(lanes);
+    Codes vectors = evaluateAll(op.getSrcs(), lanes);
     return inOrder ? fold(op, vectors, true) : vectors;
   };
   unsigned rest = extent % width;

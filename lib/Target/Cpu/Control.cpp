@@ -4,6 +4,7 @@
 #include "Target/Cpu/Emitter.h"
 
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace anytile::cpu {
 
@@ -161,6 +162,7 @@ void Emitter::emitOp(Operation *op) {
   if (isBarrier(op) || isAssumption(op) ||
       (op->getNumResults() == 1 && plan.isRecipe(op->getResult(0))))
     return;
+  llvm::SaveAndRestore guesses(nextTiles, guessNextTiles(op));
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](scf::ForOp it) { emitFor(it); })
       .Case([&](scf::WhileOp it) { emitWhile(it); })
@@ -175,7 +177,12 @@ void Emitter::emitOp(Operation *op) {
         if (!plan.streamed.contains(it))
           emitLoad(it);
       })
-      .Case([&](tile::StoreOp it) { emitStore(it); })
+      .Case([&](tile::StoreOp it) {
+        if (tile::StoreOp left = plan.leftOf.lookup(it))
+          emitStorePair(left, it);
+        else if (!plan.waiting.contains(it))
+          emitStore(it);
+      })
       .Case([&](tt::LoadOp it) {
         emitGatherLoad(it, it.getPtr(), it.getMask(), it.getOther());
       })
@@ -200,6 +207,7 @@ void Emitter::emitOp(Operation *op) {
         for (Value result : op->getResults()) {
           auto produce = [&](const Lanes &lanes) {
             Memo memo;
+            fetchAhead(lanes);
             return compute(result, lanes, memo);
           };
           if (!plan.isRecipe(result))

@@ -7,16 +7,16 @@
 
 namespace anytile::cpu {
 
-/// Takes off what padding it can, and returns the arguments whose values might
-/// take off more.
-static ByArgument dropPadding(tt::FuncOp kernel, const ByArgument &values) {
+static bool hasMasks(ModuleOp module) {
+  auto visit = [](arith::CmpIOp op) {
+    return isTile(op) ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return module.walk(visit).wasInterrupted();
+}
+
+Trimmed dropPadding(tt::FuncOp kernel, const ByArgument &values) {
   auto module = kernel->getParentOfType<ModuleOp>();
-  if (!module
-           .walk([](arith::CmpIOp op) {
-             return isTile(op) ? WalkResult::interrupt()
-                               : WalkResult::advance();
-           })
-           .wasInterrupted())
+  if (!hasMasks(module))
     return {};
   if (!values.empty()) {
     assumeValues(kernel, values);
@@ -24,23 +24,23 @@ static ByArgument dropPadding(tt::FuncOp kernel, const ByArgument &values) {
   }
   separateEqualTails(module);
   removeRedundancy(module);
-  trim(module, {});
-  ByArgument bounds = findBounds(module, {});
-  removeRedundancy(module);
-  return bounds;
+  return trim(module, {});
 }
 
-FailureOr<Output> compile(tt::FuncOp kernel, bool contract,
-                          const ByArgument &values) {
+FailureOr<Output> compile(tt::FuncOp kernel, const Settings &settings) {
   auto report = [&](llvm::Error error) {
     return emitError(kernel.getLoc()) << toString(std::move(error));
   };
-  llvm::Expected<Machine> machine = Machine::host();
+  llvm::Expected<Machine> machine =
+      settings.arch.empty() ? Machine::host() : Machine::named(settings.arch);
   if (!machine)
     return report(machine.takeError());
   auto source = kernel->getParentOfType<ModuleOp>();
   Output output;
-  output.bounds = dropPadding(kernel, values);
+  dropPadding(kernel, settings.values);
+  if (hasMasks(source))
+    output.bounds = findBounds(source, {});
+  removeRedundancy(source);
   source.walk(widenDot);
   lowerAccesses(source);
   simplify(source);
@@ -51,7 +51,7 @@ FailureOr<Output> compile(tt::FuncOp kernel, bool contract,
   context.setDiscardValueNames(true);
   llvm::Module module(kernel.getSymName(), context);
   CodeBuilder b(module, *machine);
-  if (failed(Emitter(b, kernel, contract).run()))
+  if (failed(Emitter(b, kernel, settings.contract).run()))
     return failure();
   llvm::raw_string_ostream(output.llvmText) << module;
   llvm::Expected<std::string> object = machine->compile(module);

@@ -14,10 +14,19 @@ struct Output {
   ByArgument bounds;
 };
 
-/// Takes a kernel that is ready for the address analysis. With `contract`, a
-/// product and a sum may round once. The code holds only for arguments that
-/// have the given `values`.
-FailureOr<Output> compile(tt::FuncOp kernel, bool contract,
-                          const ByArgument &values);
+struct Settings {
+  /// Whether a product and a sum may round once.
+  bool contract = true;
+  /// The code holds only for arguments that have these values.
+  ByArgument values;
+  /// The processor to compile for, if it is not this one.
+  std::string arch;
+};
+
+/// Takes a kernel that is ready for the address analysis.
+FailureOr<Output> compile(tt::FuncOp kernel, const Settings &settings);
+
+/// Takes off what padding it can.
+Trimmed dropPadding(tt::FuncOp kernel, const ByArgument &values);
 
 } // namespace anytile::cpu

@@ -50,8 +50,8 @@ struct Runs {
 /// A matrix that is being brought into the cache, a few lines at a time.
 struct Fetch {
   Code base, pitch;
-  llvm::AllocaInst *line;
-  int64_t linesInRow, lines;
+  llvm::AllocaInst *row;
+  int64_t rows, linesInRow;
 };
 
 class Emitter {
@@ -151,10 +151,14 @@ private:
   // Dot.cpp
   void emitDot(tt::DotOp op);
   void emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
-                 ArrayRef<Fetch> fetches);
+                 int64_t first, int64_t end, ArrayRef<Fetch> fetches);
 
   // Prefetch.cpp
   void prefetch(Code address, bool isNear);
+  void prefetchLanes(const Buffer &buffer, const Lanes &lanes, bool isNear);
+  SmallVector<Buffer, 2> guessNextTiles(Operation *op);
+  /// Fetches these lanes of each of `nextTiles`.
+  void fetchAhead(const Lanes &lanes);
   SmallVector<Fetch> planFetches(tt::DotOp op);
   /// Fetches the next of so many equal shares.
   void fetchShare(ArrayRef<Fetch> fetches, int64_t shares);
@@ -171,9 +175,12 @@ private:
              Code bypass = nullptr);
   void emitLoad(tile::LoadOp op);
   void emitStore(tile::StoreOp op);
+  /// Where the rows of the two abut, writes them row by row, as whole lines of
+  /// the cache.
+  void emitStorePair(tile::StoreOp left, tile::StoreOp right);
   /// Whether the whole grid writes so much through this store that the cache
-  /// could not keep it.
-  Code overflowsCache(tile::StoreOp op);
+  /// could not keep it. It is one of `abreast` that write side by side.
+  Code overflowsCache(tile::StoreOp op, int64_t abreast);
   void repayLoans(tile::StoreOp op);
   void point(Value tile, const Buffer &buffer);
 
@@ -198,6 +205,8 @@ private:
   /// For each load that is being streamed, where the current lanes are.
   DenseMap<Value, Code> streaming;
   DenseMap<Attribute, Code> constants;
+  /// What the op that is being emitted fetches as it goes.
+  SmallVector<Buffer, 2> nextTiles;
 };
 
 } // namespace anytile::cpu

@@ -3,6 +3,7 @@
 #include "Runtime/Libdevice.h"
 #include "Runtime/Print.h"
 
+#include "llvm/ADT/StringSet.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -11,6 +12,7 @@
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/X86TargetParser.h"
 #include "llvm/Transforms/InstCombine/InstCombine.h"
 #include "llvm/Transforms/Scalar.h"
 
@@ -21,9 +23,17 @@ namespace anytile::cpu {
 using namespace llvm;
 
 static orc::JITTargetMachineBuilder describe(const Machine &machine) {
-  [[maybe_unused]] static const bool initialised =
-      InitializeNativeTarget() || InitializeNativeTargetAsmPrinter();
-  orc::JITTargetMachineBuilder builder((Triple(sys::getProcessTriple())));
+  [[maybe_unused]] static const bool initialised = [] {
+    for (auto *initialise :
+         {LLVMInitializeX86TargetInfo, LLVMInitializeX86Target,
+          LLVMInitializeX86TargetMC, LLVMInitializeX86AsmPrinter,
+          LLVMInitializeAArch64TargetInfo, LLVMInitializeAArch64Target,
+          LLVMInitializeAArch64TargetMC, LLVMInitializeAArch64AsmPrinter})
+      initialise();
+    return true;
+  }();
+  orc::JITTargetMachineBuilder builder(Triple(
+      machine.triple.empty() ? sys::getProcessTriple() : machine.triple));
   builder.setCPU(machine.name).setFeatures(machine.features);
   builder.setRelocationModel(Reloc::PIC_).setCodeModel(CodeModel::Small);
   builder.setCodeGenOptLevel(CodeGenOptLevel::Default);
@@ -34,6 +44,48 @@ static orc::JITTargetMachineBuilder describe(const Machine &machine) {
 constexpr int64_t kLeastCacheBytes = int64_t{8} << 20,
                   kMostCacheBytes = int64_t{32} << 20;
 
+/// Fills in what follows from a machine's name and features, and lists them
+/// all.
+static Expected<StringSet<>> complete(Machine &machine) {
+  auto target = describe(machine).createTargetMachine();
+  if (!target)
+    return target.takeError();
+  StringSet<> has;
+  for (const auto &feature :
+       (*target)->getMCSubtargetInfo()->getEnabledProcessorFeatures())
+    has.insert(feature.Key);
+  bool isArm = (*target)->getTargetTriple().isAArch64();
+  machine.hasAvx512 = has.contains("avx512dq") && has.contains("avx512bw");
+  machine.vectorBytes = machine.hasAvx512 ? 64 : 16 << has.contains("avx");
+  machine.vectorRegisters = machine.hasAvx512 || isArm ? 32 : 16;
+  machine.convertsHalves = isArm || has.contains("f16c");
+  if (!isArm)
+    machine.cacheBytes = std::clamp<int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE),
+                                             kLeastCacheBytes, kMostCacheBytes);
+  return has;
+}
+
+Expected<Machine> Machine::named(StringRef model) {
+  for (const char *triple :
+       {"x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"}) {
+    Machine machine{"", "", triple};
+    auto target = describe(machine).createTargetMachine();
+    if (!target)
+      return target.takeError();
+    // LLVM aborts if asked for 64-bit code for a 32-bit processor.
+    if (!(*target)->getMCSubtargetInfo()->isCPUStringValid(model) ||
+        ((*target)->getTargetTriple().isX86() &&
+         X86::parseArchX86(model, /*Only64Bit=*/true) == X86::CK_None))
+      continue;
+    machine.name = model;
+    if (Error error = complete(machine).takeError())
+      return error;
+    return machine;
+  }
+  return createStringError(model +
+                           " is not a 64-bit processor that LLVM knows");
+}
+
 Expected<Machine> Machine::host() {
   Machine machine{sys::getHostCPUName().str()};
   StringMap<bool> present = sys::getHostCPUFeatures();
@@ -42,33 +94,23 @@ Expected<Machine> Machine::host() {
     features.push_back((feature.second ? "+" : "-") + feature.first().str());
   sort(features);
   machine.features = join(features, ",");
-  Expected<std::unique_ptr<TargetMachine>> target =
-      describe(machine).createTargetMachine();
-  if (StringRef model(std::getenv("ANYTILE_CPU")); target && !model.empty()) {
-    if (!(*target)->getMCSubtargetInfo()->isCPUStringValid(model))
-      return createStringError("ANYTILE_CPU names " + model +
-                               ", which is not a processor that LLVM knows");
-    machine = {model.str()};
-    target = describe(machine).createTargetMachine();
+  if (StringRef model(std::getenv("ANYTILE_CPU")); !model.empty()) {
+    Expected<Machine> other = named(model);
+    if (!other)
+      return createStringError("ANYTILE_CPU: " + toString(other.takeError()));
+    if (Triple(other->triple).getArch() !=
+        Triple(sys::getProcessTriple()).getArch())
+      return createStringError(
+          "ANYTILE_CPU names a processor of another family");
+    machine = *other;
   }
-  if (!target)
-    return target.takeError();
-  auto enabled = (*target)->getMCSubtargetInfo()->getEnabledProcessorFeatures();
-  auto has = [&](StringRef name) {
-    return any_of(enabled, [&](const auto &it) { return name == it.Key; });
-  };
+  Expected<StringSet<>> has = complete(machine);
+  if (!has)
+    return has.takeError();
   for (StringRef name : {"avx", "avx2", "fma", "f16c", "avx512f"})
-    if (has(name) && !present.lookup(name))
+    if (has->contains(name) && !present.lookup(name))
       return createStringError("ANYTILE_CPU names a processor with " + name +
                                ", which this one lacks");
-  bool isArm = (*target)->getTargetTriple().isAArch64();
-  machine.hasAvx512 = has("avx512dq") && has("avx512bw");
-  machine.vectorBytes = machine.hasAvx512 ? 64 : 16 << has("avx");
-  machine.vectorRegisters = machine.hasAvx512 || isArm ? 32 : 16;
-  machine.convertsHalves = isArm || has("f16c");
-  if (!isArm)
-    machine.cacheBytes = std::clamp<int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE),
-                                             kLeastCacheBytes, kMostCacheBytes);
   return machine;
 }
 

@@ -13,6 +13,7 @@ namespace anytile::cpu {
 struct Machine {
   std::string name;
   std::string features;
+  std::string triple;
   unsigned vectorBytes;
   unsigned vectorRegisters;
   bool hasAvx512;
@@ -23,6 +24,8 @@ struct Machine {
   /// This processor or, if `ANYTILE_CPU` names one, an older model that it can
   /// stand in for.
   static llvm::Expected<Machine> host();
+  /// Any x86-64 or AArch64 processor, by LLVM's name for it.
+  static llvm::Expected<Machine> named(llvm::StringRef model);
 
   /// Optimises a module, in place, and returns it as an object file.
   llvm::Expected<std::string> compile(llvm::Module &module) const;

@@ -3,6 +3,7 @@
 #include "Target/Cpu/Plan.h"
 
 #include "Analysis/AddressAnalysis.h"
+#include "Analysis/Polynomial.h"
 #include "Transforms/Junctions.h"
 
 #include <map>
@@ -12,6 +13,26 @@ namespace {
 
 /// A store in the life of a borrowed load costs a check and a copy loop.
 constexpr size_t kMaxLoans = 6;
+
+constexpr int64_t kLeastFetchedBytes = 1024;
+constexpr int kMaxSearch = 256;
+
+/// Whether a short search shows that every program and round has these
+/// addresses.
+bool isShared(Value pointers) {
+  SetVector<Value> reached;
+  reached.insert(pointers);
+  for (size_t index = 0; index < reached.size(); ++index) {
+    Operation *op = reached[index].getDefiningOp();
+    if (index >= kMaxSearch ||
+        (op ? isa<tt::ProgramIdOp>(op) || !isPure(op) || op->getNumRegions() > 0
+            : !argumentOf(reached[index])))
+      return false;
+    if (op)
+      reached.insert_range(op->getOperands());
+  }
+  return true;
+}
 
 /// Room in the arena, between two positions in program order, both included.
 struct Slot {
@@ -35,6 +56,10 @@ public:
     for (Operation *op : order)
       assignScratch(op);
     layOut();
+    for (Operation *op : order)
+      if (auto load = dyn_cast<tile::LoadOp>(op))
+        assignFetcher(load);
+    kernel.walk([&](tile::StoreOp store) { considerPairing(store); });
     for (auto [value, slot] : slotOf)
       plan.offsets[value] = slots[slot].offset;
     for (auto [use, slot] : scratchOf)
@@ -99,6 +124,7 @@ private:
            inner = inner->getParentOp())
         if (isa<scf::ForOp, scf::WhileOp>(inner->getParentOp()))
           position = end[inner->getParentOp()];
+      firstReader.try_emplace(value, op);
       lastRead[value] = std::max(lastRead.lookup(value), position);
       if (aligned && !reached.contains({value, false}))
         donors[op].push_back(value);
@@ -185,10 +211,12 @@ private:
       return dot && use.getOperandNumber() == 0 &&
              shapeOf(dot.getType()).back() > kVectorBytes / 2;
     };
+    bool needsCopy = llvm::any_of(load->getUses(), isReread),
+         dotCopies = load->hasOneUse() && rankOf(load) == 2 &&
+                     load->user_begin()->getBlock() == load->getBlock();
     if (load.getHoles() || plan.streamed.contains(load) ||
         uniformInteger(load.getBox()) == 0 ||
-        llvm::any_of(load->getUsers(), isReshaped) ||
-        llvm::any_of(load->getUses(), isReread))
+        llvm::any_of(load->getUsers(), isReshaped) || (needsCopy && !dotCopies))
       return;
     ArrayRef<Operation *> stores = writesBetween(
         start[load], std::max(start[load], lastRead.lookup(load)));
@@ -196,8 +224,30 @@ private:
         !llvm::all_of(stores, llvm::IsaPred<tile::StoreOp>))
       return;
     plan.borrowed.insert(load);
+    if (needsCopy)
+      plan.copiedByDot.insert(load);
     for (Operation *store : stores)
       plan.loans[store].push_back(load);
+  }
+
+  /// Nothing between the two may touch memory or fill a buffer.
+  void considerPairing(tile::StoreOp left) {
+    auto isPlain = [&](tile::StoreOp store) {
+      return store && rankOf(store.getValue()) == 2 &&
+             shapeOf(store.getValue())[1] > 1 && !store.getHoles() &&
+             uniformInteger(store.getBox()) != 0 &&
+             !plan.streams.contains(store) && !plan.leftOf.contains(store);
+    };
+    Operation *next = left->getNextNode();
+    while (next && isPure(next) && next->getNumRegions() == 0 &&
+           next->getNumResults() == 1 && !buffers.contains(next->getResult(0)))
+      next = next->getNextNode();
+    auto right = dyn_cast_or_null<tile::StoreOp>(next);
+    if (isPlain(left) && isPlain(right) &&
+        left.getPtr().getType() == right.getPtr().getType()) {
+      plan.leftOf[right] = left;
+      plan.waiting.insert(left);
+    }
   }
 
   void assignSlots(Operation *op) {
@@ -221,7 +271,7 @@ private:
   void assignScratch(Operation *op) {
     if (auto dot = dyn_cast<tt::DotOp>(op))
       scratchOf[&dot.getBMutable()] = newSlot(
-          shapeOf(dot.getA()).back() * kMaxPanelVectors * kVectorBytes, op);
+          2 * shapeOf(dot.getA()).back() * kMaxPanelVectors * kVectorBytes, op);
     auto loop = dyn_cast<scf::ForOp>(op);
     if (!loop)
       return;
@@ -237,6 +287,34 @@ private:
           carried.contains(source->second))
         scratchOf[&use] = newSlot(bytesOfTile(result), use.getOwner());
     }
+  }
+
+  /// Memory is idle during a loop over tiles that are already in the cache. The
+  /// least busy such loop fetches the next tile of `load`.
+  void assignFetcher(tile::LoadOp load) {
+    Operation *reader = firstReader.lookup(load), *chosen = nullptr;
+    if (!plan.borrowed.contains(load) || !reader ||
+        reader->getBlock() != load->getBlock() || isShared(load.getPtr()) ||
+        bytesOfTile(load) < kLeastFetchedBytes ||
+        bytesOfTile(load) > kMaxFetchedBytes)
+      return;
+    Operation *op = reader->getNextNode();
+    for (int steps = 0; op && steps < kMaxSearch;
+         op = op->getNextNode(), ++steps) {
+      Value tile;
+      if (isa<tt::ReduceOp, tile::StoreOp>(op))
+        tile = op->getOperand(0);
+      else if (isLanewise(op) && buffers.contains(op->getResult(0)))
+        tile = op->getResult(0);
+      if (tile && shapeOf(tile) == shapeOf(load.getType()) &&
+          (!chosen ||
+           plan.fetchesAhead[op].size() < plan.fetchesAhead[chosen].size()))
+        chosen = op;
+    }
+    if (chosen)
+      plan.fetchesAhead[chosen].emplace_back(
+          load,
+          std::exchange(plan.arenaBytes, plan.arenaBytes + sizeof(uint64_t)));
   }
 
   /// First fit, in order of birth.
@@ -264,6 +342,7 @@ private:
   SmallVector<Operation *> order, writes;
   DenseMap<Operation *, int> start, end;
   DenseMap<Value, int> lastRead;
+  DenseMap<Value, Operation *> firstReader;
   /// The buffers that each op reads only lane for lane.
   DenseMap<Operation *, SmallVector<Value, 2>> donors;
   SmallVector<Slot> slots;

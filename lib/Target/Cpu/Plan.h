@@ -20,6 +20,9 @@ namespace anytile::cpu {
 constexpr int64_t kVectorBytes = 64;
 /// The most vectors across one panel of a dot's right operand.
 constexpr int64_t kMaxPanelVectors = 5;
+/// Fetching more of a tile ahead would push the tiles in use out of the
+/// second-level cache.
+constexpr int64_t kMaxFetchedBytes = int64_t{128} << 10;
 
 struct Plan {
   /// The place in the arena of each buffer. Every other tile is a recipe.
@@ -29,6 +32,9 @@ struct Plan {
   DenseMap<OpOperand *, int64_t> scratch;
   /// Loads that are read where they lie when they turn out to be one whole box.
   DenseSet<Value> borrowed;
+  /// Borrowed loads that a dot copies, a few rows at a time, as it first needs
+  /// them.
+  DenseSet<Value> copiedByDot;
   /// For each store, the borrowed loads that it must copy first if it overlaps
   /// them.
   DenseMap<Operation *, SmallVector<Value, 2>> loans;
@@ -36,6 +42,13 @@ struct Plan {
   /// for it, and it reads them run by run if it does not overlap them.
   DenseSet<Value> streamed;
   DenseMap<Operation *, SmallVector<tile::LoadOp, 2>> streams;
+  /// Pairs of stores that may write the two halves of each row. The left one
+  /// waits for the right.
+  DenseMap<Operation *, tile::StoreOp> leftOf;
+  DenseSet<Operation *> waiting;
+  /// For an op, the borrowed loads whose next tiles it fetches, each with the
+  /// place in the arena that remembers where its last tile was.
+  DenseMap<Operation *, SmallVector<std::pair<Value, int64_t>, 2>> fetchesAhead;
   int64_t arenaBytes = 0;
   /// Stores that go around the cache are not ordered by atomics, and a kernel
   /// with a dot is not bound by them.

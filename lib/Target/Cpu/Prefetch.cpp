@@ -1,4 +1,6 @@
-// A dot in a loop fetches the next round's tiles while it multiplies.
+// A dot in a loop fetches the next round's tiles while it multiplies. A loop
+// over a tile that is already in the cache fetches that of the next round or
+// program.
 //
 // The next tile is guessed to be as far from this one as this one is from the
 // last. A wrong guess only wastes the fetch.
@@ -7,14 +9,37 @@
 
 namespace anytile::cpu {
 
-constexpr int64_t kLineBytes = 64;
-/// More would push the tiles in use out of the second-level cache.
-constexpr int64_t kMaxFetchedBytes = int64_t{128} << 10;
+constexpr int64_t kLineBytes = 64, kMostUnrolled = 16;
 
 void Emitter::prefetch(Code address, bool isNear) {
   b.CreateIntrinsic(
       llvm::Intrinsic::prefetch, address->getType(),
       {address, b.getInt32(0), b.getInt32(isNear ? 3 : 2), b.getInt32(1)});
+}
+
+void Emitter::prefetchLanes(const Buffer &buffer, const Lanes &lanes,
+                            bool isNear) {
+  Code first = addressOf(buffer, lanes.at);
+  for (int64_t at = 0; at < lanes.width * bytesOf(buffer.lane);
+       at += kLineBytes)
+    prefetch(b.CreatePtrAdd(first, b.index(at)), isNear);
+}
+
+SmallVector<Buffer, 2> Emitter::guessNextTiles(Operation *op) {
+  SmallVector<Buffer, 2> tiles;
+  for (auto [load, offset] : plan.fetchesAhead.lookup(op)) {
+    Buffer &tile = tiles.emplace_back(bufferOf(load));
+    Code base = b.CreatePtrToInt(tile.base, b.getInt64Ty()),
+         last = b.CreateLoad(b.getInt64Ty(), inArena(offset));
+    b.CreateStore(base, inArena(offset));
+    tile.base = b.pointer(b.CreateSub(b.CreateShl(base, 1), last));
+  }
+  return tiles;
+}
+
+void Emitter::fetchAhead(const Lanes &lanes) {
+  for (const Buffer &tile : nextTiles)
+    prefetchLanes(tile, lanes, /*isNear=*/false);
 }
 
 /// The matrix load, in the block of `dot`, that an operand is a form of.
@@ -43,31 +68,36 @@ SmallVector<Fetch> Emitter::planFetches(tt::DotOp op) {
     if (rows * rowBytes > kMaxFetchedBytes)
       continue;
     llvm::AllocaInst *last = b.variable(b.getInt64Ty()),
-                     *line = b.variable(b.getInt64Ty());
+                     *row = b.variable(b.getInt64Ty());
     Code first = evaluate(load.getPtr(), {Codes(2, b.index(0))}),
          next = b.CreateSub(b.CreateShl(first, 1), b.CreateFreeze(b.get(last)));
     b.CreateStore(first, last);
-    b.CreateStore(b.index(0), line);
-    int64_t linesInRow = llvm::divideCeil(rowBytes, kLineBytes);
-    fetches.push_back({b.pointer(next), scalars.at(load.getStrides()[0]), line,
-                       linesInRow, rows * linesInRow});
+    b.CreateStore(b.index(0), row);
+    fetches.push_back(
+        {b.pointer(next), scalars.at(load.getStrides()[0]), row, rows,
+         static_cast<int64_t>(llvm::divideCeil(rowBytes, kLineBytes))});
   }
   return fetches;
 }
 
 void Emitter::fetchShare(ArrayRef<Fetch> fetches, int64_t shares) {
   for (const Fetch &fetch : fetches) {
-    Code from = b.get(fetch.line),
-         to = b.min(b.CreateAdd(from, b.getInt64(llvm::divideCeil(fetch.lines,
-                                                                  shares))),
-                    b.index(fetch.lines));
-    b.loop(from, to, 1, [&](Code line) {
-      Code inRow = b.index(fetch.linesInRow),
-           row = b.step(fetch.base, b.CreateUDiv(line, inRow), fetch.pitch);
-      prefetch(b.step(row, b.CreateURem(line, inRow), b.index(kLineBytes)),
-               /*isNear=*/false);
-    });
-    b.CreateStore(to, fetch.line);
+    Code from = b.get(fetch.row),
+         to = b.CreateAdd(from,
+                          b.getInt64(llvm::divideCeil(fetch.rows, shares)));
+    auto fetchRow = [&](Code row) {
+      Code start = b.step(fetch.base, row, fetch.pitch);
+      int64_t unrolled =
+          fetch.linesInRow <= kMostUnrolled ? fetch.linesInRow : 1;
+      b.loop(b.index(0), b.index(fetch.linesInRow), unrolled, [&](Code first) {
+        for (int64_t line : llvm::seq(unrolled))
+          prefetch(b.step(start, b.CreateAdd(first, b.index(line)),
+                          b.index(kLineBytes)),
+                   /*isNear=*/false);
+      });
+    };
+    b.loop(from, b.min(to, b.index(fetch.rows)), 1, fetchRow);
+    b.CreateStore(to, fetch.row);
   }
 }
 

@@ -51,14 +51,25 @@ void Emitter::forEachRun(
   }
   auto moveRun = [&](const Lanes &line, Code from, Code to) {
     Codes firsts = evaluateAll(pointers, line.with(axis, from));
+    // The next line of a stream may be anywhere, where the hardware cannot
+    // guess it.
+    Codes nexts;
+    if (axis > 0) {
+      Code next = b.min(b.CreateAdd(line.at[axis - 1], b.index(1)),
+                        b.CreateSub(runs.upper[axis - 1], b.index(1)));
+      nexts = evaluateAll(ValueRange(pointers).drop_front(),
+                          line.with(axis, from).with(axis - 1, next));
+    }
     auto moveVector = [&](const Lanes &lanes) {
-      auto address = [&](size_t which) {
-        return b.step(b.pointer(firsts[which]),
+      auto address = [&](size_t which, Code first = nullptr) {
+        return b.step(b.pointer(first ? first : firsts[which]),
                       b.CreateSub(lanes.at[axis], from),
                       b.index(bytesOf(pointeeOf(elementOf(pointers[which])))));
       };
       for (size_t index : llvm::seq(streams.size()))
         streaming[streams[index]->getResult(0)] = address(index + 1);
+      for (auto [index, next] : llvm::enumerate(nexts))
+        prefetch(address(index + 1, next), /*isNear=*/false);
       Code active = lanes.active;
       if (runs.holes)
         active = active ? b.CreateAnd(active, evaluate(runs.holes, lanes))
@@ -193,18 +204,20 @@ void Emitter::repayLoans(tile::StoreOp op) {
   }
 }
 
-Code Emitter::overflowsCache(tile::StoreOp op) {
+Code Emitter::overflowsCache(tile::StoreOp op, int64_t abreast) {
   // Shorter runs leave too many lines half written.
   constexpr int64_t kLeastRunBytes = 256;
   Value value = op.getValue();
   int64_t bytes = bytesOf(value.getType());
   if (b.machine.cacheBytes == 0 || op.getHoles() || bytes < 2 ||
-      shapeOf(value)[innerAxis(shapeOf(value))] * bytes < kLeastRunBytes ||
+      shapeOf(value)[innerAxis(shapeOf(value))] * bytes * abreast <
+          kLeastRunBytes ||
       !plan.mayBypassCache)
     return nullptr;
   // Floats cannot overflow, and need not be exact.
   Code total = llvm::ConstantFP::get(
-      b.getFloatTy(), static_cast<double>(countLanes(shapeOf(value)) * bytes));
+      b.getFloatTy(),
+      static_cast<double>(countLanes(shapeOf(value)) * bytes * abreast));
   auto times = [&](Code count) {
     total = b.CreateFMul(total, b.CreateSIToFP(count, b.getFloatTy()));
   };
@@ -230,7 +243,7 @@ void Emitter::emitStore(tile::StoreOp op) {
         [&](const Lanes &lanes, Code address, Code active) {
           store(address, evaluate(op.getValue(), lanes), active);
         },
-        overflowsCache(op));
+        overflowsCache(op, 1));
   };
   auto afterLoads = [&] {
     for (tile::LoadOp stream : streams)
@@ -247,6 +260,57 @@ void Emitter::emitStore(tile::StoreOp op) {
                      spares(b, runs, source), canStream});
   }
   b.branch(canStream, [&] { inRuns(streams); }, afterLoads);
+}
+
+void Emitter::emitStorePair(tile::StoreOp left, tile::StoreOp right) {
+  ArrayRef<int64_t> shape = shapeOf(left.getValue());
+  int64_t bytes = bytesOf(left.getValue().getType()),
+          rowBytes = shape[1] * bytes;
+  Lanes origin{Codes(2, b.index(0))};
+  Code first = evaluate(left.getPtr(), origin),
+       pitch = scalars.at(left.getStrides()[0]);
+  Code abut =
+      b.CreateAnd({b.CreateICmpEQ(evaluate(right.getPtr(), origin),
+                                  b.CreateAdd(first, b.index(rowBytes))),
+                   b.CreateICmpEQ(pitch, scalars.at(right.getStrides()[0])),
+                   b.CreateICmpSGE(pitch, b.index(2 * rowBytes))});
+  for (tile::StoreOp store : {left, right}) {
+    repayLoans(store);
+    Runs runs = runsOf(store);
+    abut = b.CreateAnd(
+        {abut, runs.guard, scalars.at(store.getBox()),
+         covers(b, runs, origin.at, {b.index(shape[0]), b.index(shape[1])})});
+  }
+  auto byRows = [&](bool bypass) {
+    llvm::SaveAndRestore guard(bypassing, bypass);
+    forEachLine(shape, 1, [&](const Lanes &line) {
+      for (tile::StoreOp store : {left, right})
+        forEachVector(line, b.index(0), b.index(shape[1]), vectorWidth(),
+                      [&](const Lanes &lanes) {
+                        Code row = b.step(
+                            b.pointer(b.CreateAdd(
+                                first, b.index(store == right ? rowBytes : 0))),
+                            lanes.at[0], pitch);
+                        this->store(b.step(row, lanes.at[1], b.index(bytes)),
+                                    evaluate(store.getValue(), lanes));
+                      });
+    });
+  };
+  Code overflows =
+      shape[1] % vectorWidth() == 0 ? overflowsCache(left, 2) : nullptr;
+  Code isAligned = b.CreateIsNull(
+      b.CreateAnd(b.CreateOr(first, pitch), vectorWidth() * bytes - 1));
+  b.branch(
+      abut,
+      [&] {
+        b.branch(
+            overflows ? b.CreateAnd(overflows, isAligned) : b.getFalse(),
+            [&] { byRows(true); }, [&] { byRows(false); });
+      },
+      [&] {
+        emitStore(left);
+        emitStore(right);
+      });
 }
 
 } // namespace anytile::cpu

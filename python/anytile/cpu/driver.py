@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import time
 from collections.abc import Callable, Iterator, Sequence
 from types import SimpleNamespace
@@ -29,9 +30,11 @@ class Launcher:
     def __init__(self, source: Any, metadata: Any) -> None:
         self._launch = HostLauncher(metadata.argument_types, checks_bounds=metadata.device != "cpu")
         self._kinds = list(source.signature.values())
-        self._is_flat = not any(isinstance(kind, tuple) or kind.startswith("tensordesc") for kind in self._kinds)
-        self._passed = [position for position, kind in enumerate(self._kinds) if kind != "constexpr"]
-        self._variants = Variants(metadata) if hasattr(metadata, "bounds") else None
+        passed = [position for position, kind in enumerate(self._kinds) if kind != "constexpr"]
+        self._values: Callable[[Any], Sequence[Any]] = lambda arguments: tuple(_values(self._kinds, arguments))
+        if len(passed) > 1 and not any(isinstance(it, tuple) or it.startswith("tensordesc") for it in self._kinds):
+            self._values = operator.itemgetter(*passed)
+        self.variants = Variants(metadata) if hasattr(metadata, "bounds") else None
 
     def __call__(
         self,
@@ -46,9 +49,9 @@ class Launcher:
         exit_hook: Callable[[Any], None] | None,
         *arguments: Any,
     ) -> None:
-        values = [arguments[at] for at in self._passed] if self._is_flat else list(_values(self._kinds, arguments))
-        if self._variants:
-            executable = self._variants.choose(executable, x * y * z, values)
+        values = self._values(arguments)
+        if self.variants and x * y * z >= self.variants.least_programs:
+            executable = self.variants.choose(executable, x * y * z, values)
         if enter_hook is not None:
             enter_hook(launch_metadata)
         self._launch(executable, (x, y, z), values)

@@ -16,10 +16,21 @@ LEAST_LANES = 2**13
 """A launch with fewer lanes than this on its padded axis would never repay a compilation."""
 
 
+def _pairs(known: tuple[int, ...]) -> bytes:
+    return struct.pack(f"{len(known)}q", *known)
+
+
 class Variants:
     def __init__(self, metadata: Any) -> None:
         self._metadata = metadata
         self._executables: dict[tuple[int, ...], _native.Executable] = {}
+        self.least_programs = LEAST_LANES / max(longest for _, longest in metadata.bounds)
+        self._known: tuple[int, ...] = ()
+
+    @property
+    def last(self) -> bytes:
+        """What the version that was last chosen assumes."""
+        return _pairs(self._known if self._known in self._executables else ())
 
     def choose(self, general: _native.Executable, programs: int, values: Sequence[Any]) -> _native.Executable:
         known: tuple[int, ...] = ()
@@ -28,6 +39,7 @@ class Variants:
                 known += (number, int(values[number]))
         if known and known not in self._executables and len(self._executables) < MAX_VARIANTS:
             self._executables[known] = self._load(known)
+        self._known = known
         return self._executables.get(known, general)
 
     def _load(self, known: tuple[int, ...]) -> _native.Executable:
@@ -37,7 +49,6 @@ class Variants:
             if path := cache.get_file(name):
                 with open(path, "rb") as file:
                     return _native.load(file.read())
-            pairs = struct.pack(f"{len(known)}q", *known)
-            binary = _native.compile_cpu(metadata.text, "<ttir>", metadata.enable_fp_fusion, pairs)[1]
+            binary = _native.compile_cpu(metadata.text, "<ttir>", metadata.enable_fp_fusion, _pairs(known))[1]
             cache.put(binary, name)
             return _native.load(binary)

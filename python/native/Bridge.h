@@ -1,0 +1,39 @@
+// What the parts of `anytile._native` share.
+
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "llvm/ADT/StringRef.h"
+
+namespace anytile::python {
+
+constexpr const char *kCapsuleName = "anytile.Executable";
+inline PyObject *nativeError = nullptr;
+
+template <typename Work>
+auto withoutGil(Work work) {
+  PyThreadState *state = PyEval_SaveThread();
+  auto result = work();
+  PyEval_RestoreThread(state);
+  return result;
+}
+
+inline PyObject *toString(llvm::StringRef text) {
+  return PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace");
+}
+
+inline PyObject *raise(llvm::StringRef message) {
+  if (PyObject *text = toString(message)) {
+    PyErr_SetObject(nativeError, text);
+    Py_DECREF(text);
+  }
+  return nullptr;
+}
+
+// Launching.cpp
+PyObject *pack(PyObject *, PyObject *args);
+PyObject *launch(PyObject *, PyObject *args);
+
+} // namespace anytile::python
