@@ -4,7 +4,7 @@ LLVM ?= /usr/lib/llvm-22
 BIN := .venv/bin
 BUILD := build/cmake
 PIP := $(BIN)/python -m pip --disable-pip-version-check
-CXX_FILES := $(shell find lib python/native test/unit -name '*.cpp' -o -name '*.h')
+CXX_FILES := $(shell find lib python/native test/unit test/libfuzzer -name '*.cpp' -o -name '*.h')
 C_FILES := $(wildcard test/fuzz/*.c)
 BUILD_INPUTS := $(CXX_FILES) $(shell find lib cmake test/unit -name '*.td' -o -name '*.cmake' -o -name CMakeLists.txt) \
                 CMakeLists.txt pyproject.toml

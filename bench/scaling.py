@@ -63,7 +63,8 @@ def main() -> None:
         ours = functools.partial(kernel.run, 1, 1, 1, 0, kernel.function, (), None, None, None, *arguments)
         times = race({"whole": whole, "ours": ours})
         print(
-            f"{kernel.name}: a cached launch takes {times['whole'] * 1e6:.1f} us, of which {times['ours'] * 1e6:.1f} are anytile's"
+            f"{kernel.name}: a cached launch takes {times['whole'] * 1e6:.1f} us, "
+            f"of which {times['ours'] * 1e6:.1f} are anytile's"
         )
 
 

@@ -23,6 +23,8 @@ llvm::Expected<cuda::Settings> parseCudaSettings(StringRef text) {
       !fields.mapOptional("trim", settings.trim) ||
       !fields.mapOptional("tma", tma) ||
       !fields.mapOptional("moderate_floats", settings.moderateFloats) ||
+      !fields.mapOptional("block_pointers", settings.hasBlockPointers) ||
+      !fields.mapOptional("rounding_flag", settings.hasRoundingFlag) ||
       !fields.mapOptional("values", values) ||
       !fields.mapOptional("divisors", divisors))
     return path.getError();

@@ -2,6 +2,7 @@
 #include "Import/Import.h"
 #include "Reference/Reference.h"
 #include "Target/Linalg/Linalg.h"
+#include "Transforms/Passes.h"
 
 #include "mlir/IR/Verifier.h"
 
@@ -29,10 +30,12 @@ llvm::Expected<CpuKernel> compileForCpu(Source source,
                                         const cpu::Settings &settings) {
   Compilation compilation(source);
   ModuleOp module = compilation.getModule();
-  if (!module || failed(prepareForAnalysis(module)))
+  if (!module || failed(expandForHost(module)))
     return compilation.takeError();
   FailureOr<Interface> interface = interfaceOf(module);
-  if (failed(interface))
+  if (succeeded(interface) && settings.isChecked)
+    insertChecks(findKernel(module));
+  if (failed(interface) || failed(prepareForAnalysis(module)))
     return compilation.takeError();
   FailureOr<cpu::Output> output = cpu::compile(findKernel(module), settings);
   if (failed(output))

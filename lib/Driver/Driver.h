@@ -96,7 +96,10 @@ using ExplainedTarget = std::variant<cpu::Settings, cuda::Settings, XeSettings>;
 llvm::Expected<std::string> explain(Source source,
                                     const ExplainedTarget &target);
 
+/// Changes printed IR in place.
+using Respell = function_ref<LogicalResult(std::string &)>;
+
 /// The `anytile-opt` command. Returns its exit status.
-int runOpt(int argc, char **argv);
+int runOpt(int argc, char **argv, Respell respell);
 
 } // namespace anytile

@@ -6,8 +6,11 @@
 #include "Transforms/Passes.h"
 
 #include "mlir/Pass/Pass.h"
+#include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/ToolOutputFile.h"
 
 namespace anytile {
 namespace {
@@ -91,7 +94,39 @@ struct ExportLinalg : AdmittingPass<ExportLinalg> {
 
 } // namespace
 
-int runOpt(int argc, char **argv) {
+/// As `mlir-opt` does it, but for the checks on the text.
+static LogicalResult runOnFile(StringRef input, StringRef output,
+                               DialectRegistry &registry,
+                               const MlirOptMainConfig &config,
+                               Respell respell) {
+  std::string error;
+  std::unique_ptr<llvm::MemoryBuffer> file = openInputFile(input, &error);
+  std::unique_ptr<llvm::ToolOutputFile> result;
+  if (file) {
+    MLIRContext context(MLIRContext::Threading::DISABLED);
+    FailureOr<StringRef> text =
+        admitText(context, file->getBuffer(), file->getBufferIdentifier());
+    if (failed(text))
+      return failure();
+    file = llvm::MemoryBuffer::getMemBufferCopy(*text,
+                                                file->getBufferIdentifier());
+  }
+  // The output is opened last, so that a failure leaves what was there.
+  std::string printed;
+  llvm::raw_string_ostream stream(printed);
+  if (file && (failed(MlirOptMain(stream, std::move(file), registry, config)) ||
+               (!config.shouldEmitBytecode() && failed(respell(printed)))))
+    return failure();
+  if (!error.empty() || !(result = openOutputFile(output, &error))) {
+    llvm::errs() << error << "\n";
+    return failure();
+  }
+  result->os() << printed;
+  result->keep();
+  return success();
+}
+
+int runOpt(int argc, char **argv, Respell respell) {
   PassRegistration<LegalizeShapes>();
   PassRegistration<LowerAccesses>();
   PassRegistration<ExportLinalg>();
@@ -101,8 +136,13 @@ int runOpt(int argc, char **argv) {
   registerStripDebugInfoPass();
   DialectRegistry registry;
   registerInputDialects(registry);
+  auto [input, output] = registerAndParseCLIOptions(
+      argc, argv, "anytile's passes on Triton IR\n", registry);
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
   int status = asMainReturnCode(
-      MlirOptMain(argc, argv, "anytile's passes on Triton IR\n", registry));
+      config.shouldShowDialects() || config.shouldListPasses()
+          ? MlirOptMain(argc, argv, input, output, registry)
+          : runOnFile(input, output, registry, config, respell));
   llvm::outs().flush();
   return status;
 }

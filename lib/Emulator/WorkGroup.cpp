@@ -24,8 +24,15 @@ std::string WorkGroup::run() {
        llvm::zip(kernel.getArguments(), launch.arguments))
     std::fill_n(of(argument), program.items,
                 reference::truncate(bits, argument.getType()));
-  runRegion(kernel.getBody(), llvm::to_vector(llvm::seq(program.items)));
+  if (goesOn())
+    runRegion(kernel.getBody(), llvm::to_vector(llvm::seq(program.items)));
   return error;
+}
+
+bool WorkGroup::goesOn() {
+  if (error.empty() && launch.isInterrupted())
+    error = kInterrupted;
+  return error.empty();
 }
 
 void WorkGroup::fail(Operation *op, const Twine &message) {
@@ -83,7 +90,7 @@ void WorkGroup::runFor(scf::ForOp op, Items items) {
            *step = of(op.getStep());
   assign(op.getInductionVar(), op.getLowerBound(), items);
   assign(op.getRegionIterArgs(), op.getInitArgs(), items);
-  while (error.empty()) {
+  while (goesOn()) {
     SmallVector<unsigned> running = those(items, [&](unsigned item) {
       return number(at[item]) < number(end[item]);
     });
@@ -103,7 +110,7 @@ void WorkGroup::runFor(scf::ForOp op, Items items) {
 void WorkGroup::runWhile(scf::WhileOp op, Items items) {
   SmallVector<unsigned> running(items);
   assign(op.getBeforeArguments(), op.getInits(), running);
-  while (error.empty()) {
+  while (goesOn()) {
     ValueRange passed = runRegion(op.getBefore(), running);
     assign(op.getResults(), passed.drop_front(), running);
     running = those(running, [condition = of(passed[0])](unsigned item) {

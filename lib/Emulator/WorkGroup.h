@@ -60,6 +60,8 @@ private:
   void runPrint(LLVM::CallOp op, Items items);
 
   // Memory.cpp
+  /// False after an error or an interruption.
+  bool goesOn();
   /// The bytes at an address, or null after an error.
   char *reach(Operation *op, Value pointer, uint64_t address, unsigned bytes,
               unsigned item, Use use);

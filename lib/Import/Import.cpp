@@ -11,8 +11,6 @@
 
 namespace anytile {
 
-/// Parsers and passes recurse on nesting, so it is bounded before they run.
-constexpr int kMaxNesting = 200;
 constexpr size_t kMaxRank = 24;
 
 void registerInputDialects(DialectRegistry &registry) {
@@ -21,35 +19,6 @@ void registerInputDialects(DialectRegistry &registry) {
                   ub::UBDialect, tensor::TensorDialect, gpu::GPUDialect,
                   LLVM::LLVMDialect>();
   ttg::registerDialects(registry);
-}
-
-static LogicalResult checkNesting(MLIRContext &context, StringRef text,
-                                  StringRef name) {
-  int depth = 0;
-  unsigned line = 1;
-  bool quoted = false;
-  for (size_t at = 0; at < text.size(); ++at) {
-    char c = text[at];
-    if (c == '\n') {
-      ++line;
-      quoted = false;
-    } else if (quoted) {
-      quoted = c != '"';
-      at += c == '\\';
-    } else if (c == '"') {
-      quoted = true;
-    } else if (text.substr(at).starts_with("//")) {
-      at = std::min(text.find('\n', at), text.size()) - 1;
-    } else if (text.substr(at).starts_with("->")) {
-      ++at;
-    } else if (StringRef(")]}>").contains(c)) {
-      depth = std::max(depth - 1, 0);
-    } else if (StringRef("([{<").contains(c) && ++depth > kMaxNesting) {
-      return emitError(FileLineColLoc::get(&context, name, line, 1))
-             << "brackets are nested more than " << kMaxNesting << " deep";
-    }
-  }
-  return success();
 }
 
 static bool isLaneType(Type type) {
@@ -91,7 +60,7 @@ static bool isKnownOp(Operation *op) {
              scf::ConditionOp, cf::BranchOp, cf::CondBranchOp, ub::PoisonOp,
              tensor::ExtractSliceOp, tensor::InsertSliceOp, tensor::ExtractOp,
              tensor::InsertOp, tensor::EmptyOp>(op) ||
-         isBarrier(op) || isAssumption(op);
+         isa<ttg::BarrierOp>(op) || isBarrier(op) || isAssumption(op);
 }
 
 static LogicalResult checkOp(Operation *op) {
@@ -167,9 +136,10 @@ static void mergeModules(ModuleOp module) {
 LogicalResult admitModule(ModuleOp module) {
   mergeModules(module);
 
-  return success(succeeded(dropEncodings(module)) &&
-                 succeeded(checkEach(module, checkOp)) &&
-                 succeeded(translateOps(module)) &&
+  if (failed(dropEncodings(module)) || failed(checkEach(module, checkOp)))
+    return failure();
+  translateVersions(module);
+  return success(succeeded(translateOps(module)) &&
                  succeeded(checkEach(module, checkLanewise)) &&
                  succeeded(verify(module)));
 }
@@ -180,12 +150,26 @@ OwningOpRef<ModuleOp> parseModule(MLIRContext &context, StringRef text,
   registerInputDialects(registry);
   context.appendDialectRegistry(registry);
   context.loadDialect<tile::TileDialect>();
-  text.consume_front("\xEF\xBB\xBF");
-  if (failed(checkNesting(context, text, name)))
+  FailureOr<StringRef> admitted = admitText(context, text, name);
+  if (failed(admitted))
     return {};
   // The lexer needs a terminating zero, which a string has.
-  std::string source = text.str();
-  return parseSourceString<ModuleOp>(source, ParserConfig(&context), name);
+  std::string source = admitted->str();
+  auto module = parseSourceString<ModuleOp>(
+      source, ParserConfig(&context, /*verifyAfterParse=*/false), name);
+  // The verifiers of ops that we have no use for are not trusted with bad
+  // input.
+  auto checkName = [](Operation *op) -> LogicalResult {
+    StringRef dialect = op->getName().getDialectNamespace();
+    if (isKnownOp(op) || isa<ModuleOp>(op) ||
+        llvm::is_contained({"ttg", "ttig", "triton_intel_gpu"}, dialect))
+      return success();
+    return emitError(op->getLoc()) << op->getName() << " is not supported";
+  };
+  if (!module || failed(checkEach(*module, checkName)) ||
+      failed(verify(*module)))
+    return {};
+  return module;
 }
 
 OwningOpRef<ModuleOp> importModule(MLIRContext &context, StringRef text,

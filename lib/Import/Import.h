@@ -9,6 +9,11 @@ namespace anytile {
 
 void registerInputDialects(DialectRegistry &registry);
 
+/// The part of a file that is to be parsed, once it is known to be within the
+/// limits.
+FailureOr<StringRef> admitText(MLIRContext &context, StringRef text,
+                               StringRef name);
+
 /// Only parses and verifies. Returns null after reporting an error.
 OwningOpRef<ModuleOp> parseModule(MLIRContext &context, StringRef text,
                                   StringRef name);
@@ -23,6 +28,9 @@ LogicalResult admitModule(ModuleOp module);
 
 /// Takes the encodings off TTGIR's types, and removes the ops that change them.
 LogicalResult dropEncodings(ModuleOp module);
+
+/// Rewrites the ops and attributes of later versions of Triton as those of 3.6.
+void translateVersions(ModuleOp module);
 
 /// Rewrites the front end's markers, `tensor` ops and `tt.cat` as `tile` ops,
 /// and the rarer `arith` ops in terms of the common ones.

@@ -16,6 +16,11 @@ Values Program::valuesOf(ValueRange range) const {
 
 FailureOr<Values> Program::runRegion(Region &region, Values arguments) {
   for (Block *block = &region.front();;) {
+    if (!isa<tt::ReduceOp, tt::ScanOp>(region.getParentOp()) &&
+        launch.isInterrupted()) {
+      error = kInterrupted;
+      return failure();
+    }
     for (auto [argument, lanes] : llvm::zip(block->getArguments(), arguments))
       values[argument] = std::move(lanes);
     for (Operation &op : block->without_terminator())

@@ -4,19 +4,13 @@
 #include "Runtime/HostCalls.h"
 #include "Runtime/Print.h"
 
-#include "llvm/ADT/StringExtras.h"
-
 #include <bit>
 #include <cstring>
 
 namespace anytile::reference {
 
 static std::string describeLane(Value value, int64_t lane) {
-  if (!isTile(value))
-    return "";
-  auto words =
-      llvm::map_to_vector(coordinatesOf(lane, shapeOf(value)), llvm::itostr);
-  return " in lane [" + llvm::join(words, ", ") + "]";
+  return anytile::describeLane(coordinatesOf(lane, shapeOf(value)));
 }
 
 LogicalResult Program::fail(Operation *op, const Twine &message) {

@@ -35,7 +35,8 @@ PrintFormat printFormatOf(tt::PrintOp op, unsigned operand) {
 
 std::string assertionMessage(tt::AssertOp op) {
   return describeLocation(op.getLoc()) +
-         ": error: assertion failed: " + op.getMessage().str();
+         ": error: " + (op->hasAttr(tt::kIsCheck) ? "" : "assertion failed: ") +
+         op.getMessage().str();
 }
 
 LogicalResult reportUnsupportedOnHost(Operation *op) {

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -39,7 +40,12 @@ struct Launch {
   std::vector<Touch> *trace = nullptr;
   /// If not null, the Xe emulator adds up its messages and bytes here.
   std::map<std::string, uint64_t> *counts = nullptr;
+  /// Called often, on the launching thread alone. Once it is true, the launch
+  /// ends.
+  std::function<bool()> isInterrupted = [] { return false; };
 };
+
+constexpr const char *kInterrupted = "error: the launch was interrupted";
 
 class Executable {
 public:
@@ -49,10 +55,20 @@ public:
   virtual std::string run(const Launch &launch) const = 0;
 };
 
-/// One program of compiled code. Returns null, or the message of a failed
-/// assert.
+/// What compiled code shares with the thread that runs it.
+struct ProgramState {
+  Grid id;
+  /// The code takes from this as it works, and calls `poll` when none is left.
+  int32_t budget;
+  /// Fills the budget again. Returns a message if the program is to stop.
+  const char *(*poll)(ProgramState *);
+};
+
+/// One program of compiled code. Returns null, or a message. With a message,
+/// its arena starts with the rank of the tile at fault, then the lane, all as
+/// i64.
 using ProgramFunction = const char *(*)(const uint64_t *arguments, char *arena,
-                                        const int32_t *program,
+                                        ProgramState *state,
                                         const int32_t *grid);
 
 /// Runs every program of the grid, each with `arenaBytes` of scratch memory.
@@ -61,6 +77,9 @@ std::string runGrid(ProgramFunction function, size_t arenaBytes,
 
 /// The words that follow an error to say which program met it.
 std::string describeProgram(const Grid &program);
+
+/// The words that name a lane of a tile; none for a scalar.
+std::string describeLane(llvm::ArrayRef<int64_t> coordinates);
 
 /// Sorts each of `rows` rows of `length` signed integers, each `bytes` wide.
 void sortRows(void *data, int64_t rows, int64_t length, int64_t bytes);

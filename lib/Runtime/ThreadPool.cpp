@@ -33,7 +33,7 @@ public:
     }
   }
 
-  void run(llvm::function_ref<void()> work) {
+  void run(llvm::function_ref<void()> work, llvm::function_ref<void()> idle) {
     if (busy.exchange(true)) {
       work();
       return;
@@ -46,8 +46,10 @@ public:
     }
     work();
     job = nullptr;
-    while (working > 0)
+    while (working > 0) {
+      idle();
       std::this_thread::yield();
+    }
     busy = false;
   }
 
@@ -101,7 +103,8 @@ unsigned threadCount() {
   return count;
 }
 
-void shareWork(llvm::function_ref<void()> work) {
+void shareWork(llvm::function_ref<void()> work,
+               llvm::function_ref<void()> idle) {
   // A forked child has none of the threads, so it starts a pool of its own.
   [[maybe_unused]] static const int registered =
       pthread_atfork(nullptr, nullptr, [] {
@@ -111,7 +114,7 @@ void shareWork(llvm::function_ref<void()> work) {
   if (!pool && !starting.exchange(true))
     pool = new Pool;
   if (Pool *threads = pool)
-    threads->run(work);
+    threads->run(work, idle);
   else
     work();
 }

@@ -13,7 +13,8 @@ unsigned threadCount();
 /// Calls `work` on this thread and on each pool thread that becomes free before
 /// that call returns, then waits for them all. So `work` must claim its items
 /// from a shared counter. While another launch has the pool, this one runs
-/// alone.
-void shareWork(llvm::function_ref<void()> work);
+/// alone. It calls `idle` as it waits.
+void shareWork(llvm::function_ref<void()> work,
+               llvm::function_ref<void()> idle);
 
 } // namespace anytile

@@ -1,8 +1,7 @@
 // Block pointers and descriptors as plain pointers and masks.
 //
 // A handle's parts are its base, its extents and its strides, then a block
-// pointer's offsets or a descriptor's NaN-padding flag. All arithmetic is in
-// i64.
+// pointer's offsets or a descriptor's flags. All arithmetic is in i64.
 
 #include "Dialect/TritonGPU/TritonGPU.h"
 #include "Transforms/Flattener.h"
@@ -21,7 +20,8 @@ struct Addresses {
 class HandleExpander : public Flattener {
 public:
   HandleExpander(ModuleOp module, bool descriptors)
-      : Flattener(module), descriptors(descriptors) {}
+      : Flattener(module), descriptors(descriptors),
+        flags(1 + module->hasAttr(kHasRoundingFlag)) {}
 
 private:
   bool expands(Type type) const {
@@ -36,7 +36,7 @@ private:
     types.append(blockOf(type).getRank() * (isBlockPointer ? 3 : 2),
                  b.getI64Type());
     if (!isBlockPointer)
-      types.push_back(b.getI1Type());
+      types.append(flags, b.getI1Type());
     return types;
   }
 
@@ -112,14 +112,37 @@ private:
                   {b.resize(op.getRows(), 64), from(op.getColumn(), width)});
   }
 
-  tt::LoadOp load(Operation *op, const Addresses &at, Value padsWithNan) {
+  /// To nearest, and ties to even.
+  Value roundToTf32(Value tile) {
+    constexpr int64_t kDropped = 13, kLow = (1 << kDropped) - 1;
+    Value bits = b.make<tt::BitcastOp>(
+        withElement(tile.getType(), b.getI32Type()), tile);
+    Value isOdd =
+        b.with<arith::AndIOp>(b.with<arith::ShRUIOp>(bits, kDropped), 1);
+    bits = b.with<arith::AddIOp>(b.make<arith::AddIOp>(bits, isOdd), kLow / 2);
+    return b.select(
+        b.make<arith::CmpFOp>(arith::CmpFPredicate::UNO, tile, tile), tile,
+        b.make<tt::BitcastOp>(tile.getType(),
+                              b.with<arith::AndIOp>(bits, ~kLow)));
+  }
+
+  SmallVector<Value> flagsOf(Value descriptor) {
+    return llvm::to_vector(
+        ArrayRef<Value>(partsOf(descriptor)).take_back(flags));
+  }
+
+  /// `options` says whether to pad with NaN, and then perhaps whether to round.
+  tt::LoadOp load(Operation *op, const Addresses &at, ValueRange options) {
     Type type = pointeeOf(at.pointers.getType());
     Value other = at.mask ? b.zero(type) : Value();
     if (other && isa<FloatType>(elementOf(type)))
       other = b.createOrFold<arith::SelectOp>(
-          padsWithNan, b.real(type, std::nan("")), other);
+          options[0], b.real(type, std::nan("")), other);
     tt::LoadOp load = b.load(at.pointers, at.mask, other);
-    bind(op->getResult(0), b.reshape(load, shapeOf(op->getResult(0))));
+    Value tile = load;
+    if (options.size() > 1 && elementOf(type).isF32())
+      tile = b.select(options[1], roundToTf32(tile), tile);
+    bind(op->getResult(0), b.reshape(tile, shapeOf(op->getResult(0))));
     return load;
   }
 
@@ -173,6 +196,7 @@ private:
         .Case([&](tt::MakeDescriptorOp it) {
           SmallVector<Value> parts = widened(op);
           parts.push_back(b.boolean({}, it.getPadding() == tt::Padding::Nan));
+          parts.append(flags - 1, b.boolean({}, false));
           return define(parts);
         })
         .Case([&](tt::AdvanceOp it) {
@@ -208,7 +232,7 @@ private:
         .Case([&](tt::DescriptorLoadOp it) {
           return keepHints(it,
                            load(op, locateBlock(it.getDesc(), it.getIndices()),
-                                partsOf(it.getDesc()).back()));
+                                flagsOf(it.getDesc())));
         })
         .Case([&](tt::DescriptorStoreOp it) {
           return keepEncoding(
@@ -216,8 +240,7 @@ private:
               it.getSrc());
         })
         .Case([&](tt::DescriptorGatherOp it) {
-          return success(
-              load(op, locateRows(it), partsOf(it.getDesc()).back()));
+          return success(load(op, locateRows(it), flagsOf(it.getDesc())));
         })
         .Case([&](tt::DescriptorScatterOp it) {
           return success(store(locateRows(it), it.getSrc()));
@@ -246,6 +269,7 @@ private:
   }
 
   bool descriptors;
+  size_t flags;
   DenseMap<Value, SmallVector<Value>> handles;
 };
 

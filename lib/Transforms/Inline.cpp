@@ -10,7 +10,7 @@ namespace anytile {
 
 /// Inlining can grow a kernel exponentially, and later passes recurse on
 /// nesting.
-constexpr int64_t kMaxOps = 2'000'000, kMaxDepth = 300;
+constexpr int64_t kMaxOps = 500'000, kMaxDepth = 300;
 
 /// Triton has no switch, so each case becomes the arm of an `if`.
 static void expandSwitch(scf::IndexSwitchOp op) {

@@ -17,6 +17,9 @@ LogicalResult inlineCalls(ModuleOp module, bool keepNoinline);
 /// masks. A descriptor argument becomes its base, shape, strides and
 /// NaN-padding flag.
 LogicalResult expandHandles(ModuleOp module, bool descriptors);
+/// On a module: the host passes a second flag with each descriptor, which asks
+/// that f32 be rounded to tf32.
+constexpr StringLiteral kHasRoundingFlag = "tile.has_rounding_flag";
 
 /// Replaces a scaled dot by decoding, scaling and a plain dot.
 void expandScaledDot(tt::DotScaledOp op);
@@ -38,6 +41,11 @@ void rebuildIndices(ModuleOp module);
 
 /// Turns each load and store that has contiguous runs into a `tile` op.
 void lowerAccesses(ModuleOp module);
+
+/// Asserts that no access leaves its array, no divisor is zero and no slice is
+/// clamped. For each pointer argument, the kernel gains two last ones: the
+/// first byte of its array, and its size.
+void insertChecks(tt::FuncOp kernel);
 
 /// Gives a dot one lane type throughout, of at least 32 bits.
 void widenDot(tt::DotOp op);

@@ -6,11 +6,12 @@ class Executable: ...
 # An interface is a kernel's name, and its argument types joined by semicolons.
 
 def compile_cpu(
-    text: str, name: str, contract: bool, values: bytes = b"", arch: str = "", /
+    text: str, name: str, contract: bool, values: bytes = b"", arch: str = "", checked: bool = False, /
 ) -> tuple[tuple[str, str], bytes, str, str]:
     """The interface, an object file, the LLVM IR that it came from, and each bound as `argument:longest`.
 
     `values` has pairs of i64: the number of an argument, and the value to assume for it.
+    A checked kernel takes two more arguments for each pointer: the first address and the size of its array.
     """
 
 def interpret(text: str, name: str, policy: str | None, /) -> tuple[tuple[str, str], Executable]: ...
@@ -53,7 +54,7 @@ def launch(
 def host_cpu() -> tuple[str, str]:
     """The processor's name and features."""
 
-def opt_main(argv: bytes, /) -> int:
-    """Takes the words of the command line, joined by zero bytes."""
+def opt_main(argv: bytes, respell: Callable[[str], str], /) -> int:
+    """Takes the words of the command line, joined by zero bytes, and what is to be done to the printed IR."""
 
 def thread_count() -> int: ...

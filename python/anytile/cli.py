@@ -7,10 +7,10 @@ import sys
 from pathlib import Path
 
 import anytile
-from anytile import _native, layout, xe
+from anytile import _native, doctor, layout, versions, xe
 from anytile.activation import DEVICES
 from anytile.errors import compiling
-from anytile.kernel import TARGETS, read_source
+from anytile.kernel import STDIN, TARGETS, read_source
 from anytile.picture import draw
 from anytile.report import explain_text
 from anytile.settings import POLICIES, choose_policy
@@ -31,7 +31,7 @@ def _run(args: argparse.Namespace) -> None:
     words = args.module or args.script
     if not words:
         raise ValueError("give a script, or a module with -m")
-    anytile.enable(args.device, policy=args.policy)
+    anytile.enable(args.device, policy=args.policy, checked=args.checked)
     sys.argv = words
     sys.path.insert(0, os.getcwd() if args.module else os.path.dirname(os.path.abspath(words[0])))
     if not args.module and not os.path.exists(words[0]):
@@ -56,12 +56,12 @@ def _run(args: argparse.Namespace) -> None:
 def _compile(args: argparse.Namespace) -> None:
     formats = FORMATS[args.target]
     suffix = {"ll": "llir"}.get(args.output.suffix[1:], args.output.suffix[1:])
-    if args.output.exists() and args.output.samefile(args.file):
+    if args.output.exists() and args.file != STDIN and args.output.samefile(args.file):
         raise ValueError(f"the output would overwrite the input, {args.file}")
     options = {
         name: value for name in ("arch", "num_warps", "num_stages", "wide_transpose") if (value := getattr(args, name))
     }
-    kernel = anytile.compile(args.file, args.target, policy=args.policy, **options)
+    kernel = anytile.compile(args.file, args.target, policy=args.policy, checked=False, **options)
     content = kernel.asm[suffix if suffix in formats else formats[0]]
     args.output.write_bytes(content if isinstance(content, bytes) else content.encode())
 
@@ -83,29 +83,37 @@ def _layout(args: argparse.Namespace) -> None:
     print(found)
 
 
+def _doctor(args: argparse.Namespace) -> None:
+    report, is_well = doctor.examine()
+    print(report)
+    sys.exit(0 if is_well else 1)
+
+
 def _integers(text: str) -> list[int]:
     return [int(word) for word in text.split(",")]
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="anytile", description=anytile.__doc__)
-    commands = parser.add_subparsers(required=True, metavar="{run,compile,explain,layout}")
+    commands = parser.add_subparsers(required=True, metavar="{run,compile,explain,layout,doctor}")
     run = commands.add_parser("run", help="run Python with anytile enabled")
     compile = commands.add_parser("compile", help="compile a file of Triton IR")
     explain = commands.add_parser("explain", help="say how each access in a file of Triton IR is made")
     layout = commands.add_parser("layout", help="show a TTGIR layout, and the Xe block messages that move it")
     layout.set_defaults(action=_layout)
+    commands.add_parser("doctor", help="report versions, devices and problems").set_defaults(action=_doctor)
     for command in (compile, explain, layout):
         command.add_argument("--wide-transpose", action="store_true", help="Xe: allow the transposing load of 32 rows")
     for command, action in ((run, _run), (compile, _compile), (explain, _explain)):
         command.set_defaults(action=action)
         command.add_argument("--policy", choices=POLICIES, help="how an odd axis is made legal for a GPU")
     for command in (compile, explain):
-        command.add_argument("file", type=Path)
+        command.add_argument("file", type=Path, help="TTIR or TTGIR, or - for standard input")
         command.add_argument("--target", choices=TARGETS, default="cpu")
         command.add_argument("--num-warps", type=int)
 
     run.add_argument("--device", choices=DEVICES, help="default: the GPU where there is one, else the CPU")
+    run.add_argument("--checked", action="store_true", default=None, help="check accesses, divisions and slices")
     run.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="a module to run, and its arguments")
     run.add_argument("script", nargs=argparse.REMAINDER, help="a script to run, and its arguments")
 
@@ -152,4 +160,4 @@ def main() -> None:
 
 
 def opt_main() -> None:
-    sys.exit(_native.opt_main(b"\0".join(map(os.fsencode, sys.argv))))
+    sys.exit(_native.opt_main(b"\0".join(map(os.fsencode, sys.argv)), versions.respell))

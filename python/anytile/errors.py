@@ -1,4 +1,4 @@
-"""The errors that anytile raises. Each message starts with `file:line:column`, and quotes that line."""
+"""The errors that anytile raises. One about a kernel starts with `file:line:column`, and quotes that line."""
 
 import contextlib
 import linecache
@@ -17,7 +17,11 @@ class CompileError(Error):
 
 
 class KernelError(Error):
-    """A running kernel failed an assertion or, in the reference interpreter, did something undefined."""
+    """A running kernel failed an assertion or, in checked mode or the interpreter, did something undefined."""
+
+
+class CacheError(Error):
+    """The compile cache cannot be used, and nothing can stand in for it."""
 
 
 def quote_source(message: str, name: str = "", text: str = "") -> str:

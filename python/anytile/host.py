@@ -72,20 +72,33 @@ def _converter(kind: str) -> Callable[[Any], int]:
 def flatten(value: Any) -> Iterator[Any]:
     """The scalars and pointers that stand for one argument."""
     if hasattr(value, "block_shape"):  # A tensor descriptor: see `expandHandles`.
+        if getattr(value, "round_f32_to_tf32", False):
+            raise ValueError("a descriptor with round_f32_to_tf32 needs an NVIDIA GPU")
         yield from (value.base, *value.shape, *value.strides, value.padding == "nan", *value.shape, *value.strides)
     else:
         yield value
 
 
+def _is_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or hasattr(value, "data_ptr")
+
+
+def _bounds(value: Any) -> bytes:
+    """The first address and the size of what a pointer argument may reach. A bare address may reach anything."""
+    begin, end = span_of(value) if _is_array(value) else (0, 2**64 - 1 if value else 0)
+    return struct.pack("<2Q", begin, end - begin)
+
+
 class HostLauncher:
     """Packs arguments of the given types, and runs a grid."""
 
-    def __init__(self, argument_types: str, *, checks_bounds: bool) -> None:
+    def __init__(self, argument_types: str, *, checks_bounds: bool, is_checked: bool = False) -> None:
         self.types = argument_types.split(";") if argument_types else []
         self._converters = [_converter(kind) for kind in self.types]
         self._kinds = bytes(_USUAL_KINDS.get("*" if kind[0] == "*" else kind, 0) for kind in self.types)
         self._pack = struct.Struct(f"<{len(self.types)}Q").pack
         self._checks_bounds = checks_bounds
+        self._is_checked = is_checked
 
     def pack(self, values: Sequence[Any]) -> bytes:
         if len(values) != len(self.types):
@@ -100,8 +113,9 @@ class HostLauncher:
         arguments = _native.pack(self._kinds, tuple(values)) or self.pack(values)
         memory = b""
         if self._checks_bounds:
-            arrays = [value for value in values if isinstance(value, np.ndarray) or hasattr(value, "data_ptr")]
-            memory = b"".join(struct.pack("<2Q", *span_of(array)) for array in arrays)
+            memory = b"".join(struct.pack("<2Q", *span_of(array)) for array in filter(_is_array, values))
+        if self._is_checked:
+            arguments += b"".join(_bounds(it) for kind, it in zip(self.types, values, strict=True) if kind[0] == "*")
         try:
             return _native.launch(executable, grid[0], grid[1], grid[2], arguments, memory, trace)
         except _native.Error as error:

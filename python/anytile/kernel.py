@@ -3,6 +3,7 @@
 import collections
 import os
 import re
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,12 @@ from anytile import _native, arrays, xe
 from anytile.cuda.rewriting import Settings, rewrite
 from anytile.errors import CompileError, compiling
 from anytile.host import HostLauncher, Trace, flatten
-from anytile.settings import choose_policy
+from anytile.settings import choose_checked, choose_policy
 
 TARGETS = ("reference", "cpu", "cuda", "xe", "linalg")
+STDIN = Path("-")
+MAX_FILE_BYTES = 1 << 30
+"""A file may hold many dumps of a kernel. The importer has a lower limit for the one that it reads."""
 
 
 class Kernel:
@@ -49,13 +53,15 @@ class Kernel:
 
 
 class HostKernel(Kernel):
-    def __init__(self, text: str, file: str, target: str, policy: str | None, options: dict[str, Any]) -> None:
+    def __init__(
+        self, text: str, file: str, target: str, policy: str | None, options: dict[str, Any], checked: bool = False
+    ) -> None:
         super().__init__(text, file, target, policy)
         self._arch = str(options.get("arch") or "") if target == "cpu" else ""
         if target == "cpu":
             contract = options.get("enable_fp_fusion", True)
             (self.name, types), self.asm["o"], self.asm["llir"], _ = _native.compile_cpu(
-                text, file, contract, b"", self._arch
+                text, file, contract, b"", self._arch, checked
             )
             if not self._arch:
                 self._executable = _native.load(self.asm["o"])
@@ -65,7 +71,7 @@ class HostKernel(Kernel):
             self.asm = xe.Assembly(text, file, policy, self.xe_options)
         else:
             (self.name, types), self._executable = _native.interpret(text, file, policy)
-        self._launcher = HostLauncher(types, checks_bounds=target != "cpu")
+        self._launcher = HostLauncher(types, checks_bounds=target != "cpu", is_checked=checked)
         self.argument_types = self._launcher.types
 
     def launch(self, grid: Sequence[int], arguments: Sequence[Any], trace: Trace | None = None) -> None:
@@ -116,7 +122,15 @@ def read_source(source: str | os.PathLike[str]) -> tuple[str, str]:
     """The text of some IR, and the name of its file."""
     if isinstance(source, str) and (not source or "\n" in source or "{" in source):
         return source, "<text>"
-    content = Path(source).read_bytes()
+    is_piped = Path(source) == STDIN
+    with open(sys.stdin.fileno() if is_piped else source, "rb", closefd=not is_piped) as file:
+        is_huge = os.fstat(file.fileno()).st_size > MAX_FILE_BYTES
+        content = b"" if is_huge else file.read(MAX_FILE_BYTES + 1)
+    source = "<stdin>" if is_piped else source
+    if is_huge or len(content) > MAX_FILE_BYTES:
+        raise CompileError(f"{source}:1:1: error: the file is larger than {MAX_FILE_BYTES >> 30} GiB")
+    if content.startswith(b"ML\xefR"):
+        raise CompileError(f"{source}:1:1: error: this is MLIR's bytecode, and only text is supported")
     try:
         text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except UnicodeDecodeError as error:
@@ -126,17 +140,24 @@ def read_source(source: str | os.PathLike[str]) -> tuple[str, str]:
 
 
 def compile(
-    source: str | os.PathLike[str], target: str = "cpu", *, policy: str | None = None, **options: Any
+    source: str | os.PathLike[str],
+    target: str = "cpu",
+    *,
+    policy: str | None = None,
+    checked: bool | None = None,
+    **options: Any,
 ) -> Kernel:
     """Compiles Triton IR, given as a path or as text, for "cpu", "cuda", "xe", "linalg" or the "reference" interpreter.
 
-    `policy` is as for `enable`. `options` are Triton's, such as `num_warps` and `enable_fp_fusion`. For
-    "cuda", `arch` is a compute capability such as 90; the default is this machine's GPU, or 90 without one.
+    `policy` and `checked` are as for `enable`. `options` are Triton's, such as `num_warps` and `enable_fp_fusion`.
+    For "cuda", `arch` is a compute capability such as 90; the default is this machine's GPU, or 90 without one.
     For "cpu", `arch` is LLVM's name for another processor, such as "neoverse-n1", and the kernel cannot be launched.
     For "xe", `wide_transpose=True` allows the transposing load of 32 rows.
     """
     if target not in TARGETS:
         raise ValueError(f"unknown target {target!r}: use one of {', '.join(TARGETS)}")
+    if checked and target != "cpu":
+        raise ValueError(f'checked mode needs the target "cpu", not {target!r}')
     text, file = read_source(source)
     policy = choose_policy(policy)
     with compiling(file, text):
@@ -144,4 +165,4 @@ def compile(
             return CudaKernel(text, file, policy, options)
         if target == "linalg":
             return ExportedKernel(text, file)
-        return HostKernel(text, file, target, policy, options)
+        return HostKernel(text, file, target, policy, options, target == "cpu" and choose_checked(checked))

@@ -18,6 +18,15 @@ def choose_policy(policy: str | None) -> str | None:
     return policy
 
 
+def choose_checked(checked: bool | None) -> bool:
+    """Whether checked mode was asked for, here or through `ANYTILE_CHECKED`."""
+    return (
+        os.environ.get("ANYTILE_CHECKED", "").lower() not in ("", "0", "false", "off", "no")
+        if checked is None
+        else checked
+    )
+
+
 @functools.cache
 def build_key() -> str:
     """Changes with every build of anytile, and so keys the compile cache."""

@@ -4,9 +4,11 @@
 
 #include "Runtime/Launch.h"
 
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVector.h"
 
 #include <bit>
+#include <chrono>
 #include <cstring>
 
 namespace anytile::python {
@@ -81,12 +83,38 @@ static SmallVector<T, 32> unpack(const char *bytes, Py_ssize_t length) {
   return items;
 }
 
+namespace {
+
+/// Runs Python's signal handlers now and then, and says whether one has raised.
+class SignalWatch {
+public:
+  bool operator()() {
+    constexpr std::chrono::milliseconds kPeriod(50);
+    auto now = std::chrono::steady_clock::now();
+    if (!last)
+      last = now;
+    if (!hasRaised && now - *last > kPeriod) {
+      last = now;
+      PyGILState_STATE state = PyGILState_Ensure();
+      hasRaised = PyErr_CheckSignals() < 0;
+      PyGILState_Release(state);
+    }
+    return hasRaised;
+  }
+
+private:
+  std::optional<std::chrono::steady_clock::time_point> last;
+  bool hasRaised = false;
+};
+
+} // namespace
+
 PyObject *launch(PyObject *, PyObject *args) {
   PyObject *capsule = nullptr, *trace = Py_None;
-  int x = 0, y = 0, z = 0;
+  PyObject *x = nullptr, *y = nullptr, *z = nullptr;
   const char *argumentBytes = nullptr, *memoryBytes = nullptr;
   Py_ssize_t argumentLength = 0, memoryLength = 0;
-  if (!PyArg_ParseTuple(args, "Oiiiy#y#|O", &capsule, &x, &y, &z,
+  if (!PyArg_ParseTuple(args, "OOOOy#y#|O", &capsule, &x, &y, &z,
                         &argumentBytes, &argumentLength, &memoryBytes,
                         &memoryLength, &trace))
     return nullptr;
@@ -100,18 +128,29 @@ PyObject *launch(PyObject *, PyObject *args) {
     return PyErr_Format(PyExc_TypeError,
                         "the kernel takes %zu arguments, not %zu",
                         executable->argumentCount(), arguments.size());
-  if (std::min({x, y, z}) < 0)
-    return PyErr_Format(PyExc_ValueError,
-                        "a grid cannot be negative: (%d, %d, %d)", x, y, z);
+  Grid grid;
+  for (auto [extent, given] : llvm::zip(grid, std::array{x, y, z})) {
+    int overflow = 0;
+    long long number = PyLong_AsLongLongAndOverflow(given, &overflow);
+    if (PyErr_Occurred())
+      return nullptr;
+    if (number < 0 || number > INT32_MAX)
+      return PyErr_Format(
+          PyExc_ValueError,
+          "each axis of a grid must be from 0 to 2^31 - 1, not (%S, %S, %S)", x,
+          y, z);
+    extent = static_cast<int32_t>(number);
+  }
   std::vector<Touch> touches;
   std::map<std::string, uint64_t> counts;
+  SignalWatch watch;
   std::string error = withoutGil([&] {
-    return executable->run({{x, y, z},
-                            arguments,
-                            memory,
-                            trace == Py_None ? nullptr : &touches,
-                            &counts});
+    return executable->run({grid, arguments, memory,
+                            trace == Py_None ? nullptr : &touches, &counts,
+                            std::ref(watch)});
   });
+  if (PyErr_Occurred())
+    return nullptr;
   for (const Touch &touch : touches) {
     PyObject *done = PyObject_CallFunction(
         trace, "Ns(iii)N", toString(touch.location), touch.op, touch.program[0],

@@ -83,11 +83,12 @@ ByArgument toValues(const char *pairs, Py_ssize_t bytes) {
 PyObject *compileCpu(PyObject *, PyObject *args) {
   const char *text = nullptr, *name = nullptr, *pairs = nullptr, *arch = "";
   Py_ssize_t length = 0, bytes = 0;
-  int contract = 0;
-  if (!PyArg_ParseTuple(args, "s#sp|y#s", &text, &length, &name, &contract,
-                        &pairs, &bytes, &arch))
+  int contract = 0, isChecked = 0;
+  if (!PyArg_ParseTuple(args, "s#sp|y#sp", &text, &length, &name, &contract,
+                        &pairs, &bytes, &arch, &isChecked))
     return nullptr;
-  cpu::Settings settings{contract != 0, toValues(pairs, bytes), arch};
+  cpu::Settings settings{contract != 0, toValues(pairs, bytes), arch,
+                         isChecked != 0};
   Source source{llvm::StringRef(text, length), name};
   return attempt([&] { return compileForCpu(source, settings); },
                  [](CpuKernel &kernel) {
@@ -235,15 +236,27 @@ PyObject *threads(PyObject *, PyObject *) {
 PyObject *optMain(PyObject *, PyObject *args) {
   const char *joined = nullptr;
   Py_ssize_t length = 0;
-  if (!PyArg_ParseTuple(args, "y#", &joined, &length))
+  PyObject *function = nullptr;
+  if (!PyArg_ParseTuple(args, "y#O", &joined, &length, &function))
     return nullptr;
+  auto respell = [&](std::string &text) {
+    PyObject *result = PyObject_CallFunction(function, "N", toString(text));
+    Py_ssize_t size = 0;
+    const char *bytes =
+        result ? PyUnicode_AsUTF8AndSize(result, &size) : nullptr;
+    if (bytes)
+      text.assign(bytes, size);
+    Py_XDECREF(result);
+    return success(bytes != nullptr);
+  };
   std::string words(joined, length);
   SmallVector<char *> argv;
   for (size_t at = 0; at <= words.size(); at += std::strlen(argv.back()) + 1)
     argv.push_back(words.data() + at);
   int count = static_cast<int>(argv.size());
   argv.push_back(nullptr);
-  return PyLong_FromLong(runOpt(count, argv.data()));
+  int status = runOpt(count, argv.data(), respell);
+  return PyErr_Occurred() ? nullptr : PyLong_FromLong(status);
 }
 
 // NOLINTNEXTLINE(modernize-avoid-c-arrays): Python takes a C array.

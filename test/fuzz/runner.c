@@ -11,9 +11,19 @@
 
 // Compiled code fixes these names.
 // NOLINTBEGIN(bugprone-reserved-identifier,*-naming,*-internal-linkage)
+typedef struct State {
+  int32_t id[3], budget;
+  const char *(*poll)(struct State *);
+} State;
+
+static const char *refill(State *state) {
+  state->budget = INT32_MAX;
+  return NULL;
+}
+
 extern const int64_t anytile_sizes[2];
 const char *anytile_program(const uint64_t *arguments, char *arena,
-                            const int32_t *program, const int32_t *grid);
+                            State *state, const int32_t *grid);
 
 typedef union {
   uint64_t bits;
@@ -56,13 +66,14 @@ int main(void) {
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory != launch.base || fread(memory, launch.bytes, 1, stdin) != 1)
     return 2;
-  char *arena = aligned_alloc(64, (anytile_sizes[0] + 64) / 64 * 64);
+  char *arena = aligned_alloc(64, (anytile_sizes[0] + 256) / 64 * 64);
   const char *error = NULL;
-  int32_t at[3];
+  State state = {.poll = refill};
+  int32_t *at = state.id;
   for (at[2] = 0; at[2] < launch.grid[2]; ++at[2])
     for (at[1] = 0; at[1] < launch.grid[1]; ++at[1])
       for (at[0] = 0; at[0] < launch.grid[0] && !error; ++at[0])
-        error = anytile_program(launch.arguments, arena, at, launch.grid);
+        error = anytile_program(launch.arguments, arena, &state, launch.grid);
   free(arena);
   if (error)
     return fputs(error, stderr), 1;

@@ -1,10 +1,33 @@
-"""Running the command line."""
+"""Running the command line, and scripts."""
 
+import os
 import subprocess
 import sys
+import textwrap
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
 
 
-def command(*words, status=0):
-    done = subprocess.run([sys.executable, "-m", "anytile", *map(str, words)], capture_output=True, text=True)
+def command(*words, status=0, stdin=None):
+    done = subprocess.run(
+        [sys.executable, "-m", "anytile", *map(str, words)], input=stdin, capture_output=True, text=True, cwd=ROOT
+    )
     assert done.returncode == status, done.stderr
-    return done.stderr if status else done.stdout
+    return (done.stderr or done.stdout) if status else done.stdout
+
+
+def environment_of(tmp_path, **settings):
+    path = os.pathsep.join([str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])])
+    return {**os.environ, "TRITON_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": path, **settings}
+
+
+def python(tmp_path, script, **settings):
+    """Runs a script in a fresh process with its own cache, and returns what it prints."""
+    path = tmp_path / "script.py"
+    path.write_text(textwrap.dedent(script))
+    done = subprocess.run(
+        [sys.executable, path], env=environment_of(tmp_path, **settings), capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout

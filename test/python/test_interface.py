@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 
 import anytile
 import numpy as np
@@ -12,27 +11,16 @@ import pytest
 import torch
 import triton
 import triton.language as tl
+from commands import ROOT, python
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 from triton.compiler.errors import CompilationError
-
-ROOT = Path(__file__).parents[2]
 
 
 @triton.jit
 def scale(x, factor, n, BLOCK: tl.constexpr):
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     tl.store(x + at, tl.load(x + at, at < n) * factor, at < n)
-
-
-def python(tmp_path, script, **environment):
-    """Runs a script in a fresh process with its own cache, and returns what it prints."""
-    path = tmp_path / "script.py"
-    path.write_text(textwrap.dedent(script))
-    environment = {**os.environ, "TRITON_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": str(ROOT), **environment}
-    done = subprocess.run([sys.executable, path], env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def test_disable_brings_back_the_rule_of_powers_of_two():

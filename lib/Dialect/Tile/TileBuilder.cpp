@@ -140,11 +140,15 @@ Value TileBuilder::convert(Value value, Type element) {
 
 tt::LoadOp TileBuilder::load(Value pointers, Value mask, Value other) {
   return make<tt::LoadOp>(pointeeOf(pointers.getType()), pointers, mask, other,
-                          ArrayRef<int32_t>(), tt::PaddingAttr());
+                          ArrayRef<int32_t>(), tt::PaddingAttr(),
+                          tt::CacheModifier::None, tt::Eviction::Normal, false,
+                          Attribute());
 }
 
 tt::StoreOp TileBuilder::store(Value pointers, Value value, Value mask) {
-  return make<tt::StoreOp>(pointers, value, mask);
+  return make<tt::StoreOp>(pointers, value, mask, ArrayRef<int32_t>(),
+                           tt::CacheModifier::None, tt::Eviction::Normal,
+                           Attribute());
 }
 
 Value TileBuilder::reduce(Value tile, unsigned axis,

@@ -26,6 +26,71 @@ void TritonDialect::initialize() {
       >();
 }
 
+/// `#tt.cache_policy<key = word, ...>`, as a dictionary.
+Attribute TritonDialect::parseAttribute(DialectAsmParser &parser, Type) const {
+  NamedAttrList words;
+  auto parseOne = [&]() -> ParseResult {
+    StringRef key, word;
+    if (parser.parseKeyword(&key) || parser.parseEqual() ||
+        parser.parseKeyword(&word))
+      return failure();
+    words.set(key, parser.getBuilder().getStringAttr(word));
+    return success();
+  };
+  if (parser.parseKeyword("cache_policy") ||
+      parser.parseCommaSeparatedList(AsmParser::Delimiter::LessGreater,
+                                     parseOne))
+    return {};
+  return words.getDictionary(getContext());
+}
+
+/// Triton 3.9 names its address spaces, all of which are global memory.
+Type PointerType::parse(AsmParser &parser) {
+  Type pointee;
+  int space = 1;
+  std::string name;
+  if (parser.parseLess() || parser.parseType(pointee) ||
+      (succeeded(parser.parseOptionalComma()) &&
+       failed(parser.parseOptionalString(&name)) &&
+       parser.parseInteger(space)) ||
+      parser.parseGreater())
+    return {};
+  return get(parser.getContext(), pointee, space);
+}
+
+void PointerType::print(AsmPrinter &printer) const {
+  printer << "<" << getPointee();
+  if (getAddressSpace() != 1)
+    printer << ", " << getAddressSpace();
+  printer << ">";
+}
+
+/// `<tensor<8x16xf16>>` or, since Triton 3.8, `<8x16xf16>` and `<8x16xf16,
+/// #shared>`.
+Type DescriptorType::parse(AsmParser &parser) {
+  Shape shape;
+  Type type;
+  Attribute layout;
+  SMLoc start = parser.getCurrentLocation();
+  if (parser.parseLess() ||
+      parser.parseDimensionList(shape, /*allowDynamic=*/false) ||
+      parser.parseType(type) ||
+      (succeeded(parser.parseOptionalComma()) &&
+       parser.parseAttribute(layout)) ||
+      parser.parseGreater())
+    return {};
+  auto block =
+      shape.empty() ? dyn_cast<RankedTensorType>(type) : RankedTensorType();
+  if (!block)
+    block =
+        parser.getChecked<RankedTensorType>(start, shape, type, Attribute());
+  return block ? get(parser.getContext(), block) : Type();
+}
+
+void DescriptorType::print(AsmPrinter &printer) const {
+  printer << "<" << Type(getBlock()) << ">";
+}
+
 ParseResult FuncOp::parse(OpAsmParser &parser, OperationState &result) {
   auto makeType = [](Builder &builder, ArrayRef<Type> inputs,
                      ArrayRef<Type> results,

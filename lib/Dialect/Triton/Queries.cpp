@@ -21,7 +21,8 @@ const char *nameOfAccess(Operation *op) {
 }
 
 bool isBarrier(Operation *op) {
-  return op->getName().getStringRef() == "gpu.barrier";
+  return op->getName().getStringRef() == "gpu.barrier" ||
+         isa<tt::GridWaitOp, tt::GridSignalOp>(op);
 }
 
 bool isAssumption(Operation *op) {

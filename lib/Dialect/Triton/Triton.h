@@ -17,6 +17,11 @@
 
 namespace anytile {
 
+namespace tt {
+/// Marks a `tt.assert` that the checked mode has added.
+constexpr StringLiteral kIsCheck = "tile.check";
+} // namespace tt
+
 /// Whether each lane of the result depends on that lane of the operands alone.
 /// Loads, atomics and ops with regions are not counted.
 bool isLanewise(Operation *op);
@@ -24,7 +29,8 @@ bool isIntegerDivision(Operation *op);
 /// "load", "store" or "atomic".
 const char *nameOfAccess(Operation *op);
 
-/// The two ops that Triton borrows from the large `gpu` and `llvm` dialects.
+/// Ops that mean nothing on the host. Triton borrows two of them from the large
+/// `gpu` and `llvm` dialects.
 bool isBarrier(Operation *op);
 bool isAssumption(Operation *op);
 

@@ -17,6 +17,10 @@ def Triton_Dialect : Dialect {
     "::mlir::scf::SCFDialect", "::mlir::ub::UBDialect"
   ];
   let useDefaultTypePrinterParser = 1;
+  let extraClassDeclaration = [{
+    ::mlir::Attribute parseAttribute(::mlir::DialectAsmParser &parser,
+                                     ::mlir::Type type) const override;
+  }];
 }
 
 def Pointer : TypeDef<Triton_Dialect, "Pointer"> {
@@ -25,14 +29,14 @@ def Pointer : TypeDef<Triton_Dialect, "Pointer"> {
   let description = "An address or, when it points to a tensor, a block pointer.";
   let parameters = (ins "::mlir::Type":$pointee,
                         DefaultValuedParameter<"int", "1">:$addressSpace);
-  let assemblyFormat = "`<` $pointee (`,` $addressSpace^)? `>`";
+  let hasCustomAssemblyFormat = 1;
 }
 
 def Descriptor : TypeDef<Triton_Dialect, "Descriptor"> {
   let mnemonic = "tensordesc";
   let summary = "tensor descriptor";
   let parameters = (ins "::mlir::RankedTensorType":$block);
-  let assemblyFormat = "`<` $block `>`";
+  let hasCustomAssemblyFormat = 1;
 }
 
 class TileOf<list<Type> types> : RankedTensorOf<types>;

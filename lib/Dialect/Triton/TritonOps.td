@@ -1,4 +1,5 @@
 // Triton's operations, as Triton 3.6 prints them, with no power-of-two rule.
+// The importer translates what later versions add: see `Import/Versions.cpp`.
 
 #ifndef ANYTILE_TRITON_OPS
 #define ANYTILE_TRITON_OPS
@@ -253,7 +254,8 @@ def LoadOp : CheckedOp<"load", [AttrSizedOperandSegments,
   let arguments = (ins Pointers:$ptr, Optional<Bools>:$mask, Optional<Lanes>:$other,
                        CheckedAxes:$boundaryCheck, OptionalAttr<Padding>:$padding,
                        CacheHint:$cache, EvictionHint:$evict,
-                       DefaultValuedAttr<BoolAttr, "false">:$isVolatile);
+                       DefaultValuedAttr<BoolAttr, "false">:$isVolatile,
+                       OptionalAttr<AnyAttr>:$cachePolicy);
   let results = (outs Lanes:$result);
   let assemblyFormat = !strconcat(
       "$ptr (`,` $mask^)? (`,` $other^)? ",
@@ -264,7 +266,8 @@ def LoadOp : CheckedOp<"load", [AttrSizedOperandSegments,
 def StoreOp : CheckedOp<"store", [Writes, Derives<"value", "ptr", "pointeeOf">,
                                   DerivesIfPresent<"mask", "ptr", "maskOf">]> {
   let arguments = (ins Pointers:$ptr, Lanes:$value, Optional<Bools>:$mask,
-                       CheckedAxes:$boundaryCheck, CacheHint:$cache, EvictionHint:$evict);
+                       CheckedAxes:$boundaryCheck, CacheHint:$cache, EvictionHint:$evict,
+                       OptionalAttr<AnyAttr>:$cachePolicy);
   let assemblyFormat = !strconcat(
       "$ptr `,` $value (`,` $mask^)? ",
       Hints,
@@ -334,7 +337,7 @@ def MakeDescriptorOp : CheckedOp<"make_tensor_descriptor", [Pure, SameVariadicOp
 
 def DescriptorLoadOp : CheckedOp<"descriptor_load", [Reads]> {
   let arguments = (ins Descriptor:$desc, Variadic<I32>:$indices, CacheHint:$cache,
-                       EvictionHint:$evict);
+                       EvictionHint:$evict, OptionalAttr<AnyAttr>:$cachePolicy);
   let results = (outs Tile:$result);
   let assemblyFormat = !strconcat(
       "$desc `[` $indices `]` ",
@@ -367,6 +370,48 @@ def DescriptorGatherOp : CheckedOp<"descriptor_gather", [Reads]> {
 def DescriptorScatterOp : CheckedOp<"descriptor_scatter", [Writes]> {
   let arguments = (ins Descriptor:$desc, TileOf<[I32]>:$rows, I32:$column, Tile:$src);
   let assemblyFormat = "$desc `[` $rows `,` $column `]` `,` $src attr-dict `:` type(operands)";
+}
+
+//===----------------------------------------------------------------------===//
+// Since Triton 3.9
+//===----------------------------------------------------------------------===//
+
+def ApproxDivOp : MathOp<"approx_divf", Floats, (ins Floats:$x, Floats:$y), "$x `,` $y">;
+
+def GridWaitOp : TritonOp<"grid_dependency_wait", [Updates]> { let assemblyFormat = "attr-dict"; }
+def GridSignalOp : TritonOp<"grid_dependency_launch_dependents", [Updates]> {
+  let assemblyFormat = "attr-dict";
+}
+
+def Numbers : LanesOf<[AnySignlessInteger, AnyFloat]>;
+
+def AtomicLoadOp : TritonOp<"atomic_load", [Updates, SameOperandsAndResultShape,
+                                            Derives<"result", "ptr", "pointeeOf">,
+                                            DerivesIfPresent<"mask", "ptr", "maskOf">]> {
+  let arguments = (ins Pointers:$ptr, Optional<Bools>:$mask, Ordering:$sem, Scope:$scope);
+  let results = (outs Numbers:$result);
+  let assemblyFormat = [{
+    $sem `,` $scope `,` $ptr (`,` $mask^)? attr-dict `:` functional-type(operands, $result)
+  }];
+}
+
+def AtomicStoreOp : TritonOp<"atomic_store", [Writes, SameOperandsShape,
+                                              Derives<"value", "ptr", "pointeeOf">,
+                                              DerivesIfPresent<"mask", "ptr", "maskOf">]> {
+  let arguments = (ins Pointers:$ptr, Numbers:$value, Optional<Bools>:$mask, Ordering:$sem,
+                       Scope:$scope);
+  let assemblyFormat = "$sem `,` $scope `,` $ptr `,` $value (`,` $mask^)? attr-dict `:` type($ptr)";
+}
+
+def AtomicPollOp : TritonOp<"atomic_poll", [Updates, Derives<"expected", "ptr", "pointeeOf">,
+                                            Derives<"result", "ptr", "maskOf">]> {
+  let arguments = (ins Pointers:$ptr, Ints:$expected, Optional<I64>:$timeout, Ordering:$sem,
+                       Scope:$scope);
+  let results = (outs Bools:$result);
+  let assemblyFormat = [{
+    $sem `,` $scope `,` $ptr `,` $expected (`timeout` $timeout^)? attr-dict
+    `:` qualified(type($ptr)) `,` type($expected) `->` type($result)
+  }];
 }
 
 #endif

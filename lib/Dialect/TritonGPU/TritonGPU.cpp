@@ -34,6 +34,16 @@ void SharedType::print(AsmPrinter &printer) const {
   printer << "x" << elementOf(getTile()) << ">";
 }
 
+/// `all` or `local|global_read`, say. Each is taken as a full barrier.
+ParseResult BarrierOp::parse(OpAsmParser &parser, OperationState &) {
+  for (std::string space; succeeded(parser.parseKeywordOrString(&space));)
+    if (failed(parser.parseOptionalVerticalBar()))
+      return success();
+  return failure();
+}
+
+void BarrierOp::print(OpAsmPrinter &printer) { printer << " all"; }
+
 namespace {
 
 template <typename Self>
@@ -60,7 +70,8 @@ struct GpuDialect : EncodingDialect<GpuDialect> {
 
   explicit GpuDialect(MLIRContext *context) : EncodingDialect(context) {
     addTypes<SharedType>();
-    addOperations<ConvertLayoutOp, LocalAllocOp, LocalLoadOp, LocalDeallocOp>();
+    addOperations<ConvertLayoutOp, LocalAllocOp, LocalLoadOp, LocalDeallocOp,
+                  BarrierOp>();
   }
 
   Type parseType(DialectAsmParser &parser) const override {

@@ -35,6 +35,11 @@ def LocalDeallocOp : Op<TritonGPU_Dialect, "local_dealloc"> {
   let assemblyFormat = "$src attr-dict `:` qualified(type($src))";
 }
 
+def BarrierOp : Op<TritonGPU_Dialect, "barrier"> {
+  let arguments = (ins OptionalAttr<AnyAttr>:$addrSpace);
+  let hasCustomAssemblyFormat = 1;
+}
+
 class Prefetch<Dialect dialect> : Op<dialect, "prefetch", [DerivesIfPresent<"mask", "ptr", "maskOf">]> {
   let arguments = (ins Pointers:$ptr, Optional<Bools>:$mask);
   let assemblyFormat = "$ptr (`,` $mask^)? attr-dict `:` type($ptr)";

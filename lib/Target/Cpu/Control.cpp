@@ -31,6 +31,7 @@ LogicalResult Emitter::run() {
         load(b.CreateConstGEP1_64(b.getInt64Ty(), function->getArg(0),
                                   argument.getArgNumber()),
              argument.getType(), 1);
+  spend(kernel.getBody());
   emitBody(kernel.getBody());
   b.CreateRet(llvm::Constant::getNullValue(pointer));
 
@@ -98,6 +99,7 @@ void Emitter::emitFor(scf::ForOp op) {
   auto iterate = [&] {
     scalars[op.getInductionVar()] = at[0];
     receive(op.getRegionIterArgs(), op.getResults());
+    spend(op.getRegion());
     emitBody(op.getRegion());
     MutableArrayRef<OpOperand> yielded =
         op.getBody()->getTerminator()->getOpOperands();
@@ -135,6 +137,7 @@ void Emitter::emitWhile(scf::WhileOp op) {
     Code again = scalars.at(op.getConditionOp().getCondition());
     b.branch(again, [&] {
       receive(op.getAfterArguments(), op.getResults());
+      spend(op.getAfter());
       emitBody(op.getAfter());
       sendAll(op.getYieldOp().getResults(), op.getBeforeArguments());
     });

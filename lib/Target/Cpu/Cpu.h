@@ -21,6 +21,8 @@ struct Settings {
   ByArgument values;
   /// The processor to compile for, if it is not this one.
   std::string arch;
+  /// See `insertChecks`.
+  bool isChecked = false;
 };
 
 /// Takes a kernel that is ready for the address analysis.

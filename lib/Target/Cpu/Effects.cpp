@@ -4,6 +4,8 @@
 #include "Runtime/HostCalls.h"
 #include "Target/Cpu/Emitter.h"
 
+#include "llvm/IR/MDBuilder.h"
+
 namespace anytile::cpu {
 
 using llvm::AtomicOrdering;
@@ -144,16 +146,63 @@ void Emitter::emitPrint(tt::PrintOp op) {
   }
 }
 
+void Emitter::leaveIf(Code condition, function_ref<Code()> message) {
+  llvm::BasicBlock *leave = b.newBlock(), *next = b.newBlock();
+  b.CreateCondBr(condition, leave, next,
+                 llvm::MDBuilder(b.getContext()).createUnlikelyBranchWeights());
+  b.SetInsertPoint(leave);
+  b.CreateRet(message());
+  b.SetInsertPoint(next);
+}
+
+void Emitter::spend(Region &region) {
+  constexpr int64_t kLeast = 8, kMost = 1 << 24;
+  int64_t lanes = kLeast;
+  for (Operation &op : region.front())
+    for (Value value : llvm::concat<Value>(op.getOperands(), op.getResults()))
+      lanes += isTile(value) && !isPure(&op) ? countLanes(shapeOf(value)) : 0;
+  for (auto dot : region.getOps<tt::DotOp>())
+    lanes += countLanes(shapeOf(dot.getType()));
+  Code place = b.CreatePtrAdd(program, b.index(offsetof(ProgramState, budget)));
+  Code left = b.CreateSub(b.CreateLoad(b.getInt32Ty(), place),
+                          b.getInt32(std::min(lanes, kMost)));
+  b.CreateStore(left, place);
+  llvm::BasicBlock *poll = b.newBlock(), *next = b.newBlock();
+  b.CreateCondBr(b.CreateIsNeg(left), poll, next,
+                 llvm::MDBuilder(b.getContext()).createUnlikelyBranchWeights());
+  b.SetInsertPoint(poll);
+  Code function = b.CreateLoad(
+      b.getPtrTy(),
+      b.CreatePtrAdd(program, b.index(offsetof(ProgramState, poll))));
+  Code message =
+      b.CreateCall(llvm::FunctionType::get(b.getPtrTy(), b.getPtrTy(), false),
+                   function, program);
+  leaveIf(b.CreateIsNotNull(message), [&] { return message; });
+  b.CreateBr(next);
+  b.SetInsertPoint(next);
+}
+
 void Emitter::emitAssert(tt::AssertOp op) {
   forEachVector(
       shapeOf(op.getCondition()), vectorWidth(), [&](const Lanes &lanes) {
         Code holds = evaluate(op.getCondition(), lanes);
-        llvm::BasicBlock *broken = b.newBlock(), *next = b.newBlock();
-        b.CreateCondBr(lanes.width > 1 ? b.CreateAndReduce(holds) : holds, next,
-                       broken);
-        b.SetInsertPoint(broken);
-        b.CreateRet(b.CreateGlobalString(assertionMessage(op)));
-        b.SetInsertPoint(next);
+        leaveIf(b.CreateNot(lanes.width > 1 ? b.CreateAndReduce(holds) : holds),
+                [&] {
+                  Codes lane = lanes.at;
+                  if (lanes.width > 1) {
+                    Code bits = b.CreateBitCast(b.CreateNot(holds),
+                                                b.getIntNTy(lanes.width));
+                    Code first = b.CreateBinaryIntrinsic(llvm::Intrinsic::cttz,
+                                                         bits, b.getTrue());
+                    lane[lanes.axis] = b.CreateAdd(
+                        lane[lanes.axis], b.CreateZExt(first, b.getInt64Ty()));
+                  }
+                  lane.insert(lane.begin(), b.getInt64(lane.size()));
+                  for (auto [index, word] : llvm::enumerate(lane))
+                    b.CreateStore(word, b.CreateConstGEP1_64(b.getInt64Ty(),
+                                                             arena, index));
+                  return b.CreateGlobalString(assertionMessage(op));
+                });
       });
 }
 

@@ -190,6 +190,10 @@ private:
   void emitAtomic(tt::AtomicRmwOp op);
   void emitSwap(tt::AtomicCasOp op);
   void emitPrint(tt::PrintOp op);
+  void leaveIf(Code condition, function_ref<Code()> message);
+  /// Takes the work of one run of a region from the budget, by which a launch
+  /// can be stopped.
+  void spend(Region &region);
   void emitAssert(tt::AssertOp op);
 
   CodeBuilder &b;

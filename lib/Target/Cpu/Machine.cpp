@@ -16,6 +16,7 @@
 #include "llvm/Transforms/InstCombine/InstCombine.h"
 #include "llvm/Transforms/Scalar.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 namespace anytile::cpu {
@@ -169,11 +170,23 @@ static Expected<std::unique_ptr<orc::LLJIT>> startJit() {
 
 namespace {
 
+/// Held while the JIT changes. A fork waits for it, since the child has no
+/// thread to let it go.
+std::mutex &jitMutex() {
+  static std::mutex *mutex = [] {
+    pthread_atfork([] { jitMutex().lock(); }, [] { jitMutex().unlock(); },
+                   [] { jitMutex().unlock(); });
+    return new std::mutex;
+  }();
+  return *mutex;
+}
+
 class LoadedKernel : public Executable {
 public:
   explicit LoadedKernel(orc::JITDylib &library) : library(library) {}
   LoadedKernel(const LoadedKernel &) = delete;
   ~LoadedKernel() override {
+    std::scoped_lock lock(jitMutex());
     consumeError(library.getExecutionSession().removeJITDylib(library));
   }
 
@@ -191,10 +204,11 @@ public:
 
 Expected<std::unique_ptr<Executable>> loadObject(StringRef object) {
   // The JIT is never destroyed, since kernels may outlive static objects.
-  static std::mutex mutex;
   static orc::LLJIT *jit = nullptr;
   static uint64_t loaded = 0;
-  std::scoped_lock lock(mutex);
+  std::unique_ptr<LoadedKernel>
+      kernel; // On a failure, this dies after the lock is let go.
+  std::scoped_lock lock(jitMutex());
   if (!jit) {
     auto started = startJit();
     if (!started)
@@ -205,7 +219,7 @@ Expected<std::unique_ptr<Executable>> loadObject(StringRef object) {
       jit->createJITDylib(std::to_string(++loaded));
   if (!library)
     return library.takeError();
-  auto kernel = std::make_unique<LoadedKernel>(*library);
+  kernel = std::make_unique<LoadedKernel>(*library);
   library->addToLinkOrder(jit->getMainJITDylib());
   if (Error error =
           jit->addObjectFile(*library, MemoryBuffer::getMemBufferCopy(object)))

@@ -83,6 +83,9 @@ FailureOr<Rewritten> rewrite(ModuleOp module, const Settings &settings) {
        dots = contains<tt::DotOp>(module);
   if (isOdd || !settings.divisors.empty())
     current = *(result.module = module.clone());
+  if (!settings.hasBlockPointers && contains<tt::MakeBlockPtrOp>(module) &&
+      !attempt(false, [](ModuleOp) { return true; }))
+    return failure();
   if (settings.trim && dots && !attempt(false, [&](ModuleOp copy) {
         return !(result.trimmed =
                      trim(copy, trimOptions(copy, settings.policy,
@@ -90,10 +93,13 @@ FailureOr<Rewritten> rewrite(ModuleOp module, const Settings &settings) {
                     .axes.empty();
       }))
     return failure();
+  if (isOdd && settings.hasRoundingFlag)
+    current->setAttr(kHasRoundingFlag, UnitAttr::get(module.getContext()));
   FailureOr<legalize::Report> pieces = legalize::legalizeShapes(
       current, {settings.policy, /*poisonPadding=*/false, /*forTriton=*/false});
   if (failed(pieces))
     return failure();
+  current->removeAttr(kHasRoundingFlag);
   result.pieces = *pieces;
   if ((settings.tma == Tma::WhereLegal ||
        (settings.tma == Tma::WhereItPays && dots)) &&

@@ -23,6 +23,10 @@ struct Settings {
   ByArgument values, divisors;
   /// Whether float arguments may be taken to be below `kModerate` in size.
   bool moderateFloats = false;
+  /// Whether the installed Triton still reads block pointers.
+  bool hasBlockPointers = true;
+  /// See `kHasRoundingFlag`.
+  bool hasRoundingFlag = false;
 };
 
 struct Raised {

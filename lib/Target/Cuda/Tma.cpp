@@ -106,7 +106,8 @@ static Value emitLoad(tt::LoadOp load, const TensorMap &map,
       {}, load.getLoc());
   Value tile =
       b.reshape(b.make<tt::DescriptorLoadOp>(
-                    tileOf(box, lane), kernel.getArgument(number), coordinates),
+                    tileOf(box, lane), kernel.getArgument(number), coordinates,
+                    tt::CacheModifier::None, tt::Eviction::Normal, Attribute()),
                 ArrayRef(box).take_back(2));
   if (map.transposes)
     tile = b.transpose(tile, {1, 0});

@@ -7,11 +7,12 @@ import hashlib
 from types import ModuleType
 from typing import Any
 
+from triton import knobs
 from triton.backends.compiler import BaseBackend, GPUTarget
 
-from anytile import _native, xe
+from anytile import _native, cache, xe
 from anytile.errors import compiling
-from anytile.settings import build_key
+from anytile.settings import build_key, choose_checked
 
 INTERPRETED = ("reference", "xe")
 
@@ -43,13 +44,25 @@ class Options:
     ir_override: str | None = None
     extern_libs: Any = None
     instrumentation_mode: str = ""
+    fpsan_homomorphic_casts: bool = False
+    sched4reg: bool = False
+    clc: bool = False
+    min_shared_mem: int | None = None
+    waves_per_eu: int = 0
+    matrix_instr_nonkdim: int = 0
+    kpack: int = 1
+    schedule_hint: str = "none"
+    allow_flush_denorm: bool = False
+    grf_mode: str = "default"
     anytile_policy: str | None = None
     anytile_trim: bool = True
     anytile_tma: bool | None = None
+    anytile_checked: bool = False
 
     def hash(self) -> str:
         warps = self.num_warps if self.arch.startswith("xe") else 0
-        return f"{self.enable_fp_fusion}-{self.debug}-{self.sanitize_overflow}-{warps}-{self.anytile_trim}"
+        ours = self.anytile_trim, self.anytile_checked
+        return str((self.enable_fp_fusion, self.debug, self.sanitize_overflow, self.ir_override, warps, *ours))
 
 
 def device_of(target: GPUTarget) -> tuple[str, str | None]:
@@ -66,9 +79,14 @@ def interpret(target: GPUTarget, text: str, name: str, warps: int) -> tuple[tupl
 
 
 class CpuBackend(BaseBackend):
+    checked: bool | None = None
+    """What `anytile.enable` chose."""
+
     def __init__(self, target: GPUTarget) -> None:
         super().__init__(target)
         self.binary_ext = "o" if device_of(target)[0] == "cpu" else "text"
+        if knobs.compilation.store_binary_only:
+            self.binary_ext = "hsaco"  # Triton then keeps only the files that are named like a GPU's binary.
 
     @staticmethod
     def supports_target(target: GPUTarget) -> bool:
@@ -76,11 +94,14 @@ class CpuBackend(BaseBackend):
 
     def hash(self) -> str:
         with compiling():
-            return hashlib.sha256(f"{build_key()}-{self.target.arch}-{_native.host_cpu()}".encode()).hexdigest()
+            parts = build_key(), self.target.arch, _native.host_cpu(), self.binary_ext, choose_checked(self.checked)
+        return hashlib.sha256(str(parts).encode()).hexdigest()
 
     def parse_options(self, options: dict[str, Any]) -> Options:
         known = {field.name for field in dataclasses.fields(Options)}
         given = {name: value for name, value in options.items() if name in known and value is not None}
+        if given.setdefault("anytile_checked", choose_checked(self.checked)) and not given.get("debug"):
+            given |= {"debug": True, "sanitize_overflow": False}  # Assertions count, and integers still wrap.
         return Options(**{**given, "arch": self.target.arch})
 
     def pack_metadata(self, metadata: Any) -> tuple[()]:
@@ -105,11 +126,13 @@ class CpuBackend(BaseBackend):
                     interface = interpret(self.target, text, "<ttir>", options.num_warps)[0]
                     binary = f"{options.num_warps}\n{text}".encode()
                 else:
-                    interface, binary, _, bounds = _native.compile_cpu(text, "<ttir>", options.enable_fp_fusion)
-                    if bounds and options.anytile_trim:
+                    interface, binary, _, bounds = _native.compile_cpu(
+                        text, "<ttir>", options.enable_fp_fusion, b"", "", options.anytile_checked
+                    )
+                    if bounds and options.anytile_trim and not options.anytile_checked:
                         metadata.update(text=text, bounds=[list(map(int, it.split(":"))) for it in bounds.split()])
-            metadata.update(name=interface[0], argument_types=interface[1], shared=0, device=device, policy=policy)
-            return binary
+            metadata.update(name=interface[0], argument_types=interface[1], shared=1, device=device, policy=policy)
+            return cache.seal(binary)
 
-        stages["ttir"] = lambda module, metadata: str(module)
+        stages["ttir"] = lambda module, metadata: module
         stages[self.binary_ext] = make_binary

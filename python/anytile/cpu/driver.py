@@ -11,10 +11,10 @@ from typing import Any
 from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
 
-from anytile import _native
+from anytile import _native, cache, versions
 from anytile.cpu.compiler import INTERPRETED, device_of, interpret
 from anytile.cpu.variants import Variants
-from anytile.errors import compiling
+from anytile.errors import CacheError, compiling
 from anytile.host import HostLauncher, flatten
 
 
@@ -28,7 +28,10 @@ def _values(kinds: Sequence[Any], arguments: Sequence[Any]) -> Iterator[Any]:
 
 class Launcher:
     def __init__(self, source: Any, metadata: Any) -> None:
-        self._launch = HostLauncher(metadata.argument_types, checks_bounds=metadata.device != "cpu")
+        is_native = metadata.device == "cpu"
+        self._launch = HostLauncher(
+            metadata.argument_types, checks_bounds=not is_native, is_checked=is_native and metadata.anytile_checked
+        )
         self._kinds = list(source.signature.values())
         passed = [position for position, kind in enumerate(self._kinds) if kind != "constexpr"]
         self._values: Callable[[Any], Sequence[Any]] = lambda arguments: tuple(_values(self._kinds, arguments))
@@ -87,8 +90,10 @@ class CpuDriver(DriverBase):
 
     @classmethod
     def is_active(cls) -> bool:
-        """Triton allows one active driver, so this one waits for `anytile.enable`."""
-        return False
+        """Triton allows one active driver, so beside a GPU this one waits for `anytile.enable`."""
+        from triton.backends import backends
+
+        return not any(it.driver.is_active() for name, it in backends.items() if name != "cpu")
 
     def get_current_target(self) -> GPUTarget:
         return self.target
@@ -109,17 +114,25 @@ class CpuDriver(DriverBase):
         return torch.device("cpu")
 
     def get_device_properties(self, device: Any) -> dict[str, int]:
-        return {"max_shared_mem": 0, "multiprocessor_count": _native.thread_count(), "warpSize": 1}
+        """Nothing runs out. Callers divide these by what a kernel uses, so a kernel claims one of each."""
+        cores = _native.thread_count()
+        return {"max_shared_mem": 1 << 30, "max_num_regs": 1 << 16, "multiprocessor_count": cores, "warpSize": 1}
 
-    def load_binary(self, name: str, binary: bytes, shared: int, device: Any) -> tuple[Any, Any, int, int, int]:
+    def load_binary(self, name: str, sealed: bytes, shared: int, device: Any) -> tuple[Any, Any, int, int, int]:
         """The module, the function, its registers, its spills and its limit on threads."""
+        if (binary := cache.unseal(sealed)) is None:
+            raise CacheError(f"error: Triton's cache has a damaged copy of {name}\nnote: delete the cache")
         with compiling():
             if device_of(self.target)[0] in INTERPRETED:
                 warps, text = binary.decode().split("\n", 1)
                 executable = interpret(self.target, text, name, int(warps))[1]
             else:
                 executable = _native.load(binary)
-        return executable, executable, 0, 0, 1 << 30
+        versions.spare_cpu_kernels()
+        return versions.CPU_MODULE, executable, 1, 0, 1 << 30
+
+    def unload_module(self, module: Any) -> None:
+        """It is a GPU's, whose driver is not active, so it stays loaded."""
 
     def map_python_to_cpp_type(self, ty: str) -> str:
         if ty.startswith("*"):
@@ -139,5 +152,5 @@ class CpuDriver(DriverBase):
     def get_empty_cache_for_benchmark(self) -> None:
         """Benchmarks run with warm caches."""
 
-    def clear_cache(self, cache: None) -> None:
+    def clear_cache(self, buffer: None) -> None:
         """See `get_empty_cache_for_benchmark`."""

@@ -6,9 +6,7 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
-from triton.runtime.cache import get_cache_manager
-
-from anytile import _native
+from anytile import _native, cache
 from anytile.errors import compiling
 
 MAX_VARIANTS = 8
@@ -44,11 +42,9 @@ class Variants:
 
     def _load(self, known: tuple[int, ...]) -> _native.Executable:
         metadata, name = self._metadata, "-".join(map(str, known)) + ".o"
-        cache = get_cache_manager(metadata.hash)
+
+        def compile() -> bytes:
+            return _native.compile_cpu(metadata.text, "<ttir>", metadata.enable_fp_fusion, _pairs(known))[1]
+
         with compiling("<ttir>", metadata.text):
-            if path := cache.get_file(name):
-                with open(path, "rb") as file:
-                    return _native.load(file.read())
-            binary = _native.compile_cpu(metadata.text, "<ttir>", metadata.enable_fp_fusion, _pairs(known))[1]
-            cache.put(binary, name)
-            return _native.load(binary)
+            return _native.load(cache.remembered(metadata.hash, name, compile))

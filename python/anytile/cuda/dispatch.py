@@ -9,12 +9,11 @@ import functools
 import operator
 import threading
 from collections.abc import Callable, Sequence
-from types import SimpleNamespace
 from typing import Any
 
-from triton.backends.nvidia.driver import make_tensordesc_arg
 from triton.compiler import CompiledKernel
 
+from anytile import versions
 from anytile.cuda.variants import Choice, Variants, address
 
 MAX_REMEMBERED = 4096
@@ -34,10 +33,7 @@ class Variant(CompiledKernel):
 def _encoder(offset: int, extents: list[int], strides: list[int], layout: dict[str, Any]) -> Callable[[int], Any]:
     @functools.lru_cache(maxsize=256)
     def encode(pointer: int) -> Any:
-        base = SimpleNamespace(data_ptr=lambda: pointer + offset)
-        return make_tensordesc_arg(SimpleNamespace(base=base, shape=extents, strides=strides, padding="zero"), layout)[
-            0
-        ]
+        return versions.encode_descriptor(pointer + offset, extents, strides, layout)
 
     return encode
 

@@ -5,7 +5,7 @@ import functools
 import json
 from typing import Any
 
-from anytile import _native
+from anytile import _native, versions
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,11 +23,14 @@ class Settings:
     """Why these are not the settings that were first tried."""
 
     def to_json(self) -> str:
-        return json.dumps(vars(self))
+        """With what the installed Triton can read."""
+        triton = versions.features()
+        return json.dumps(vars(self) | {"block_pointers": triton.block_pointers, "rounding_flag": triton.rounding_flag})
 
     @classmethod
     def from_json(cls, text: str) -> "Settings":
-        fields = json.loads(text)
+        given = json.loads(text)
+        fields = {field.name: given[field.name] for field in dataclasses.fields(cls)}
         return cls(**fields | {name: tuple(map(tuple, fields[name])) for name in ("values", "divisors")})
 
 
@@ -37,6 +40,6 @@ def _rewrite(text: str, name: str, settings: Settings) -> tuple[str, str]:
 
 
 def rewrite(text: str, name: str, settings: Settings) -> tuple[str, dict[str, Any]]:
-    """The new IR, and what the launcher must know of it."""
+    """The new IR as the installed Triton spells it, and what the launcher must know of it."""
     new, facts = _rewrite(text, name, settings)
-    return new, json.loads(facts)
+    return versions.respell(new), json.loads(facts)

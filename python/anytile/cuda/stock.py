@@ -16,18 +16,18 @@ from triton.backends.compiler import GPUTarget, Language
 from triton.backends.nvidia.compiler import CUDAOptions
 from triton.compiler import compiler, make_backend
 
-from anytile import _native
+from anytile import _native, versions
 from anytile.cuda.ptx import split_descriptor_sums
 from anytile.cuda.rewriting import Settings, rewrite
 from anytile.errors import Error, compiling
 from anytile.frontend.ordering import is_power_of_two
 from anytile.frontend.slicing import MARKER_LIBRARY
-from anytile.settings import choose_policy
+from anytile.settings import build_key, choose_policy
 
 DEFAULT_ARCH = 90
 LEAST_DOT_BITS, LEAST_DESCRIPTOR_BITS = 256, 128
 
-_ROW = r"tensor<(?:\d+x)*(\d+)x[a-z]+(\d+)"
+_ROW = r"<(?:\d+x)*(\d+)x[a-z]+(\d+)"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,7 +71,9 @@ def needs_legalizing(text: str) -> bool:
     This reads the text rather than importing it, so that a kernel with nothing to change can use any op that
     Triton has.
     """
-    extents = {extent for shape in set(re.findall(r"tensor<((?:\d+x)+)", text)) for extent in shape[:-1].split("x")}
+    extents = {
+        extent for shape in set(re.findall(r"tensor(?:desc)?<((?:\d+x)+)", text)) for extent in shape[:-1].split("x")
+    }
     return (
         f'libname = "{MARKER_LIBRARY}"' in text
         or not all(is_power_of_two(int(extent)) for extent in extents)
@@ -79,7 +81,10 @@ def needs_legalizing(text: str) -> bool:
             int(depth) * min(int(bits), 16) < LEAST_DOT_BITS
             for depth, bits in re.findall(r'tt\.dot[ "].*?' + _ROW, text)
         )
-        or any(int(size) * int(bits) < LEAST_DESCRIPTOR_BITS for size, bits in re.findall("tensordesc<" + _ROW, text))
+        or any(
+            int(size) * int(bits) < LEAST_DESCRIPTOR_BITS
+            for size, bits in re.findall("tensordesc(?:<tensor)?" + _ROW, text)
+        )
     )
 
 
@@ -123,7 +128,8 @@ def rewritten(module: Any, options: Options, metadata: dict[str, Any]) -> Any:
     """The front end's module itself, if it has nothing to change or only Triton can read it."""
     text, settings, new = str(module), settings_of(options), ""
     is_odd = needs_legalizing(text)
-    if is_odd or settings.divisors or settings.tma or ((settings.trim or settings.tma is None) and "tt.dot " in text):
+    may_gain = settings.divisors or settings.tma or ((settings.trim or settings.tma is None) and "tt.dot " in text)
+    if is_odd or (may_gain and not versions.loses_by_import(text)):
         with compiling("<ttir>", text):
             try:
                 new, facts = rewrite(text, "<ttir>", settings)
@@ -161,6 +167,13 @@ def active() -> Iterator[None]:
         drivers.set_active(previous)
 
 
+def _inspect_stages(backend: Any = None, stages: dict[str, Any] | None = None, *rest: Any) -> tuple[str, str]:
+    """With no arguments, Triton is asking for what to add to its cache keys."""
+    if stages:
+        mend_ptx(stages, is_changed=True)
+    return build_key(), build_key()
+
+
 def compile_text(text: str, options: dict[str, Any]) -> Any:
     """Compiles IR whose shapes are legal to a cubin, which needs no GPU."""
     options = options | {"anytile_settings": Settings(trim=False).to_json()}
@@ -174,7 +187,7 @@ def compile_text(text: str, options: dict[str, Any]) -> Any:
     stages: dict[str, Any] = {}
     backend.add_stages(stages, backend.parse_options(options), Language.TRITON)
     with tempfile.TemporaryDirectory() as folder, triton.knobs.runtime.scope():
-        triton.knobs.runtime.add_stages_inspection_hook = lambda _, stages, *rest: mend_ptx(stages, is_changed=True)
+        triton.knobs.runtime.add_stages_inspection_hook = _inspect_stages
         path = Path(folder, "kernel.ttir")
         path.write_text(str(stages["ttir"](_parse(text, _context(backend)), {})), encoding="utf-8")
         return triton.compile(str(path), target=target, options=options)

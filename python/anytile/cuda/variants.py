@@ -9,9 +9,8 @@ from typing import Any
 import triton
 from triton._C.libtriton import get_cache_invalidating_env_vars
 from triton.compiler import compiler, make_backend
-from triton.runtime.cache import get_cache_manager
 
-from anytile import _native
+from anytile import _native, cache, versions
 from anytile.cuda import alignment, intervals, stock
 from anytile.cuda.rewriting import Settings, rewrite
 
@@ -66,19 +65,17 @@ class Variants:
 
     def _remembered(self, name: str, compute: Callable[[str], Any]) -> Any:
         """Kept on disk, so that a cached kernel needs no front end. None if our importer refuses the kernel."""
-        cache = get_cache_manager(hashlib.sha256(f"{self._key}-{name}".encode()).hexdigest())
-        if (path := cache.get_file("anytile.json")) and not triton.knobs.compilation.always_compile:
-            with open(path, encoding="utf-8") as file:
-                return json.load(file)
-        if not self._text:
-            self._module = stock.front_end(self.source, self._backend, self._options)
-            self._text = str(self._module)
-        try:
-            found = compute(self._text)
-        except _native.Error:
-            found = None  # Compiling reports the error, or runs the kernel as Triton would.
-        cache.put(json.dumps(found), "anytile.json", binary=False)
-        return found
+
+        def find() -> bytes:
+            if not self._text:
+                self._module = stock.front_end(self.source, self._backend, self._options)
+                self._text = str(self._module)
+            try:
+                return json.dumps(None if versions.loses_by_import(self._text) else compute(self._text)).encode()
+            except _native.Error:
+                return b"null"  # Compiling reports the error, or runs the kernel as Triton would.
+
+        return json.loads(cache.remembered(hashlib.sha256(f"{self._key}-{name}".encode()).hexdigest(), "facts", find))
 
     def _facts_of(self, settings: Settings) -> dict[str, Any]:
         if settings not in self._facts:

@@ -56,21 +56,28 @@ class BlockPointer(core.base_value):
     def _flatten_ir(self, handles: list[Any]) -> None:
         handles.extend(part.handle for part in (self.base, *self.extents, *self.strides, *self.offsets, *self.shifts))
 
-    @core.builtin
-    def advance(self, offsets: Any, _semantic: Any = None) -> "BlockPointer":
-        return advance(_semantic, self, offsets)
+    def _set_name(self, builder: Any, name: str) -> None:
+        """The parts keep the names of what they were made from."""
 
     @core.builtin
-    def store(self, value: Any, *args: Any, _semantic: Any = None, **options: Any) -> Any:
-        return core.store(self, value, *args, _semantic=_semantic, **options)
+    def advance(self, offsets: Any, _semantic: Any = None) -> Any:
+        return advance(self, offsets, _semantic=_semantic)
+
+    @core.builtin
+    def load(self, *args: Any, _semantic: Any = None, **options: Any) -> Any:
+        return load(self, *args, _semantic=_semantic, **options)
+
+    @core.builtin
+    def store(self, *args: Any, _semantic: Any = None, **options: Any) -> Any:
+        return store(self, *args, _semantic=_semantic, **options)
 
     @core.builtin
     def __add__(self, step: Any, _semantic: Any = None) -> "BlockPointer":
-        return advance(_semantic, self, [*[0] * (len(self.offsets) - 1), step])
+        return _move(_semantic, self, [*[0] * (len(self.offsets) - 1), step])
 
     @core.builtin
     def __sub__(self, step: Any, _semantic: Any = None) -> "BlockPointer":
-        return advance(_semantic, self, [*[0] * (len(self.offsets) - 1), _semantic.minus(_wide(_semantic, step))])
+        return _move(_semantic, self, [*[0] * (len(self.offsets) - 1), _semantic.minus(_wide(_semantic, step))])
 
 
 def _wide(semantic: Any, value: Any) -> Any:
@@ -91,9 +98,11 @@ def _stretch(semantic: Any, tile: Any, shape: Sequence[int], what: str) -> Any:
     return semantic.broadcast_impl_shape(tile, list(shape))
 
 
+@core.builtin
 def make(
-    semantic: Any, base: Any, shape: Any, strides: Any, offsets: Any, block_shape: Any, order: Any
+    base: Any, shape: Any, strides: Any, offsets: Any, block_shape: Any, order: Any, _semantic: Any = None
 ) -> BlockPointer:
+    semantic = _semantic
     if not isinstance(base, core.tensor) or not base.type.is_ptr():
         raise TypeError("the base of a block pointer must be one pointer")
     block = as_list(block_shape)
@@ -115,12 +124,18 @@ def make(
     origin = BlockPointer(
         BlockPointerType(base.type, tuple(block)), base, scalars(shape), scalars(strides), scalars([0] * rank), zeros
     )
-    return advance(semantic, origin, offsets)
+    return _move(semantic, origin, offsets)
 
 
-def advance(semantic: Any, pointer: Any, steps: Any) -> BlockPointer:
-    if not isinstance(pointer, BlockPointer):
+@core.must_use_result
+@core.builtin
+def advance(base: Any, offsets: Any, _semantic: Any = None) -> BlockPointer:
+    if not isinstance(base, BlockPointer):
         raise TypeError("tl.advance takes a block pointer")
+    return _move(_semantic, base, offsets)
+
+
+def _move(semantic: Any, pointer: BlockPointer, steps: Any) -> BlockPointer:
     steps, block = as_list(steps), pointer.type.block_shape
     if len(steps) != len(block):
         raise ValueError(f"a block of shape {block} needs {len(block)} offsets, not {len(steps)}")
@@ -157,22 +172,44 @@ def _locate(semantic: Any, pointer: BlockPointer, boundary_check: Any) -> tuple[
     return addresses, mask
 
 
+@core.builtin
 def load(
-    semantic: Any, pointer: BlockPointer, mask: Any, other: Any, boundary_check: Any, padding: Any, *hints: Any
+    pointer: BlockPointer,
+    mask: Any = None,
+    other: Any = None,
+    boundary_check: Any = (),
+    padding_option: Any = "",
+    cache_modifier: Any = "",
+    eviction_policy: Any = "",
+    volatile: Any = False,
+    _semantic: Any = None,
 ) -> Any:
-    if mask is not None or other is not None:
+    if unwrap(mask) is not None or unwrap(other) is not None:
         raise ValueError("a load through a block pointer takes boundary_check and padding_option, not mask and other")
-    lane = pointer.dtype.element_ty
+    lane, padding = pointer.dtype.element_ty, unwrap(padding_option)
     if padding not in (None, "", "zero", "nan") or (padding == "nan" and not lane.is_floating()):
         raise ValueError(f"a block of {lane} cannot be padded with {padding!r}")
-    addresses, mask = _locate(semantic, pointer, boundary_check)
+    addresses, mask = _locate(_semantic, pointer, boundary_check)
     if mask is not None:
-        other = semantic.to_tensor(float("nan") if padding == "nan" else 0.0 if lane.is_floating() else 0)
-    return semantic.load(addresses, mask, other, (), "", *hints)
+        other = float("nan") if padding == "nan" else 0.0 if lane.is_floating() else 0
+    hints = {"cache_modifier": cache_modifier, "eviction_policy": eviction_policy, "volatile": volatile}
+    return core.load(addresses, mask, other, **hints, _semantic=_semantic)
 
 
-def store(semantic: Any, pointer: BlockPointer, value: Any, mask: Any, boundary_check: Any, *hints: Any) -> Any:
-    if mask is not None:
+@core.builtin
+def store(
+    pointer: BlockPointer,
+    value: Any,
+    mask: Any = None,
+    boundary_check: Any = (),
+    cache_modifier: Any = "",
+    eviction_policy: Any = "",
+    _semantic: Any = None,
+) -> Any:
+    if unwrap(mask) is not None:
         raise ValueError("a store through a block pointer takes boundary_check, not mask")
-    addresses, mask = _locate(semantic, pointer, boundary_check)
-    return semantic.store(addresses, _stretch(semantic, value, pointer.type.block_shape, "a value"), mask, (), *hints)
+    addresses, mask = _locate(_semantic, pointer, boundary_check)
+    value = _stretch(_semantic, _semantic.to_tensor(value), pointer.type.block_shape, "a value")
+    return core.store(
+        addresses, value, mask, cache_modifier=cache_modifier, eviction_policy=eviction_policy, _semantic=_semantic
+    )

@@ -17,14 +17,15 @@ from triton.compiler.code_generator import CodeGenerator
 from triton.compiler.errors import CompilationError
 from triton.language import core, standard
 from triton.language.semantic import TritonSemantic
+from triton.runtime.cache import FileCacheManager
 from triton.runtime.jit import JITFunction
 
-from anytile import arrays
+from anytile import arrays, cache, versions
 from anytile.cpu.compiler import CpuBackend
 from anytile.cpu.driver import CpuDriver
 from anytile.cuda import dispatch
 from anytile.cuda import stock as cuda
-from anytile.frontend import blocks, ordering, slicing
+from anytile.frontend import blocks, inductor, ordering, slicing
 from anytile.frontend.slicing import unwrap
 from anytile.settings import build_key
 
@@ -107,11 +108,12 @@ def _assign(stock: Stock, generator: Any, node: Any) -> Any:
     return generator.assignTarget(target, generator.visit(node.value))
 
 
-def _cat(stock: Stock, input: Any, other: Any, can_reorder: Any = False, dim: Any = 0, _semantic: Any = None) -> Any:
+@core.builtin
+def _cat(input: Any, other: Any, can_reorder: Any = False, dim: Any = 0, _semantic: Any = None) -> Any:
     shape = slicing.shape_of(input)
     suits_stock = len(shape) == 1 and shape == slicing.shape_of(other) and ordering.is_power_of_two(shape[0])
     if unwrap(can_reorder) and suits_stock:
-        return stock(input, other, can_reorder, _semantic=_semantic)
+        return core.cat(input, other, can_reorder, _semantic=_semantic)
     return slicing.concatenate(_semantic, input, other, dim)
 
 
@@ -133,18 +135,20 @@ def _call(stock: Stock, generator: Any, function: Any, args: Any, kwargs: Any, *
 # Block pointers
 
 
-def _access(ours: Callable[..., Any]) -> Callable[..., Any]:
-    def hook(stock: Stock, semantic: Any, pointer: Any, *args: Any, **options: Any) -> Any:
-        return (ours if isinstance(pointer, blocks.BlockPointer) else stock)(semantic, pointer, *args, **options)
+def _call_builtin(stock: Stock, generator: Any, node: Any, function: Any, args: Any, kwargs: Any) -> Any:
+    """Replacing a builtin where it is called works under whichever name it was imported, and whenever."""
+    replacements = [(core.cat, _cat), (core.make_block_ptr, blocks.make), (core.advance, blocks.advance)]
+    if isinstance(args[0] if args else kwargs.get("pointer"), blocks.BlockPointer):
+        replacements += [(core.load, blocks.load), (core.store, blocks.store)]
+    return stock(generator, node, next((new for old, new in replacements if old is function), function), args, kwargs)
 
-    return hook
 
-
-def _apply_operator(stock: Stock, generator: Any, node: Any, name: str, lhs: Any, rhs: Any) -> Any:
+def _apply_operator(stock: Stock, generator: Any, node: Any, operator: Any, lhs: Any, rhs: Any) -> Any:
+    name = versions.method_of(operator)
     if name == "__add__" and isinstance(rhs, blocks.BlockPointer):
         lhs, rhs = rhs, lhs
     if not isinstance(lhs, blocks.BlockPointer):
-        return stock(generator, node, name, lhs, rhs)
+        return stock(generator, node, operator, lhs, rhs)
     if name not in ("__add__", "__sub__"):
         raise TypeError("a block pointer can only be advanced, with +, - or tl.advance")
     return getattr(lhs, name)(rhs, _semantic=generator.semantic)
@@ -235,7 +239,7 @@ def _run(stock: Stock, on_gpu: bool) -> Stock:
     return run
 
 
-def install(undo: contextlib.ExitStack, device: str, policy: str | None) -> None:
+def install(undo: contextlib.ExitStack, device: str, policy: str | None, checked: bool) -> None:
     """Attaches every hook, and leaves on `undo` what takes them off."""
 
     def replace(owner: Any, name: str, replacement: Callable[..., Any]) -> None:
@@ -257,18 +261,34 @@ def install(undo: contextlib.ExitStack, device: str, policy: str | None) -> None
     attach(CodeGenerator, "visit_Subscript_Store", _store_subscript)
     attach(CodeGenerator, "visit_Assign", _assign)
     attach(CodeGenerator, "call_JitFunction", _call)
-    for module in (core, triton.language):
-        attach(module, "cat", _cat)
 
-    attach(TritonSemantic, "make_block_ptr", lambda stock, *args: blocks.make(*args))
-    attach(TritonSemantic, "advance", lambda stock, *args: blocks.advance(*args))
-    attach(TritonSemantic, "load", _access(blocks.load))
-    attach(TritonSemantic, "store", _access(blocks.store))
+    attach(CodeGenerator, "call_Function", _call_builtin)
+    if not hasattr(triton.language, "advance"):
+        undo.callback(delattr, triton.language, "advance")
+        triton.language.advance = core.advance
     attach(CodeGenerator, "_apply_binary_method", _apply_operator)
     attach(CodeGenerator, "_verify_loop_carried_variable", _check_carried)
     attach(CodeGenerator, "visit_FunctionDef", _visit_function)
 
-    suffix = f"-anytile-{policy}"
+    for name, hook in (
+        ("__init__", cache.init),
+        ("put", cache.put),
+        ("put_group", cache.put_group),
+        ("get_group", cache.get_group),
+    ):
+        attach(FileCacheManager, name, hook)
+    inductor.when_imported(
+        undo, "torch._inductor.async_compile", lambda it: attach(it.AsyncCompile, "triton", inductor.compile_here)
+    )
+    inductor.when_imported(
+        undo,
+        "torch._inductor.codegen.wrapper",
+        lambda it: attach(it, "user_defined_triton_kernel_transitive_closure_source_code", inductor.copy_source),
+    )
+
+    suffix = f"-anytile-{policy}-{checked}"
+    undo.callback(setattr, CpuBackend, "checked", None)
+    CpuBackend.checked = checked
     attach(backends["nvidia"].compiler, "get_codegen_implementation", _lift_dot_minimum)
     attach(backends["nvidia"].compiler, "parse_options", _parse_options, policy)
     attach(backends["nvidia"].compiler, "add_stages", _add_stages)
@@ -277,7 +297,7 @@ def install(undo: contextlib.ExitStack, device: str, policy: str | None) -> None
     # These two are on the path of every launch, so they take no more calls than they must.
     jit: Any = inspect.getmodule(JITFunction)
     key, suffixed = jit.compute_cache_key, functools.cache(lambda key: key + suffix)
-    replace(jit, "compute_cache_key", lambda cache, specialised, options: suffixed(key(cache, specialised, options)))
+    replace(jit, "compute_cache_key", lambda keys, specialised, options: suffixed(key(keys, specialised, options)))
     replace(JITFunction, "run", _run(JITFunction.run, device == "cuda"))
 
     # The entry point registers this too, but only in an installed package.

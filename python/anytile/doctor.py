@@ -1,0 +1,121 @@
+"""`anytile doctor`: versions, devices and problems. Each device is tried with a small kernel."""
+
+import importlib.metadata
+import os
+import platform
+import tempfile
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+
+import anytile
+from anytile import _native, versions
+
+
+def _version_of(package: str) -> str:
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return "not installed"
+
+
+def _triton() -> str:
+    import triton
+
+    if problem := versions.problem():
+        raise anytile.Error(problem)
+    if triton.knobs.runtime.interpret:
+        raise anytile.Error("TRITON_INTERPRET is set, so kernels run in Triton's interpreter and not through anytile")
+    return str(triton.__version__)
+
+
+def _back_end() -> str:
+    owners = [it.value for it in importlib.metadata.entry_points(group="triton.backends", name="cpu")]
+    if set(owners) != {"anytile.cpu"}:
+        raise anytile.Error(f"Triton's back end named cpu comes from {owners or 'nowhere'}, and not anytile alone")
+    return "registered as cpu"
+
+
+def _cache() -> str:
+    import triton
+
+    folder: str = triton.knobs.cache.dir
+    try:
+        os.makedirs(folder, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.write(bytes(1 << 20))
+    except OSError as error:
+        raise anytile.Error(f"{folder} cannot be written ({error.strerror}): set TRITON_CACHE_DIR") from None
+    return folder
+
+
+def _try_kernel(device: str) -> None:
+    import triton
+    import triton.language as tl
+
+    @triton.jit
+    def reverse(row: tl.tensor) -> None:
+        at = row + tl.arange(0, 5)
+        tl.store(at, tl.load(at)[::-1])
+
+    row = np.arange(5, dtype=np.float32)
+    anytile.enable(device, checked=False)
+    try:
+        reverse[(1,)](row)
+    finally:
+        anytile.disable()
+    if row.tolist() != [4, 3, 2, 1, 0]:
+        raise anytile.Error(f"a kernel that reverses 0 to 4 gave {row}")
+
+
+def _cpu() -> str:
+    _try_kernel("cpu")
+    return f"{_native.host_cpu()[0]}, {_native.thread_count()} threads"
+
+
+def _cuda() -> str:
+    from anytile.cuda.stock import has_gpu
+
+    if not has_gpu():
+        return "no NVIDIA GPU is available"
+    import torch
+
+    _try_kernel("cuda")
+    return "{}, sm_{}{}".format(torch.cuda.get_device_name(), *torch.cuda.get_device_capability())
+
+
+def _xe() -> str:
+    _try_kernel("xe")
+    return "emulated"
+
+
+def examine() -> tuple[str, bool]:
+    """The report, and whether all is well."""
+    checks: dict[str, Callable[[], str]] = {
+        "anytile": lambda: _version_of("anytile"),
+        "Python": lambda: f"{platform.python_version()}, {platform.system()} on {platform.machine()}",
+        "Triton": _triton,
+        "PyTorch": lambda: _version_of("torch"),
+        "NumPy": lambda: np.__version__,
+        "back end": _back_end,
+        "cache": _cache,
+        "cpu": _cpu,
+        "cuda": _cuda,
+        "xe": _xe,
+    }
+    lines, problems = [], 0
+    for name, check in checks.items():
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # They would repeat the problems.
+                found = check()
+        except Exception as error:
+            found, problems = f"problem: {error}", problems + 1
+        lines.append(f"{name:<10}{found}")
+    if settings := [
+        f"{name}={value}" for name, value in os.environ.items() if name.startswith(("ANYTILE_", "TRITON_"))
+    ]:
+        lines.append(f"{'settings':<10}{' '.join(sorted(settings))}")
+    lines.append(f"\n{problems or 'No'} problem{'s' * (problems != 1)} found.")
+    return "\n".join(lines), problems == 0
