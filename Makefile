@@ -3,25 +3,51 @@
 LLVM ?= /usr/lib/llvm-22
 BIN := .venv/bin
 BUILD := build/cmake
+SANITIZED := build/sanitized
+NEWEST_TRITON := 3.9.0
+FUZZ_SECONDS ?= 3600
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 CXX_FILES := $(shell find lib python/native test/unit test/libfuzzer -name '*.cpp' -o -name '*.h')
 C_FILES := $(wildcard test/fuzz/*.c)
 BUILD_INPUTS := $(CXX_FILES) $(shell find lib cmake test/unit -name '*.td' -o -name '*.cmake' -o -name CMakeLists.txt) \
                 CMakeLists.txt pyproject.toml
 
-.PHONY: demo test lint format wheel install packages clean
+.PHONY: demo test test-libraries sanitize fuzz lint format wheel install packages clean
 .NOTPARALLEL:
 
 demo: install
 	@$(BIN)/python -m examples.demo
 
-test: install
+test: install build/triton-$(NEWEST_TRITON)
 	@echo "==> C++ unit tests"
 	@$(BUILD)/test/unit/anytile-unit-tests --gtest_brief=1
 	@echo "==> lit tests"
 	@PATH="$(CURDIR)/$(BIN):$(LLVM)/bin:$$PATH" $(BIN)/lit -sv test/lit
 	@echo "==> Python tests"
 	@$(BIN)/pytest -q -n auto
+	@echo "==> Python tests with Triton $(NEWEST_TRITON)"
+	@PYTHONPATH="$(CURDIR)/build/triton-$(NEWEST_TRITON)" $(BIN)/pytest -q -n auto \
+	  -k 'not reference and not xe and not linalg and not pytorch and not fuzz and not processor'
+	@echo "==> Other people's kernels"
+	@$(BIN)/pytest -q -n auto test/libraries --ignore test/libraries/test_models.py
+
+test-libraries: install
+	$(PIP) install -r test/libraries/requirements.txt
+	$(BIN)/pytest -q test/libraries
+
+build/triton-%: | .venv/.ready
+	$(PIP) install --no-deps --no-compile --upgrade --target $@.new triton==$*
+	@mv $@.new $@
+
+sanitize: packages
+	cmake -S . -B $(SANITIZED) -G Ninja -DCMAKE_BUILD_TYPE=Release -DANYTILE_SANITIZE=ON -DANYTILE_TESTS=ON
+	cmake --build $(SANITIZED)
+	$(SANITIZED)/test/unit/anytile-unit-tests --gtest_brief=1
+
+fuzz: install sanitize
+	PYTHONPATH=test $(BIN)/python -m libfuzzer.seeds $(SANITIZED)/corpus
+	cd $(SANITIZED) && ASAN_SYMBOLIZER_PATH=$(LLVM)/bin/llvm-symbolizer test/libfuzzer/anytile-fuzzer corpus \
+	  -max_len=12000 -len_control=0 -timeout=60 -rss_limit_mb=6000 -max_total_time=$(FUZZ_SECONDS)
 
 lint: install
 	@$(LLVM)/bin/clang-format --dry-run --Werror $(CXX_FILES) $(C_FILES)

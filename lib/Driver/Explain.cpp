@@ -166,7 +166,8 @@ llvm::Expected<std::string> explain(Source source,
                                     const ExplainedTarget &target) {
   Compilation compilation(source);
   ModuleOp module = compilation.getModule();
-  if (!module || failed(inlineCalls(module, /*keepNoinline=*/false)))
+  if (!module || (module.getBody()->empty() && !findKernel(module)) ||
+      failed(inlineCalls(module, /*keepNoinline=*/false)))
     return compilation.takeError();
   // Every op gets a location of its own, by which its pieces are known.
   Builder b(module);

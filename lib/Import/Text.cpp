@@ -10,7 +10,7 @@ namespace anytile {
 namespace {
 
 constexpr size_t kMaxBytes = size_t{64} << 20;
-constexpr int kMaxNesting = 200;
+constexpr int kMaxNesting = 200, kMaxResults = 10'000;
 /// With the aliases that it uses written out.
 constexpr size_t kMaxAliasTokens = size_t{1} << 20;
 
@@ -75,6 +75,10 @@ private:
         !llvm::is_contained({"i1", "i8", "i16", "i32", "i64", "f32", "f64"},
                             token))
       return errorAt(at) << "an array cannot hold " << token;
+    if (APInt number; before[1].starts_with("%") && token.starts_with("#") &&
+                      !token.drop_front().getAsInteger(10, number) &&
+                      number.ugt(kMaxResults))
+      return errorAt(at) << "an op cannot have so many results";
     before = {before[1], token};
     return success();
   }

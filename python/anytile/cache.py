@@ -46,7 +46,12 @@ def remembered(key: str, name: str, compute: Callable[[], bytes]) -> bytes:
 @functools.cache
 def _spare_folder() -> str:
     folder, owner = tempfile.mkdtemp(prefix="anytile-cache-"), os.getpid()
-    atexit.register(lambda: owner == os.getpid() and shutil.rmtree(folder, ignore_errors=True))
+
+    @atexit.register
+    def remove() -> None:
+        if owner == os.getpid():
+            shutil.rmtree(folder, ignore_errors=True)
+
     return folder
 
 

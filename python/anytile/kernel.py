@@ -89,13 +89,15 @@ class HostKernel(Kernel):
 
 class CudaKernel(Kernel):
     def __init__(self, text: str, file: str, policy: str | None, options: dict[str, Any]) -> None:
+        from triton import TritonError
+
         from anytile.cuda import stock
 
         super().__init__(text, file, "cuda", policy)
         legal = rewrite(text, file, Settings(policy or "auto"))[0]
         try:
             self._compiled = stock.compile_text(legal, options)
-        except RuntimeError as error:
+        except (RuntimeError, TritonError) as error:
             raise CompileError(f"{file}:1:1: error: Triton's NVIDIA back end failed: {error}") from error
         self.name = self._compiled.name
         self.asm = {**self._compiled.asm, **self.asm}

@@ -43,7 +43,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     check(exportToLinalg(source));
     break;
   case 5:
-    check(emulate(source, {policy}));
+    if (take(4) == 0)
+      check(compileForXe(source, {policy}));
+    else
+      check(emulate(source, {policy}));
     break;
   case 6:
     check(interpret(source, policy));

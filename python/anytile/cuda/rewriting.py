@@ -30,8 +30,8 @@ class Settings:
     @classmethod
     def from_json(cls, text: str) -> "Settings":
         given = json.loads(text)
-        fields = {field.name: given[field.name] for field in dataclasses.fields(cls)}
-        return cls(**fields | {name: tuple(map(tuple, fields[name])) for name in ("values", "divisors")})
+        given |= {name: tuple(map(tuple, given[name])) for name in ("values", "divisors")}
+        return cls(**{field.name: given[field.name] for field in dataclasses.fields(cls)})
 
 
 @functools.lru_cache(maxsize=4)
