@@ -101,7 +101,6 @@ static LogicalResult runOnFile(StringRef input, StringRef output,
                                Respell respell) {
   std::string error;
   std::unique_ptr<llvm::MemoryBuffer> file = openInputFile(input, &error);
-  std::unique_ptr<llvm::ToolOutputFile> result;
   if (file) {
     MLIRContext context(MLIRContext::Threading::DISABLED);
     FailureOr<StringRef> text =
@@ -117,7 +116,9 @@ static LogicalResult runOnFile(StringRef input, StringRef output,
   if (file && (failed(MlirOptMain(stream, std::move(file), registry, config)) ||
                (!config.shouldEmitBytecode() && failed(respell(printed)))))
     return failure();
-  if (!error.empty() || !(result = openOutputFile(output, &error))) {
+  std::unique_ptr<llvm::ToolOutputFile> result =
+      error.empty() ? openOutputFile(output, &error) : nullptr;
+  if (!result) {
     llvm::errs() << error << "\n";
     return failure();
   }

@@ -1,6 +1,6 @@
 """A pytest plugin that runs Triton's own tests on the CPU, and counts the outcomes by reason.
 
-Run as a script, it runs one of Triton's tutorials without its benchmark. See `docs/testing.md`.
+Run as a script, it runs one of Triton's tutorials without its benchmark. See `docs/compatibility.md`.
 """
 
 import collections
