@@ -9,17 +9,19 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 
 
+def with_examples():
+    return {**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])])}
+
+
 def command(*words, status=0, stdin=None):
-    done = subprocess.run(
-        [sys.executable, "-m", "anytile", *map(str, words)], input=stdin, capture_output=True, text=True, cwd=ROOT
-    )
+    line = [sys.executable, "-m", "anytile", *map(str, words)]
+    done = subprocess.run(line, input=stdin, capture_output=True, text=True, env=with_examples())
     assert done.returncode == status, done.stderr
     return (done.stderr or done.stdout) if status else done.stdout
 
 
 def environment_of(tmp_path, **settings):
-    path = os.pathsep.join([str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])])
-    return {**os.environ, "TRITON_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": path, **settings}
+    return {**with_examples(), "TRITON_CACHE_DIR": str(tmp_path / "cache"), **settings}
 
 
 def python(tmp_path, script, **settings):
