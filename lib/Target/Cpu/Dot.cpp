@@ -120,9 +120,14 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
     for (int64_t index : llvm::seq(rows * vectors))
       sums.push_back(
           fullVector(op.getC(), lanesAt(rowAt(index), index % vectors)));
-    fetchShare(fetches, std::max<int64_t>(1, height / blockRows) *
-                            std::max<int64_t>(1, shapeOf(op.getType()).back() /
-                                                     columns));
+    int64_t unrolled =
+        rows == blockRows && packs ? std::gcd(depth, kUnrolled) : 1;
+    int64_t rounds = depth / unrolled,
+            blocks =
+                std::max<int64_t>(1, height / blockRows) *
+                std::max<int64_t>(1, shapeOf(op.getType()).back() / columns);
+    SmallVector<Fetch> shares =
+        fetchShare(fetches, blocks, unrolled > 1 ? rounds : 0);
     if (height * pitch > kMaxWays * kWayBytes)
       for (int64_t row : llvm::seq(rows, 2 * rows))
         prefetch(addressOf(ownBuffer(op), lanesAt(rowAt(row * vectors), 0).at),
@@ -148,8 +153,6 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
                   : b.CreateAdd(sum, b.CreateMul(factor, other));
       }
     };
-    int64_t unrolled =
-        rows == blockRows && packs ? std::gcd(depth, kUnrolled) : 1;
     sums = b.loop(
         b.index(0), b.index(depth), unrolled, sums, [&](Code from, Codes next) {
           Buffer factors{
@@ -158,6 +161,8 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
               Codes(ArrayRef(left.strides).take_back(2)), left.lane},
               packed{b.opaque(addressOf(panel, inPanel(from, 0).at)),
                      panel.strides, lane};
+          for (const Fetch &share : shares)
+            fetchRound(share, b.CreateUDiv(from, b.index(unrolled)), rounds);
           for (int64_t k : llvm::seq(unrolled))
             multiply(from, k, factors, packed, next);
           return next;

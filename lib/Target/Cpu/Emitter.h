@@ -160,8 +160,11 @@ private:
   /// Fetches these lanes of each of `nextTiles`.
   void fetchAhead(const Lanes &lanes);
   SmallVector<Fetch> planFetches(tt::DotOp op);
-  /// Fetches the next of so many equal shares.
-  void fetchShare(ArrayRef<Fetch> fetches, int64_t shares);
+  /// Fetches the next of so many equal shares. Those that are better spread
+  /// over the `rounds` of a loop are returned instead, for `fetchRound`.
+  SmallVector<Fetch> fetchShare(ArrayRef<Fetch> fetches, int64_t shares,
+                                int64_t rounds);
+  void fetchRound(const Fetch &share, Code round, int64_t rounds);
 
   // Runs.cpp
   template <typename Op>

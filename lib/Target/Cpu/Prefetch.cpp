@@ -9,7 +9,7 @@
 
 namespace anytile::cpu {
 
-constexpr int64_t kLineBytes = 64, kMostUnrolled = 16;
+constexpr int64_t kLineBytes = 64, kMostUnrolled = 16, kMostInRound = 2;
 
 void Emitter::prefetch(Code address, bool isNear) {
   b.CreateIntrinsic(
@@ -80,11 +80,22 @@ SmallVector<Fetch> Emitter::planFetches(tt::DotOp op) {
   return fetches;
 }
 
-void Emitter::fetchShare(ArrayRef<Fetch> fetches, int64_t shares) {
+SmallVector<Fetch> Emitter::fetchShare(ArrayRef<Fetch> fetches, int64_t shares,
+                                       int64_t rounds) {
+  SmallVector<Fetch> spread;
   for (const Fetch &fetch : fetches) {
-    Code from = b.get(fetch.row),
-         to = b.CreateAdd(from,
-                          b.getInt64(llvm::divideCeil(fetch.rows, shares)));
+    int64_t rows = llvm::divideCeil(fetch.rows, shares);
+    Code from = b.get(fetch.row), to = b.CreateAdd(from, b.getInt64(rows));
+    b.CreateStore(to, fetch.row);
+    // With AVX-512 a share is more lines than the core can wait for at once.
+    // With narrower vectors, the work of spreading it costs more than it saves.
+    if (b.machine.hasAvx512 &&
+        rows * fetch.linesInRow <= kMostInRound * rounds) {
+      Code first = b.min(from, b.index(fetch.rows - rows));
+      spread.push_back({b.step(fetch.base, first, fetch.pitch), fetch.pitch,
+                        nullptr, rows, fetch.linesInRow});
+      continue;
+    }
     auto fetchRow = [&](Code row) {
       Code start = b.step(fetch.base, row, fetch.pitch);
       int64_t unrolled =
@@ -97,7 +108,20 @@ void Emitter::fetchShare(ArrayRef<Fetch> fetches, int64_t shares) {
       });
     };
     b.loop(from, b.min(to, b.index(fetch.rows)), 1, fetchRow);
-    b.CreateStore(to, fetch.row);
+  }
+  return spread;
+}
+
+void Emitter::fetchRound(const Fetch &share, Code round, int64_t rounds) {
+  int64_t lines = share.rows * share.linesInRow,
+          each = llvm::divideCeil(lines, rounds);
+  Code first = b.CreateMul(round, b.index(each)),
+       inRow = b.index(share.linesInRow);
+  for (int64_t next : llvm::seq(each)) {
+    Code line = b.min(b.CreateAdd(first, b.index(next)), b.index(lines - 1));
+    Code start = b.step(share.base, b.CreateUDiv(line, inRow), share.pitch);
+    prefetch(b.step(start, b.CreateURem(line, inRow), b.index(kLineBytes)),
+             /*isNear=*/false);
   }
 }
 
