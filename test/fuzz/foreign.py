@@ -72,7 +72,7 @@ class Neon(Foreign):
         path.write_bytes(self.kernel.asm["o"])
 
 
-# Stand-ins for the two AVX-512 instructions that anytile names. `V` is the vector type.
+# Stand-ins for the AVX-512 instructions that anytile names. `V` is the vector type.
 AVX512 = """
 define private V @scalef(V %x, V %n, V %rest, i16 %mask, i32 %rounding) {
   %whole = call <16 x i32> @llvm.fptosi.sat(V %n)
@@ -86,6 +86,33 @@ define private V @range(V %x, V %y, i32 %control, V %rest, i16 %mask, i32 %round
   %z = select i1 %larger, V %most, V %least
   ret V %z
 }
+define private V @flush(V %x) {
+  %tiny = call <16 x i1> @llvm.is.fpclass(V %x, i32 144)
+  %zero = call V @llvm.copysign(V zeroinitializer, V %x)
+  %y = select <16 x i1> %tiny, V %zero, V %x
+  ret V %y
+}
+define private V @half(<32 x bfloat> %x, <16 x i32> %shift) {
+  %pairs = bitcast <32 x bfloat> %x to <16 x i32>
+  %moved = shl <16 x i32> %pairs, %shift
+  %top = and <16 x i32> %moved, splat (i32 -65536)
+  %wide = bitcast <16 x i32> %top to V
+  %y = call V @flush(V %wide)
+  ret V %y
+}
+define private V @step(V %sum, <32 x bfloat> %x, <32 x bfloat> %y, <16 x i32> %shift) {
+  %a = call V @half(<32 x bfloat> %x, <16 x i32> %shift)
+  %b = call V @half(<32 x bfloat> %y, <16 x i32> %shift)
+  %c = call V @flush(V %sum)
+  %d = call V @llvm.fma(V %a, V %b, V %c)
+  %z = call V @flush(V %d)
+  ret V %z
+}
+define private V @dpbf16ps(V %sum, <32 x bfloat> %x, <32 x bfloat> %y) {
+  %odd = call V @step(V %sum, <32 x bfloat> %x, <32 x bfloat> %y, <16 x i32> zeroinitializer)
+  %z = call V @step(V %odd, <32 x bfloat> %x, <32 x bfloat> %y, <16 x i32> splat (i32 16))
+  ret V %z
+}
 """.replace("V", "<16 x float>")
 
 
@@ -96,5 +123,18 @@ class Avx512(Foreign):
 
     def write_object(self, path):
         code = re.sub(r"declare .*@llvm\.x86\.avx512.*", "", self.kernel.asm["llir"])
-        code = re.sub(r"@llvm\.x86\.avx512\.mask\.(\w+)\.ps\.512", r"@\1", code)
+        code = re.sub(r"@llvm\.x86\.avx512(?:\.mask|bf16)\.(\w+)(?:\.ps)?\.512", r"@\1", code)
         tool("llc", "-O1", "-mcpu=native", "--relocation-model=pic", "--filetype=obj", "-o", path, text=code + AVX512)
+
+
+class Zen4(Avx512):
+    """It also multiplies pairs of bf16, and flushes subnormals as it does so."""
+
+    ARCH = "znver4"
+
+
+def launch(processor, function, grid, *args):
+    """Runs a `triton.jit` function."""
+    compiled = function.warmup(*args, grid=grid)
+    passed = [it for it, kind in zip(args, compiled.src.signature.values(), strict=True) if kind != "constexpr"]
+    processor(compiled.asm["source"], contract=True)[grid](*passed)

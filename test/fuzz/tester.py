@@ -40,7 +40,7 @@ WAYS = {"cpu": way("cpu")} | {
     for policy in ("pad", "split", "auto")
 }
 WAYS |= {"linalg": stock.Kernel, "linalg-O2": lambda text: stock.Kernel(text, optimise=True)}
-WAYS |= {"neon": foreign.Neon, "avx512": foreign.Avx512}
+WAYS |= {"neon": foreign.Neon, "avx512": foreign.Avx512, "zen4": foreign.Zen4}
 HOST_WAYS = ("cpu", "reference-pad", "reference-split", "reference-auto")
 UNDEFINED = "undefined"
 

@@ -1,5 +1,6 @@
 """Code for NEON and for AVX-512. All of it is emulated."""
 
+import functools
 import platform
 import struct
 
@@ -18,12 +19,7 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the stan
 
 @pytest.fixture(params=[foreign.Neon, foreign.Avx512])
 def launch(request, cpu):
-    def launch(function, grid, *args):
-        compiled = function.warmup(*args, grid=grid)
-        passed = [it for it, kind in zip(args, compiled.src.signature.values(), strict=True) if kind != "constexpr"]
-        request.param(compiled.asm["source"], contract=True)[grid](*passed)
-
-    return launch
+    return functools.partial(foreign.launch, request.param)
 
 
 @pytest.mark.parametrize("family", tester.FAMILIES)

@@ -25,6 +25,19 @@ Buffer Emitter::bufferOf(Value tile) {
   return buffer;
 }
 
+Buffer Emitter::asPairs(Buffer buffer) {
+  buffer.lane = IntegerType::get(kernel.getContext(), 32);
+  buffer.strides.back() = b.index(bytesOf(buffer.lane));
+  return buffer;
+}
+
+Buffer Emitter::turnedPairs(tt::TransOp op) {
+  Shape shape(shapeOf(op.getType()));
+  shape[shape.size() - 2] /= 2;
+  return bufferAt(ownBuffer(op).base, shape,
+                  IntegerType::get(kernel.getContext(), 32));
+}
+
 Code Emitter::addressOf(const Buffer &buffer, ArrayRef<Code> at) {
   Code address = buffer.base;
   for (auto [coordinate, stride] : llvm::zip(at, buffer.strides))

@@ -75,6 +75,12 @@ public:
     return shuffle(value, nullptr, width,
                    [&](int64_t lane) { return first + lane; });
   }
+  /// A lane of `x`, then one of `y`, in turn.
+  Code interleave(Code x, Code y) {
+    return shuffle(x, y, 2 * widthOf(x), [&](int64_t lane) {
+      return lane % 2 * widthOf(x) + lane / 2;
+    });
+  }
   /// Joins vectors end to end.
   Code concatenate(ArrayRef<Code> parts);
   /// Applies `apply` to each group of `group` lanes of the operands.

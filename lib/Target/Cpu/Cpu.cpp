@@ -41,7 +41,10 @@ FailureOr<Output> compile(tt::FuncOp kernel, const Settings &settings) {
   if (hasMasks(source))
     output.bounds = findBounds(source, {});
   removeRedundancy(source);
-  source.walk(widenDot);
+  source.walk([&](tt::DotOp dot) {
+    if (!takesPairs(dot, *machine))
+      widenDot(dot);
+  });
   lowerAccesses(source);
   simplify(source);
   if (failed(verify(source)))

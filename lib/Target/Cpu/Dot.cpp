@@ -18,15 +18,26 @@ constexpr int64_t kMaxBlockRows = 12, kUnrolled = 4;
 /// panel may take so many ways.
 constexpr int64_t kWayBytes = 4096, kMaxWays = 5;
 
+static Code addProduct(CodeBuilder &b, Code sum, Code left, Code right) {
+  if (sum->getType()->isIntOrIntVectorTy())
+    return b.CreateAdd(sum, b.CreateMul(left, right));
+  if (left->getType()->isIntOrIntVectorTy())
+    return addPairs(b, sum, left, right);
+  return b.CreateIntrinsic(llvm::Intrinsic::fmuladd, sum->getType(),
+                           {left, right, sum});
+}
+
 /// Computes `columns` columns of the result, for all rows, from `corner`. It is
 /// one of a series of such panels, which begins at `first` and ends at `end`.
+/// Given `smallest`, it multiplies pairs, and counts its depth in them.
 void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
-                        int64_t first, int64_t end, ArrayRef<Fetch> fetches) {
+                        int64_t first, int64_t end, ArrayRef<Fetch> fetches,
+                        SmallestFactor *smallest) {
   Type lane = elementOf(op.getType());
   unsigned columnAxis = corner.axis, rowAxis = columnAxis - 1,
            width = b.machine.vectorBytes / bytesOf(lane);
-  int64_t height = shapeOf(op.getType())[rowAxis],
-          depth = shapeOf(op.getA()).back();
+  int64_t height = shapeOf(op.getType())[rowAxis], group = smallest ? 2 : 1,
+          depth = shapeOf(op.getA()).back() / group;
   int64_t vectors = llvm::divideCeil(columns, width);
   int64_t blockRows = std::min(
       {height, kMaxBlockRows, (b.machine.vectorRegisters - 1) / vectors - 1});
@@ -38,8 +49,10 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
         .narrowed(std::min<int64_t>(width, columns - vector * width));
   };
   auto fullVector = [&](Value tile, const Lanes &lanes) {
-    Code values = evaluate(tile, lanes);
-    Code zero = llvm::Constant::getNullValue(b.typeOf(lane));
+    Code values = smallest && tile == op.getB() ? evaluatePairs(tile, lanes)
+                                                : evaluate(tile, lanes);
+    Code zero =
+        llvm::Constant::getNullValue(values->getType()->getScalarType());
     return lanes.width == width
                ? values
                : b.shuffle(values, zero, width, [&](int64_t at) {
@@ -50,15 +63,19 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
   bool isReady = !plan.isRecipe(op.getB()) &&
                  !plan.borrowed.contains(op.getB()) && columns % width == 0 &&
                  depth * std::gcd(pitch, kWayBytes) <= kMaxWays * kWayBytes;
-  bool packs = height > blockRows && !isReady;
+  bool packs = smallest || (height > blockRows && !isReady);
+  auto asFactors = [&](const Buffer &buffer) {
+    return smallest ? asPairs(buffer) : buffer;
+  };
   Code column = corner.at[columnAxis];
   // Two panels take turns.
   auto panelAt = [&](int64_t later) {
     Code turn = b.CreateAnd(
         b.CreateAdd(b.CreateUDiv(column, b.index(columns)), b.index(later)), 1);
-    return bufferAt(b.step(inArena(plan.scratch.at(&op.getBMutable())), turn,
-                           b.index(depth * vectors * b.machine.vectorBytes)),
-                    {depth, vectors * width}, lane);
+    return asFactors(
+        bufferAt(b.step(inArena(plan.scratch.at(&op.getBMutable())), turn,
+                        b.index(depth * vectors * b.machine.vectorBytes)),
+                 {depth, vectors * width}, lane));
   };
   Buffer panel = panelAt(0), nextPanel = panelAt(1);
   auto inPanel = [&](Code k, int64_t vector) {
@@ -70,12 +87,17 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
         Lanes lanes = lanesAt(k, vector);
         lanes.at[columnAxis] =
             b.CreateAdd(lanes.at[columnAxis], b.index(isNext * columns));
-        write(isNext ? nextPanel : panel, inPanel(k, vector),
-              fullVector(op.getB(), lanes));
+        Code values = fullVector(op.getB(), lanes);
+        write(isNext ? nextPanel : panel, inPanel(k, vector), values);
+        if (smallest)
+          smallest->see(values);
         Code later = b.CreateAdd(k, b.index(2 * blockRows * depth / height));
         if (isNext && vector == 0 && plan.borrowed.contains(op.getB()))
-          prefetchLanes(bufferOf(op.getB()), lanes.with(rowAxis, later),
-                        /*isNear=*/true);
+          for (int64_t row : llvm::seq(group))
+            prefetchLanes(bufferOf(op.getB()),
+                          lanes.with(rowAxis, b.step(b.index(row), later,
+                                                     b.index(group))),
+                          /*isNear=*/true);
       }
     });
   };
@@ -84,25 +106,27 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
              [&] { pack(b.index(0), b.index(depth), false); });
 
   bool copies = plan.copiedByDot.contains(op.getA());
-  Buffer left = copies ? ownBuffer(op.getA()) : bufferOf(op.getA());
+  Buffer left = asFactors(copies ? ownBuffer(op.getA()) : bufferOf(op.getA()));
   auto prepare = [&](Code top, int64_t rows) {
     Code bottom = b.CreateAdd(top, b.index(rows));
-    if (copies && first == 0)
+    auto take = [&](const Lanes &lanes) {
+      Buffer source = asFactors(bufferOf(op.getA()));
+      Code values = read(source, lanes);
+      if (smallest)
+        smallest->see(values);
+      if (!copies)
+        return;
+      write(left, lanes, values);
+      prefetchLanes(source,
+                    lanes.with(0, b.CreateAdd(lanes.at[0], b.index(rows))),
+                    /*isNear=*/true);
+    };
+    if ((copies || smallest) && first == 0)
       b.branch(b.CreateIsNull(column), [&] {
-        Buffer source = bufferOf(op.getA());
-        forEachLine(
-            {top, b.index(0)}, {bottom, b.index(depth)}, 1,
-            [&](const Lanes &line) {
-              forEachVector(
-                  line, b.index(0), b.index(depth), 4 * width,
-                  [&](const Lanes &lanes) {
-                    write(left, lanes, read(source, lanes));
-                    prefetchLanes(
-                        source,
-                        lanes.with(0, b.CreateAdd(lanes.at[0], b.index(rows))),
-                        /*isNear=*/true);
-                  });
-            });
+        b.loop(top, bottom, 1, [&](Code row) {
+          forEachVector(corner.with(rowAxis, row), b.index(0), b.index(depth),
+                        4 * width, take);
+        });
       });
     auto share = [&](Code row) {
       return b.CreateUDiv(b.CreateMul(row, b.index(depth)), b.index(height));
@@ -116,10 +140,15 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
       return b.CreateAdd(top, b.index(index / vectors));
     };
     prepare(top, rows);
+    auto addendAt = [&](int64_t index) {
+      return fullVector(op.getC(), lanesAt(rowAt(index), index % vectors));
+    };
+    // An addend may be subnormal, so it joins a sum of pairs last.
     Codes sums;
     for (int64_t index : llvm::seq(rows * vectors))
       sums.push_back(
-          fullVector(op.getC(), lanesAt(rowAt(index), index % vectors)));
+          smallest ? llvm::ConstantFP::getNegativeZero(b.typeOf(lane, width))
+                   : addendAt(index));
     int64_t unrolled =
         rows == blockRows && packs ? std::gcd(depth, kUnrolled) : 1;
     int64_t rounds = depth / unrolled,
@@ -133,43 +162,52 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
         prefetch(addressOf(ownBuffer(op), lanesAt(rowAt(row * vectors), 0).at),
                  /*isNear=*/true);
     auto multiply = [&](Code from, int64_t k, const Buffer &factors,
-                        const Buffer &packed, Codes &next) {
+                        const Buffer &packed, bool splits, Codes &next) {
       Codes right;
       for (int64_t vector : llvm::seq(vectors))
         right.push_back(
             packs ? read(packed, inPanel(b.index(k), vector))
                   : fullVector(op.getB(),
                                lanesAt(b.CreateAdd(from, b.index(k)), vector)));
-      Code factor = nullptr;
-      for (auto [index, sum] : llvm::enumerate(next)) {
-        if (index % vectors == 0)
-          factor = b.splat(
-              read(factors, {{b.getInt64(index / vectors), b.index(k)}}),
-              width);
-        Code other = right[index % vectors];
-        sum = isa<FloatType>(lane)
-                  ? b.CreateIntrinsic(llvm::Intrinsic::fmuladd, sum->getType(),
-                                      {factor, other, sum})
-                  : b.CreateAdd(sum, b.CreateMul(factor, other));
+      for (int half : llvm::seq(splits ? 2 : 1)) {
+        auto part = [&](Code values) {
+          return splits ? halfOfPairs(b, values, half == 0) : values;
+        };
+        Code factor = nullptr;
+        for (auto [index, sum] : llvm::enumerate(next)) {
+          if (index % vectors == 0)
+            factor = part(b.splat(
+                read(factors, {{b.getInt64(index / vectors), b.index(k)}}),
+                width));
+          sum = addProduct(b, sum, factor, part(right[index % vectors]));
+        }
       }
     };
-    sums = b.loop(
-        b.index(0), b.index(depth), unrolled, sums, [&](Code from, Codes next) {
-          Buffer factors{
-              b.opaque(addressOf(
-                  left, corner.with(rowAxis, top).with(columnAxis, from).at)),
-              Codes(ArrayRef(left.strides).take_back(2)), left.lane},
-              packed{b.opaque(addressOf(panel, inPanel(from, 0).at)),
-                     panel.strides, lane};
-          for (const Fetch &share : shares)
-            fetchRound(share, b.CreateUDiv(from, b.index(unrolled)), rounds);
-          for (int64_t k : llvm::seq(unrolled))
-            multiply(from, k, factors, packed, next);
-          return next;
-        });
+    auto sumUp = [&](int64_t steps, bool splits) {
+      return b.loop(
+          b.index(0), b.index(depth), steps, sums, [&](Code from, Codes next) {
+            Buffer factors{
+                b.opaque(addressOf(
+                    left, corner.with(rowAxis, top).with(columnAxis, from).at)),
+                Codes(ArrayRef(left.strides).take_back(2)), left.lane},
+                packed{b.opaque(addressOf(panel, inPanel(from, 0).at)),
+                       panel.strides, panel.lane};
+            for (const Fetch &share : shares)
+              fetchRound(share, b.CreateUDiv(from, b.index(steps)),
+                         depth / steps);
+            for (int64_t k : llvm::seq(steps))
+              multiply(from, k, factors, packed, splits, next);
+            return next;
+          });
+    };
+    sums = b.choose(
+        smallest ? smallest->isSafe() : b.getTrue(),
+        [&] { return sumUp(unrolled, false); }, [&] { return sumUp(1, true); });
     for (int64_t index : llvm::seq(rows * vectors)) {
       Lanes lanes = lanesAt(rowAt(index), index % vectors);
-      write(ownBuffer(op), lanes, b.extract(sums[index], 0, lanes.width));
+      Code sum =
+          smallest ? b.CreateFAdd(sums[index], addendAt(index)) : sums[index];
+      write(ownBuffer(op), lanes, b.extract(sum, 0, lanes.width));
     }
   };
   // Too few sums cannot hide the latency of a product, so a short last block
@@ -201,13 +239,16 @@ void Emitter::emitDot(tt::DotOp op) {
   batches[columnAxis - 1] = 1;
   SmallVector<Fetch> fetches = planFetches(op);
   forEachLine(batches, columnAxis, [&](const Lanes &batch) {
+    std::unique_ptr<SmallestFactor> smallest;
+    if (takesPairs(op, b.machine))
+      smallest = std::make_unique<SmallestFactor>(b);
     b.loop(b.index(0), b.index(columns - rest), size, [&](Code first) {
       emitPanel(op, batch.with(columnAxis, first), size, 0, columns - rest,
-                fetches);
+                fetches, smallest.get());
     });
     if (rest > 0)
       emitPanel(op, batch.with(columnAxis, b.index(columns - rest)), rest,
-                columns - rest, columns, fetches);
+                columns - rest, columns, fetches, smallest.get());
   });
 }
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "Target/Cpu/Lanewise.h"
+#include "Target/Cpu/Pairs.h"
 #include "Target/Cpu/Plan.h"
 
 #include <map>
@@ -90,6 +91,10 @@ private:
   }
   /// Where the lanes of a tile are now.
   Buffer bufferOf(Value tile);
+  /// A buffer of bf16, as one of pairs along its last axis.
+  Buffer asPairs(Buffer buffer);
+  /// The buffer of a `trans` of which `turnsPairs` holds.
+  Buffer turnedPairs(tt::TransOp op);
   Code addressOf(const Buffer &buffer, ArrayRef<Code> at);
   /// `address` is a pointer to neighbouring lanes, or a vector of pointers.
   Code load(Code address, Type lane, unsigned width, Code active = nullptr,
@@ -128,6 +133,8 @@ private:
   Code compute(Value value, const Lanes &lanes, Memo &memo);
   Code computeConstant(arith::ConstantOp op, const Lanes &lanes);
   Code computeGather(tt::GatherOp op, const Lanes &lanes, Memo &memo);
+  /// Some pairs of a dot's right operand, whose rows `lanes` counts in pairs.
+  Code evaluatePairs(Value right, const Lanes &lanes);
   /// The lanes of a window's whole that are these lanes of its part.
   Lanes through(const Window &window, const Lanes &lanes);
 
@@ -151,7 +158,8 @@ private:
   // Dot.cpp
   void emitDot(tt::DotOp op);
   void emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
-                 int64_t first, int64_t end, ArrayRef<Fetch> fetches);
+                 int64_t first, int64_t end, ArrayRef<Fetch> fetches,
+                 SmallestFactor *smallest);
 
   // Prefetch.cpp
   void prefetch(Code address, bool isNear);

@@ -60,6 +60,9 @@ static Expected<StringSet<>> complete(Machine &machine) {
   machine.vectorBytes = machine.hasAvx512 ? 64 : 16 << has.contains("avx");
   machine.vectorRegisters = machine.hasAvx512 || isArm ? 32 : 16;
   machine.convertsHalves = isArm || has.contains("f16c");
+  // Only Zen has been measured to gain by it.
+  machine.multipliesPairs = machine.hasAvx512 && has.contains("avx512bf16") &&
+                            StringRef(machine.name).starts_with("znver");
   if (!isArm)
     machine.cacheBytes = std::clamp<int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE),
                                              kLeastCacheBytes, kMostCacheBytes);
@@ -108,7 +111,8 @@ Expected<Machine> Machine::host() {
   Expected<StringSet<>> has = complete(machine);
   if (!has)
     return has.takeError();
-  for (StringRef name : {"avx", "avx2", "fma", "f16c", "avx512f"})
+  for (StringRef name : {"avx", "avx2", "fma", "f16c", "avx512f", "avx512bf16",
+                         "avx512vbmi", "gfni", "sse4a"})
     if (has->contains(name) && !present.lookup(name))
       return createStringError("ANYTILE_CPU names a processor with " + name +
                                ", which this one lacks");

@@ -18,6 +18,8 @@ struct Machine {
   unsigned vectorRegisters;
   bool hasAvx512;
   bool convertsHalves;
+  /// Whether one instruction makes two bf16 products as fast as one of f32.
+  bool multipliesPairs;
   /// The last-level cache, if stores can go around it; else 0.
   int64_t cacheBytes;
 

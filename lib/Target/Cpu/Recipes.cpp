@@ -29,6 +29,21 @@ Code Emitter::evaluate(Value value, const Lanes &lanes, Memo &memo) {
   return known;
 }
 
+Code Emitter::evaluatePairs(Value right, const Lanes &lanes) {
+  if (auto trans = right.getDefiningOp<tt::TransOp>();
+      trans && turnsPairs(trans))
+    return read(turnedPairs(trans), lanes);
+  unsigned axis = lanes.axis - 1;
+  auto row = [&](int64_t half) {
+    return evaluate(
+        right,
+        lanes.with(axis, b.step(b.index(half), lanes.at[axis], b.index(2))));
+  };
+  Code first = row(0), second = row(1);
+  return b.CreateBitCast(b.interleave(first, second),
+                         b.vectorOf(b.getInt32Ty(), lanes.width));
+}
+
 Code Emitter::computeConstant(arith::ConstantOp op, const Lanes &lanes) {
   Type lane = elementOf(op.getType());
   auto convert = [&](Attribute attribute, llvm::Type *type) {

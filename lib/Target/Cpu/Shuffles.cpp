@@ -24,8 +24,13 @@ void Emitter::emitTranspose(tt::TransOp op) {
   Shape shape(shapeOf(op.getSrc()));
   unsigned along = innerAxis(shape),
            across = op.getOrder()[innerAxis(shapeOf(op.getType()))];
-  // The result's buffer, with its axes in the order of the source's.
   Buffer from = bufferOf(op.getSrc()), to = ownBuffer(op);
+  if (turnsPairs(op)) {
+    shape.back() /= 2;
+    from = asPairs(from);
+    to = turnedPairs(op);
+  }
+  // The result's buffer, with its axes in the order of the source's.
   for (auto [axis, stride] : llvm::zip(op.getOrder(), Codes(to.strides)))
     to.strides[axis] = stride;
   int64_t height = shape[across], length = shape[along];
@@ -57,10 +62,7 @@ void Emitter::emitJoin(tt::JoinOp op) {
   Buffer pairs = ownBuffer(op);
   forEachVector(shapeOf(op.getLhs()), vectorWidth(), [&](const Lanes &lanes) {
     Codes halves = evaluateAll(op->getOperands(), lanes);
-    store(addressOf(pairs, lanes.at),
-          b.shuffle(halves[0], halves[1], 2 * lanes.width, [&](int64_t lane) {
-            return lane % 2 * lanes.width + lane / 2;
-          }));
+    store(addressOf(pairs, lanes.at), b.interleave(halves[0], halves[1]));
   });
 }
 
