@@ -44,6 +44,7 @@ def measure(threads: int) -> Ceilings:
     # One of these is the block of registers, at each width of vector.
     spins = {it: lambda it=it: _spin[(threads,)](x, ROUNDS, 6, it, DEPTH) for it in (16, 64)}
     copies = {"torch": lambda: out.copy_(source), "anytile": lambda: _copy[(len(out) // 4096,)](source, out, 4096)}
-    times = race({**copies, **spins})
+    # On a shared core, even the median spin can be slower than a later matmul.
+    times = race(copies) | race(spins, summarise=min)
     flops = max(2 * threads * ROUNDS * 6 * columns * DEPTH / times[columns] for columns in spins)
     return Ceilings(2 * source.nbytes / min(times[it] for it in copies), flops)

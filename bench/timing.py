@@ -10,8 +10,12 @@ ROUNDS, SECONDS_PER_ROUND = 15, 0.04
 SETTLE_SECONDS, OPENBLAS_SETTLE_SECONDS = 0.03, 0.15
 
 
-def race(contenders: Mapping[Any, Callable[[], object]], settle: float = SETTLE_SECONDS) -> dict[Any, float]:
-    """The median seconds for one call of each. They take turns, so that noise falls on all alike."""
+def race(
+    contenders: Mapping[Any, Callable[[], object]],
+    settle: float = SETTLE_SECONDS,
+    summarise: Callable[[list[float]], float] = statistics.median,
+) -> dict[Any, float]:
+    """The seconds for one call of each. They take turns, so that noise falls on all alike."""
     samples: dict[Any, list[float]] = {name: [] for name in contenders}
     for _ in range(ROUNDS):
         for name, call in contenders.items():
@@ -21,4 +25,4 @@ def race(contenders: Mapping[Any, Callable[[], object]], settle: float = SETTLE_
             while (start := time.perf_counter()) < deadline:
                 call()
                 samples[name].append(time.perf_counter() - start)
-    return {name: statistics.median(times) for name, times in samples.items()}
+    return {name: summarise(times) for name, times in samples.items()}
