@@ -1,6 +1,7 @@
 """Whole kernels on Xe. Most other tests run there too, through the `mem` fixture."""
 
 import itertools
+import time
 from pathlib import Path
 
 import anytile
@@ -134,3 +135,27 @@ def test_layouts_that_xe_cannot_follow_are_errors(second, error):
     with pytest.raises(anytile.CompileError, match=rf"<text>:\d+:\d+: error: .*{error}"):
         anytile.compile(text, "xe")
     assert anytile.compile(text, "cpu").name == "convert"
+
+
+@triton.jit
+def unrolled(x, size: tl.constexpr, WHAT: tl.constexpr):
+    tile = get(x, (size,))
+    if WHAT == "scan":
+        tile = tl.cumsum(tile)
+    elif WHAT == "gather":
+        for _ in tl.static_range(8):
+            tile = tl.gather(tile, tile.to(tl.int32), 0)
+    else:
+        for _ in tl.static_range(1000):
+            tile = tile * tile + tile
+    put(x, tile)
+
+
+@pytest.mark.parametrize("what", ["scan", "gather", "chain"])
+def test_code_that_would_be_too_long_is_refused_quickly(cpu, what):
+    small, huge = (unrolled.warmup(cpu.floats(1), size, what, grid=(1,)).asm["source"] for size in (256, 2**20))
+    assert anytile.compile(small, "xe").name == "unrolled"
+    start = time.process_time()
+    with pytest.raises(anytile.CompileError, match=r"\.py:\d+:\d+: error: the code for one lane is too long"):
+        anytile.compile(huge, "xe")
+    assert time.process_time() - start < 10

@@ -47,7 +47,6 @@ Values Lowering::locate(const Blocks &access, const Distribution &layout,
                                               scalar(surface.upper[axis])));
     y = b.select(isOn, y, word(surface.height));
   }
-  ++work;
   return {b.global(base),
           word(surface.width),
           word(surface.height),

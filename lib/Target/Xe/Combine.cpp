@@ -52,6 +52,8 @@ void Lowering::emitReduce(tt::ReduceOp op) {
   bool isFree = isCommutative(op.getCombiner());
   bool isSymmetric = isFree && identityOf(op.getCombiner());
   while (axis.extent > 1) {
+    if (mustStop())
+      return;
     uint32_t rest = axis.mask();
     if (isFree && (rest & layout.registerMask()) != 0)
       rest &= layout.registerMask();
@@ -90,6 +92,8 @@ void Lowering::emitScan(tt::ScanOp op) {
   uint32_t done = 0;
   for (uint32_t bit = 1U << axis.shift; (bit & axis.mask()) != 0;
        done |= bit, bit *= 2) {
+    if (mustStop())
+      return;
     SmallVector<Part> others = llvm::map_to_vector(
         totals, [&](const Part &it) { return partners(it, bit); });
     SmallVector<Part> nextSums(sums.size(), {layout}),

@@ -9,7 +9,7 @@
 namespace anytile::xe {
 
 /// Work-item code is unrolled over registers, so this bounds its size.
-constexpr int64_t kMaxWork = 1 << 20;
+constexpr int64_t kMaxSize = 1 << 21;
 
 template <typename Op>
 static Value idOf(ItemBuilder &b) {
@@ -25,6 +25,15 @@ Lowering::Scope::~Scope() {
 InFlightDiagnostic Lowering::refuse(Operation *op) {
   hasFailed = true;
   return emitError(op->getLoc());
+}
+
+bool Lowering::mustStop() {
+  if (!hasFailed && size.count > kMaxSize) {
+    hasFailed = true;
+    emitError(b.getLoc()) << "the code for one lane is too long by here; use "
+                             "smaller tiles, or more warps";
+  }
+  return hasFailed;
 }
 
 LogicalResult Lowering::run(tt::FuncOp kernel) {
@@ -107,9 +116,8 @@ void Lowering::emitBody(Region &region) {
     b.setLoc(op.getLoc());
     if (!hasFailed)
       emitOp(&op);
-    if (!hasFailed && work > kMaxWork)
-      refuse(&op) << "the code for one lane is too long by here; use smaller "
-                     "tiles, or more warps";
+    if (mustStop())
+      return;
   }
 }
 

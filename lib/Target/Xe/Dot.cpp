@@ -41,6 +41,8 @@ void Lowering::emitDpas(tt::DotOp op, const Part &lhs, const Part &rhs,
   // Many instructions share each operand.
   DenseMap<uint32_t, Value> lefts, rights;
   for (uint32_t reg : llvm::seq(sums.layout.registers())) {
+    if (mustStop())
+      return;
     uint32_t corner = sums.layout.indexOf(reg);
     if (rows.coordinate(corner) % kRows != 0)
       continue;
@@ -68,7 +70,6 @@ void Lowering::emitDpas(tt::DotOp op, const Part &lhs, const Part &rhs,
           });
         });
       sum = b.make<xevm::MMAOp>(sum.getType(), left, right, sum, size, types);
-      ++work;
     }
     for (auto [row, element] : llvm::enumerate(b.elements(sum)))
       if (row < rows.extent)
@@ -107,7 +108,6 @@ void Lowering::emitDot(tt::DotOp op) {
       sum = lane.isInteger()
                 ? Value(b.make<arith::AddIOp>(b.make<arith::MulIOp>(x, y), sum))
                 : b.make<math::FmaOp>(x, y, sum);
-      ++work;
     }
   define(op, sums);
 }

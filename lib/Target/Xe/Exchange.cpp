@@ -48,7 +48,6 @@ Part Lowering::convertInSubGroup(const Part &part, const Distribution &layout) {
                                candidate, value)
                     : candidate;
       bits = (bits - varying) & varying;
-      ++work;
     } while (bits != 0);
     result.registers.push_back(value);
   }
@@ -59,6 +58,8 @@ Part Lowering::convert(const Part &part, const Distribution &layout) {
   const Distribution &from = part.layout;
   if (from == layout)
     return part;
+  if (mustStop())
+    return {layout, Values(layout.registers(), part.registers[0])};
   bool isCostly = crosses(from, layout, 0, geometry.laneBits()) &&
                   llvm::popcount(from.registerMask() & layout.itemMask()) >
                       kMaxShuffledBits;
@@ -98,6 +99,8 @@ Values Lowering::fetch(const Part &part, const Values &wanted, Value writes) {
   };
   Values own = indices(from), results(wanted.size());
   for (uint32_t round = 0; round < from.size; round += count) {
+    if (mustStop())
+      return Values(wanted.size(), part.registers[0]);
     barrier();
     b.when(b.both(writes, b.hasBits(ownIndex(from), top & from.itemMask(),
                                     round & from.itemMask())),
@@ -112,12 +115,13 @@ Values Lowering::fetch(const Part &part, const Values &wanted, Value writes) {
       result =
           result ? b.select(b.hasBits(index, top, round), lane, result) : lane;
     }
-    work += std::ssize(wanted);
   }
   return results;
 }
 
 Part Lowering::partners(const Part &part, uint32_t bit) {
+  if (mustStop())
+    return part;
   const Distribution &layout = part.layout;
   size_t place = llvm::find(layout.items, bit) - layout.items.begin();
   if (place >= geometry.laneBits() && place < layout.items.size())

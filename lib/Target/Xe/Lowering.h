@@ -35,7 +35,9 @@ public:
   Lowering(ModuleOp target, Geometry geometry, const Layouts &layouts,
            const DenseMap<Operation *, Blocks> &blocks)
       : b(target), target(target), geometry(geometry), layouts(layouts),
-        blocks(blocks) {}
+        blocks(blocks) {
+    b.setListener(&size);
+  }
 
   LogicalResult run(tt::FuncOp kernel);
 
@@ -48,6 +50,15 @@ private:
     void add(Pending other) {
       reads |= other.reads;
       writes |= other.writes;
+    }
+  };
+
+  /// Counts the ops that are emitted, and the registers that are computed.
+  struct Size : OpBuilder::Listener {
+    int64_t count = 0;
+
+    void notifyOperationInserted(Operation *, OpBuilder::InsertPoint) override {
+      ++count;
     }
   };
 
@@ -67,6 +78,9 @@ private:
 
   // Control.cpp
   InFlightDiagnostic refuse(Operation *op);
+  /// Whether the kernel has been refused, as it is once its code is too long.
+  /// A loop that multiplies the code asks in each round.
+  bool mustStop();
   void emitBody(Region &region);
   Values programIds();
   void emitOp(Operation *op);
@@ -154,7 +168,7 @@ private:
   Pending pending;
   bool inCombiner = false;
   bool hasFailed = false;
-  int64_t work = 0;
+  Size size;
 };
 
 /// What one use of shared memory takes at most: half of what a work-group may

@@ -12,7 +12,6 @@ Values Lowering::guards(Value mask, const Distribution &layout, bool once) {
   Value isFirst = once ? isFirstCopy(layout) : Value();
   for (Value &guard : all)
     guard = b.both(guard, isFirst);
-  work += layout.registers();
   return all;
 }
 

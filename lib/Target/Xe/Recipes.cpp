@@ -80,7 +80,7 @@ Part Lowering::compute(Value value, const Distribution &layout) {
   auto repeated = [&](Value lane) {
     return Part{layout, Values(layout.registers(), lane)};
   };
-  work += layout.registers();
+  size.count += layout.registers();
   if (TypedAttr lane = uniformConstant(value)) {
     auto real = dyn_cast<FloatAttr>(lane);
     if (lane.getType() != type)
@@ -88,7 +88,7 @@ Part Lowering::compute(Value value, const Distribution &layout) {
                                          : cast<IntegerAttr>(lane).getValue());
     return repeated(b.constant({}, lane));
   }
-  if (isa<ub::PoisonOp>(op) || hasFailed)
+  if (isa<ub::PoisonOp>(op) || mustStop())
     return repeated(b.zero(type));
   if (auto range = dyn_cast<tt::MakeRangeOp>(op))
     return {layout, llvm::map_to_vector(indices(layout), [&](Value index) {
@@ -98,6 +98,8 @@ Part Lowering::compute(Value value, const Distribution &layout) {
     return computeView(cast<OpResult>(value), view, layout);
 
   SmallVector<Part> operands = getAll(op->getOperands(), layout);
+  if (mustStop())
+    return repeated(b.zero(type));
   llvm::scope_exit restore([&, location = b.getLoc()] { b.setLoc(location); });
   b.setLoc(op->getLoc());
   Part part{layout};
