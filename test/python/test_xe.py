@@ -159,3 +159,20 @@ def test_code_that_would_be_too_long_is_refused_quickly(cpu, what):
     with pytest.raises(anytile.CompileError, match=r"\.py:\d+:\d+: error: the code for one lane is too long"):
         anytile.compile(huge, "xe")
     assert time.process_time() - start < 10
+
+
+@triton.jit
+def masked_copies(x, length, size: tl.constexpr):
+    at = tl.arange(0, size)
+    for step in tl.static_range(3):
+        tl.store(x + at * 3, tl.load(x + at * 5 + step, at < length), at < length)
+
+
+def test_compile_time_is_linear_in_masked_accesses(cpu):
+    def seconds(size):
+        source = masked_copies.warmup(cpu.floats(1), 7, size, grid=(1,)).asm["source"]
+        start = time.process_time()
+        assert anytile.compile(source, "xe").asm["spv"]
+        return time.process_time() - start
+
+    assert seconds(2**19) < 24 * seconds(2**16)

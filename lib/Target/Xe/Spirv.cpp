@@ -8,7 +8,10 @@
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/XeVMToLLVM/XeVMToLLVM.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/IR/Iterators.h"
 #include "mlir/Pass/PassManager.h"
+#include "mlir/Rewrite/PatternApplicator.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
@@ -186,6 +189,30 @@ static llvm::Expected<std::string> runBackEnd(llvm::Module &module) {
                                                : reply.str().drop_back());
 }
 
+/// Each op splits its block and moves all that follows it, so going from the
+/// first, as MLIR's own pass does, takes quadratic time and memory.
+static LogicalResult lowerToBranches(ModuleOp module) {
+  MLIRContext *context = module.getContext();
+  context->loadDialect<cf::ControlFlowDialect>();
+  RewritePatternSet patterns(context);
+  populateSCFToControlFlowConversionPatterns(patterns);
+  FrozenRewritePatternSet frozen(std::move(patterns));
+  PatternApplicator applicator(frozen);
+  applicator.applyDefaultCostModel();
+  SmallVector<Operation *> ops;
+  module.walk<WalkOrder::PreOrder, ReverseIterator>([&](Operation *op) {
+    if (isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op))
+      ops.push_back(op);
+  });
+  PatternRewriter rewriter(context);
+  for (Operation *op : ops) {
+    rewriter.setInsertionPoint(op);
+    if (failed(applicator.matchAndRewrite(op, rewriter)))
+      return emitError(op->getLoc()) << "this cannot be turned into branches";
+  }
+  return success();
+}
+
 FailureOr<Binary> toSpirv(ModuleOp module) {
   MLIRContext *context = module.getContext();
   registerBuiltinDialectTranslation(*context);
@@ -193,10 +220,9 @@ FailureOr<Binary> toSpirv(ModuleOp module) {
   callBuiltins(module);
   PassManager passes(context);
   passes.addPass(createConvertXeVMToLLVMPass());
-  passes.addPass(createSCFToControlFlowPass());
   passes.addPass(createArithToLLVMConversionPass());
   passes.addPass(createConvertControlFlowToLLVMPass());
-  if (failed(passes.run(module)))
+  if (failed(lowerToBranches(module)) || failed(passes.run(module)))
     return failure();
 
   llvm::LLVMContext llvmContext;
