@@ -86,7 +86,7 @@ def test_normal_products_may_cancel_to_a_subnormal(launch, exponent):
     assert (out.double() == 2.0 ** (2 * exponent - 14)).all()
 
 
-def test_negative_zeros_sum_to_one(launch):
+def test_a_sum_of_negative_zeros_keeps_its_sign(launch):
     a, b = -torch.zeros(ROWS, DEPTH).bfloat16(), torch.ones(DEPTH, COLUMNS).bfloat16()
     assert multiply(launch, a, b, -torch.zeros(ROWS, COLUMNS)).signbit().all()
 

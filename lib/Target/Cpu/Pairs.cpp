@@ -6,7 +6,7 @@
 
 namespace anytile::cpu {
 
-/// With fewer rows, pairing the right operand costs more than it saves.
+/// Pairing the right operand is a cost that the rows of the left one share.
 constexpr int64_t kLeastRows = 8;
 constexpr unsigned kPairsInVector = kVectorBytes / 4;
 /// The bits of 2^-56. From there up, a bf16 is a multiple of 2^-63, and so any
