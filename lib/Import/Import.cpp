@@ -135,7 +135,7 @@ static void mergeModules(ModuleOp module) {
 
 LogicalResult admitModule(ModuleOp module) {
   mergeModules(module);
-
+  locateConstants(module);
   if (failed(dropEncodings(module)) || failed(checkEach(module, checkOp)))
     return failure();
   translateVersions(module);

@@ -30,6 +30,8 @@ void simplify(ModuleOp module);
 /// Turns an `if` in a combiner into selects, where both arms are safe to run.
 void straightenCombiners(ModuleOp module);
 
+void removeDeadOps(ModuleOp module);
+
 /// Shares equal ops and drops dead ones, and does nothing else.
 void removeRedundancy(ModuleOp module);
 

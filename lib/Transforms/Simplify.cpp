@@ -177,14 +177,18 @@ static void speculateAddresses(scf::IfOp branch) {
     speculate(branch);
 }
 
-void removeRedundancy(ModuleOp module) {
-  IRRewriter rewriter(module.getContext());
-  DominanceInfo dominance;
-  eliminateCommonSubExpressions(rewriter, dominance, module);
+void removeDeadOps(ModuleOp module) {
   module.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
     if (isOpTriviallyDead(op))
       op->erase();
   });
+}
+
+void removeRedundancy(ModuleOp module) {
+  IRRewriter rewriter(module.getContext());
+  DominanceInfo dominance;
+  eliminateCommonSubExpressions(rewriter, dominance, module);
+  removeDeadOps(module);
 }
 
 void simplify(ModuleOp module) {
@@ -206,6 +210,7 @@ void simplify(ModuleOp module) {
   module.walk([](LoopLikeOpInterface loop) { moveLoopInvariantCode(loop); });
   removeRedundancy(module);
   rewrite();
+  locateConstants(module);
 }
 
 } // namespace anytile

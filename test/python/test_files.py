@@ -104,6 +104,13 @@ def test_what_is_past_a_limit_is_refused_quickly(words):
     assert time.process_time() - start < 10
 
 
+def test_an_error_about_a_constant_with_no_location_names_its_use():
+    tile = "tensor<1025x1024xi8>"
+    body = f'%x = arith.constant dense<0> : {tile} loc(unknown)\n%y = arith.addi %x, %x : {tile} loc("sum.py":7:4)'
+    with pytest.raises(anytile.CompileError, match=r"^sum\.py:7:4: error: .*more than 1048576 lanes"):
+        anytile.compile(kernel(body))
+
+
 def test_nesting_up_to_the_limit_runs():
     body = "%one = arith.constant 1 : i32\n" + "scf.if %c {\n" * 190 + "tt.store %p, %one : !tt.ptr<i32>" + "}" * 190
     anytile.compile(kernel(body))[(1,)](out := np.zeros(1, "i4"), True)

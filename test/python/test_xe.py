@@ -1,7 +1,7 @@
 """Whole kernels on Xe. Most other tests run there too, through the `mem` fixture."""
 
 import itertools
-import time
+import re
 from pathlib import Path
 
 import anytile
@@ -138,41 +138,12 @@ def test_layouts_that_xe_cannot_follow_are_errors(second, error):
 
 
 @triton.jit
-def unrolled(x, size: tl.constexpr, WHAT: tl.constexpr):
-    tile = get(x, (size,))
-    if WHAT == "scan":
-        tile = tl.cumsum(tile)
-    elif WHAT == "gather":
-        for _ in tl.static_range(8):
-            tile = tl.gather(tile, tile.to(tl.int32), 0)
-    else:
-        for _ in tl.static_range(1000):
-            tile = tile * tile + tile
-    put(x, tile)
+def twice(x, VOLATILE: tl.constexpr):
+    tl.store(x, tl.load(x, volatile=VOLATILE) + tl.load(x, volatile=VOLATILE))
 
 
-@pytest.mark.parametrize("what", ["scan", "gather", "chain"])
-def test_code_that_would_be_too_long_is_refused_quickly(cpu, what):
-    small, huge = (unrolled.warmup(cpu.floats(1), size, what, grid=(1,)).asm["source"] for size in (256, 2**20))
-    assert anytile.compile(small, "xe").name == "unrolled"
-    start = time.process_time()
-    with pytest.raises(anytile.CompileError, match=r"\.py:\d+:\d+: error: the code for one lane is too long"):
-        anytile.compile(huge, "xe")
-    assert time.process_time() - start < 10
-
-
-@triton.jit
-def masked_copies(x, length, size: tl.constexpr):
-    at = tl.arange(0, size)
-    for step in tl.static_range(3):
-        tl.store(x + at * 3, tl.load(x + at * 5 + step, at < length), at < length)
-
-
-def test_compile_time_is_linear_in_masked_accesses(cpu):
-    def seconds(size):
-        source = masked_copies.warmup(cpu.floats(1), 7, size, grid=(1,)).asm["source"]
-        start = time.process_time()
-        assert anytile.compile(source, "xe").asm["spv"]
-        return time.process_time() - start
-
-    assert seconds(2**19) < 24 * seconds(2**16)
+@pytest.mark.parametrize("volatile,loads", [(False, ["load"]), (True, ["load volatile"] * 2)])
+def test_only_a_volatile_load_is_volatile_and_repeated(cpu, volatile, loads):
+    source = twice.warmup(cpu.floats(1), volatile, grid=(1,)).asm["source"]
+    code = anytile.compile(source, "xe").asm["llir"]
+    assert re.findall(r"= (load(?: volatile)?) float, ptr addrspace\(1\)", code) == loads

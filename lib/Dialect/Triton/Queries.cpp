@@ -65,6 +65,15 @@ std::string describeLocation(Location location) {
       .str();
 }
 
+void locateConstants(ModuleOp module) {
+  module.walk([](Operation *user) {
+    for (Value operand : user->getOperands())
+      if (matchPattern(operand, m_Constant()) &&
+          isa<UnknownLoc>(operand.getLoc()))
+        operand.getDefiningOp()->setLoc(user->getLoc());
+  });
+}
+
 tt::FuncOp findKernel(ModuleOp module) {
   tt::FuncOp kernel;
   for (auto function : module.getOps<tt::FuncOp>()) {

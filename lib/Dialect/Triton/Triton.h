@@ -43,6 +43,10 @@ std::optional<int64_t> uniformInteger(Value value);
 /// Triton's standard library, the place that called it.
 std::string describeLocation(Location location);
 
+/// MLIR drops the location of a constant that it shares. This gives it that of
+/// a use, so that an error about it names a line.
+void locateConstants(ModuleOp module);
+
 /// The module's one public function. Reports an error if there is none or more.
 tt::FuncOp findKernel(ModuleOp module);
 

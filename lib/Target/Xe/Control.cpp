@@ -10,6 +10,9 @@ namespace anytile::xe {
 
 /// Work-item code is unrolled over registers, so this bounds its size.
 constexpr int64_t kMaxSize = 1 << 21;
+/// LLVM's SPIR-V back end is quadratic in the values that control flow carries.
+/// This many pairs of them take it as long as one op.
+constexpr int64_t kPairsPerOp = 512;
 
 template <typename Op>
 static Value idOf(ItemBuilder &b) {
@@ -159,6 +162,10 @@ void Lowering::emitControl(Operation *op) {
     order(round);
   }
   Operation *copy = b.recreate(op, operands, typesOf(op->getResults()));
+  int64_t carried = std::max(copy->getNumOperands(), copy->getNumResults());
+  size.count += carried + carried * carried / kPairsPerOp;
+  if (mustStop())
+    return;
   for (auto [from, to] : llvm::zip(op->getRegions(), copy->getRegions()))
     emitRegion(from, to,
                loop && &from == &loop.getAfter() ? entering : yielded);

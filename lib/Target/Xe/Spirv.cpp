@@ -24,8 +24,10 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Transforms/Scalar.h"
 
+#include <csignal>
 #include <cstring>
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -158,6 +160,9 @@ static llvm::Expected<std::string> runBackEnd(llvm::Module &module) {
   std::array<int, 2> ends{};
   pid_t child = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
   if (child == 0) {
+    // If the parent is killed, the child must not work on, or wait to be read.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    close(ends[0]);
     static llvm::raw_fd_ostream pipe(ends[1], /*shouldClose=*/false,
                                      /*unbuffered=*/true);
     llvm::install_fatal_error_handler([](void *, const char *reason, bool) {

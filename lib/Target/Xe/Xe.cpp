@@ -37,6 +37,22 @@ static bool feedsOperandB(Operation *op) {
   });
 }
 
+/// Loads are volatile while equal ops are shared. MLIR would search for a write
+/// between each two equal loads, which is quadratic in unrolled code.
+static void tidy(ModuleOp code) {
+  DenseSet<Operation *> plain;
+  code.walk([&](LLVM::LoadOp load) {
+    if (!load.getVolatile_())
+      plain.insert(load);
+    load.setVolatile_(true);
+  });
+  removeRedundancy(code);
+  code.walk(
+      [&](LLVM::LoadOp load) { load.setVolatile_(!plain.contains(load)); });
+  removeDeadOps(code);
+  code.walk([](LoopLikeOpInterface loop) { moveLoopInvariantCode(loop); });
+}
+
 FailureOr<Output> lower(tt::FuncOp kernel, const Options &options) {
   kernel.getContext()->loadDialect<LLVM::LLVMDialect, xevm::XeVMDialect>();
   kernel.walk(prepareDot);
@@ -76,9 +92,7 @@ FailureOr<Output> lower(tt::FuncOp kernel, const Options &options) {
 
   if (failed(Lowering(*output.module, *geometry, *layouts, blocks).run(kernel)))
     return failure();
-  removeRedundancy(*output.module);
-  output.module->walk(
-      [](LoopLikeOpInterface loop) { moveLoopInvariantCode(loop); });
+  tidy(*output.module);
   if (failed(verify(*output.module)))
     return failure();
   return output;
