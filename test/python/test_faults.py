@@ -83,6 +83,15 @@ def wait_for(flag):
         pass
 
 
+@pytest.fixture
+def interruptible():
+    """A script's background job starts with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("device", ["cpu", "reference", "xe"])
 @pytest.mark.parametrize(("value", "grid"), [(0, (1,)), (0, (64,)), (1, (2**31 - 1, 2**20))])
 def test_ctrl_c_stops_an_endless_loop_or_grid(device, value, grid):
