@@ -245,7 +245,7 @@ std::optional<Form> AddressAnalysis::derive(Operation *op) {
       (isa<FloatType>(elementOf(x)) || elementOf(x).isInteger(1)))
     return std::nullopt;
   int64_t number = y ? uniformInteger(y).value_or(-1) : -1;
-  bool shifts = number >= 0 && number + 1 < bitsOf(result.getType());
+  bool shifts = number >= 0 && number < bitsOf(result.getType()) - 1;
   return llvm::TypeSwitch<Operation *, Result>(op)
       .Case([&](tt::MakeRangeOp range) {
         Form form = uniform(range.getFirst());

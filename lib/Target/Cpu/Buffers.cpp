@@ -104,7 +104,7 @@ Code Emitter::read(const Buffer &buffer, const Lanes &lanes) {
           apart = constantOf(stride).value_or(INT32_MAX) / bytes;
   if (apart == 1)
     return load(first, buffer.lane, lanes.width, lanes.active);
-  if (lanes.active || std::abs(apart) > kMaxShuffledStride)
+  if (lanes.active || apart < -kMaxShuffledStride || apart > kMaxShuffledStride)
     return load(spread(b, first, stride, lanes.width), buffer.lane, lanes.width,
                 lanes.active);
   int64_t span = apart * (lanes.width - 1), lowest = std::min<int64_t>(span, 0);

@@ -228,7 +228,11 @@ Value Builder::subview(Value buffer, const Box &box) {
   return make<memref::SubViewOp>(buffer, box.offsets, box.sizes, box.strides);
 }
 
-Value Builder::reinterpret(Value memory, const Box &box) {
+Value Builder::reinterpret(Value memory, Box box) {
+  // In a type, the least integer stands for a number that is not known.
+  for (OpFoldResult &it : llvm::concat<OpFoldResult>(box.offsets, box.strides))
+    if (getConstantIntValue(it) == ShapedType::kDynamic)
+      it = index(ShapedType::kDynamic);
   auto known = [](ArrayRef<OpFoldResult> extents) {
     return decomposeMixedValues(extents).first;
   };

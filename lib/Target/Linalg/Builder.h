@@ -68,7 +68,7 @@ public:
   void fill(Value scalar, Value buffer);
   Value subview(Value buffer, const Box &box);
   /// A view of a memref of any rank, whose box has one offset.
-  Value reinterpret(Value memory, const Box &box);
+  Value reinterpret(Value memory, Box box);
   /// Splits axes of a buffer or a tensor, as `tensor.expand_shape` does.
   Value unfold(Value source, ArrayRef<int64_t> folds);
   /// From a buffer or a tensor.
