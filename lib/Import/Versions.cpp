@@ -85,6 +85,9 @@ void translateVersions(ModuleOp module) {
     llvm::TypeSwitch<Operation *>(op)
         .Case<tt::LoadOp, tt::StoreOp, tt::DescriptorLoadOp>(
             [](auto it) { takeCachePolicy(it); })
+        .Case<tt::DescriptorGatherOp, tt::DescriptorScatterOp>([&](auto it) {
+          it.getRowsMutable().assign(b.resize(it.getRows(), 32));
+        })
         .Case([&](ttg::BarrierOp) {
           b.getContext()->loadDialect<gpu::GPUDialect>();
           b.make<gpu::BarrierOp>();

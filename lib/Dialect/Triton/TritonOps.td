@@ -360,7 +360,7 @@ def DescriptorReduceOp : CheckedOp<"descriptor_reduce", [Updates]> {
 }
 
 def DescriptorGatherOp : CheckedOp<"descriptor_gather", [Reads]> {
-  let arguments = (ins Descriptor:$desc, TileOf<[I32]>:$rows, I32:$column);
+  let arguments = (ins Descriptor:$desc, TileOf<[I16, I32]>:$rows, I32:$column);
   let results = (outs Tile:$result);
   let assemblyFormat = [{
     $desc `[` $rows `,` $column `]` attr-dict `:` functional-type(operands, results)
@@ -368,7 +368,7 @@ def DescriptorGatherOp : CheckedOp<"descriptor_gather", [Reads]> {
 }
 
 def DescriptorScatterOp : CheckedOp<"descriptor_scatter", [Writes]> {
-  let arguments = (ins Descriptor:$desc, TileOf<[I32]>:$rows, I32:$column, Tile:$src);
+  let arguments = (ins Descriptor:$desc, TileOf<[I16, I32]>:$rows, I32:$column, Tile:$src);
   let assemblyFormat = "$desc `[` $rows `,` $column `]` `,` $src attr-dict `:` type(operands)";
 }
 

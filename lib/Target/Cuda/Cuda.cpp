@@ -63,6 +63,31 @@ static LogicalResult specialise(tt::FuncOp kernel, const Settings &settings) {
   return success();
 }
 
+/// The importer writes atomic loads and stores as updates, which the GPU has
+/// only for 32 and 64 bits. This turns the narrower ones back.
+static void restoreNarrowAtomics(ModuleOp module) {
+  module.walk([](tt::AtomicRmwOp op) {
+    if (bitsOf(op.getType()) >= 32)
+      return;
+    TileBuilder b(op);
+    auto matches = [&](tt::AtomicKind kind, tt::Ordering sem) {
+      return op.getAtomicRmwOp() == kind &&
+             (op.getSem() == sem || op.getSem() == tt::Ordering::Relaxed);
+    };
+    if (matches(tt::AtomicKind::Or, tt::Ordering::Acquire) &&
+        uniformInteger(op.getVal()) == 0)
+      op->replaceAllUsesWith(b.make<tt::AtomicLoadOp>(
+          op.getType(), op.getPtr(), op.getMask(), op.getSem(), op.getScope()));
+    else if (matches(tt::AtomicKind::Exchange, tt::Ordering::Release) &&
+             op->use_empty())
+      b.make<tt::AtomicStoreOp>(op.getPtr(), op.getVal(), op.getMask(),
+                                op.getSem(), op.getScope());
+    else
+      return;
+    op.erase();
+  });
+}
+
 FailureOr<Rewritten> rewrite(ModuleOp module, const Settings &settings) {
   tt::FuncOp kernel = findKernel(module);
   if (!kernel || failed(specialise(kernel, settings)))
@@ -112,6 +137,7 @@ FailureOr<Rewritten> rewrite(ModuleOp module, const Settings &settings) {
   // gives.
   if (isOdd)
     legalize::avoidTritonFaults(current);
+  restoreNarrowAtomics(current);
   if (result.module && failed(verify(current)))
     return failure();
   return result;
