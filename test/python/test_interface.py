@@ -89,8 +89,9 @@ def test_a_second_process_takes_the_kernel_from_the_disk_cache(tmp_path):
     assert python(tmp_path, SOFTMAX, ANYTILE_NUM_THREADS="1").split() == ["0", "2.0", "1"]
 
 
-def test_pytorch_is_not_needed(tmp_path):
-    script = "import sys; sys.modules['torch'] = None\n" + textwrap.dedent(SOFTMAX).replace('"cpu"', "")
+def test_torch_is_not_needed(tmp_path):
+    (tmp_path / "torch.py").write_text("raise ModuleNotFoundError(name='torch')")
+    script = textwrap.dedent(SOFTMAX).replace('"cpu"', "") + "import sys; assert 'torch' not in sys.modules"
     assert python(tmp_path, script).split()[:2] == ["1", "2.0"]
 
 

@@ -104,6 +104,26 @@ def test_atomic_loads_stores_and_polls(host):
     assert (p[0], q[0]) == (7, 3)
 
 
+def test_narrow_rows_and_atomics_are_read_whichever_release_is_installed(host):
+    text = """tt.func public @k(%p: !tt.ptr<f32>, %row: !tt.ptr<i16>) {
+      %zero = arith.constant 0 : i32
+      %three = arith.constant 3 : i32
+      %one = arith.constant 1 : i64
+      %pitch = arith.constant 3 : i64
+      %last = arith.constant 2 : i16
+      %first = tt.atomic_load acquire, gpu, %row : (!tt.ptr<i16>) -> i16
+      tt.atomic_store release, gpu, %row, %last : !tt.ptr<i16>
+      %from = tt.splat %first : i16 -> tensor<1xi16>
+      %to = tt.splat %last : i16 -> tensor<1xi16>
+      %d = tt.make_tensor_descriptor %p, [%three, %three], [%pitch, %one] : <f32>, <1x3xf32>
+      %x = tt.descriptor_gather %d[%from, %zero] : (!tt.tensordesc<1x3xf32>, tensor<1xi16>, i32) -> tensor<1x3xf32>
+      tt.descriptor_scatter %d[%to, %zero], %x : !tt.tensordesc<1x3xf32>, tensor<1xi16>, i32, tensor<1x3xf32>
+      tt.return
+    }"""
+    host.compile(text)[(1,)](p := np.arange(9, dtype="f4"), row := np.ones(1, "i2"))
+    assert (p.tolist(), row[0]) == ([0, 1, 2, 3, 4, 5, 3, 4, 5], 2)
+
+
 def test_an_untested_release_gets_one_warning(monkeypatch):
     monkeypatch.setattr(triton, "__version__", "3.27.0+git1234")
     versions.warn_if_untested.cache_clear()
