@@ -8,16 +8,21 @@ endif()
 project(anytile CXX)
 
 option(ANYTILE_TESTS "Build the C++ unit tests" OFF)
+option(ANYTILE_ASSERTIONS "Check the compiler's own invariants" OFF)
 option(ANYTILE_SANITIZE "Build with ASan, UBSan and assertions, and build the fuzzer" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_FLAGS_RELEASE -O2)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+if(NOT ANYTILE_ASSERTIONS AND NOT ANYTILE_SANITIZE)
+  add_compile_definitions(NDEBUG)
+endif()
 
 include(cmake/Toolchain.cmake)
 if(ANYTILE_SANITIZE)

@@ -5,38 +5,55 @@ BIN := .venv/bin
 BUILD := build/cmake
 SANITIZED := build/sanitized
 NEWEST_TRITON := 3.9.0
+NEWEST := build/triton-$(NEWEST_TRITON)
 FUZZ_SECONDS ?= 3600
 PIP := $(BIN)/python -m pip --disable-pip-version-check
+PYTEST = $(BIN)/pytest -q -n auto --dist worksteal $(PYTEST_FLAGS)
+PYTEST_NEWEST = PYTHONPATH="$(CURDIR)/$(NEWEST)" $(PYTEST) --second-triton
 CXX_FILES := $(shell find lib python/native test/unit test/libfuzzer -name '*.cpp' -o -name '*.h')
 C_FILES := $(wildcard test/fuzz/*.c)
 BUILD_INPUTS := $(CXX_FILES) $(shell find lib cmake test/unit -name '*.td' -o -name '*.cmake' -o -name CMakeLists.txt) \
                 CMakeLists.txt pyproject.toml
 
-.PHONY: demo test test-libraries sanitize fuzz lint format wheel install packages clean
+.PHONY: test test-all test-rest test-rest-python test-rest-newest test-rest-libraries test-libraries
+.PHONY: demo sanitize fuzz lint format wheel install packages clean
 .NOTPARALLEL:
 
 demo: install
 	@$(BIN)/python -m examples.demo
 
-test: install build/triton-$(NEWEST_TRITON)
+test: install $(NEWEST)
 	@echo "==> C++ unit tests"
 	@$(BUILD)/test/unit/anytile-unit-tests --gtest_brief=1
 	@echo "==> lit tests"
 	@PATH="$(CURDIR)/$(BIN):$(LLVM)/bin:$$PATH" $(BIN)/lit -sv test/lit
 	@echo "==> Python tests"
-	@$(BIN)/pytest -q -n auto
+	@$(PYTEST) --part quick
 	@echo "==> Python tests with Triton $(NEWEST_TRITON)"
-	@PYTHONPATH="$(CURDIR)/build/triton-$(NEWEST_TRITON)" $(BIN)/pytest -q -n auto \
-	  -k 'not reference and not xe and not linalg and not pytorch and not fuzz and not processor'
+	@$(PYTEST_NEWEST) --part quick
+
+test-all: test test-rest
+
+test-rest: test-rest-python test-rest-newest test-rest-libraries
+
+test-rest-python: install
+	@echo "==> The other Python tests"
+	@$(PYTEST) --part rest
+
+test-rest-newest: install $(NEWEST)
+	@echo "==> The other Python tests with Triton $(NEWEST_TRITON)"
+	@$(PYTEST_NEWEST) --part rest
+
+test-rest-libraries: install
 	@echo "==> Other people's kernels"
-	@$(BIN)/pytest -q -n auto test/libraries --ignore test/libraries/test_models.py
+	@$(PYTEST) test/libraries --ignore test/libraries/test_models.py
 
 test-libraries: install
 	$(PIP) install -r test/libraries/requirements.txt
 	$(BIN)/pytest -q test/libraries
 
 build/triton-%: | .venv/.ready
-	$(PIP) install --no-deps --no-compile --upgrade --target $@.new triton==$*
+	$(PIP) install --no-deps --upgrade --target $@.new triton==$*
 	@mv $@.new $@
 
 sanitize: packages
@@ -64,13 +81,14 @@ format: .venv/.ready
 	$(BIN)/ruff format --quiet
 
 wheel: .venv/.ready
-	$(PIP) wheel -v --no-build-isolation --no-deps -w dist .
+	$(PIP) wheel -v --no-build-isolation --no-deps -C build-dir=build/wheel -w dist .
 
 install: .venv/.installed
 
 .venv/.installed: .venv/.ready $(BUILD_INPUTS)
 	@echo "==> Building anytile"
-	$(PIP) install -v --no-build-isolation --no-deps -C cmake.define.ANYTILE_TESTS=ON -e .
+	$(PIP) install -v --no-build-isolation --no-deps -e . \
+	  -C cmake.define.ANYTILE_TESTS=ON -C cmake.define.ANYTILE_ASSERTIONS=ON
 	@touch $@
 
 .venv/.ready: requirements-dev.txt | packages

@@ -1,6 +1,6 @@
 """Copies through each kind of address, against a plain block copy of the same bytes: `python -m bench.addresses`.
 
-Each is also timed with a volatile load, which takes the same lane-by-lane code as a failed guard.
+Each is also timed with a volatile load, which takes the same element-by-element code as a failed guard.
 """
 
 import functools
@@ -14,13 +14,13 @@ from anytile.arrays import on_host
 
 from bench.timing import race
 
-TILE_LANES = 8192
+TILE_ELEMENTS = 8192
 
 
 @triton.jit
 def copy(
     source: tl.tensor, out: tl.tensor, starts: tl.tensor, shift: tl.tensor, width: tl.tensor, pitch: tl.tensor,
-    BY_LANE: tl.constexpr, KIND: tl.constexpr, ROWS: tl.constexpr, WIDTH: tl.constexpr,
+    BY_ELEMENT: tl.constexpr, KIND: tl.constexpr, ROWS: tl.constexpr, WIDTH: tl.constexpr,
 ) -> None:  # fmt: skip
     rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
     columns = tl.arange(0, WIDTH)[None, :]
@@ -34,12 +34,12 @@ def copy(
     else:
         place = tl.program_id(0) * ROWS * WIDTH + tl.arange(0, ROWS * WIDTH)
         at = place // width * pitch + place % width
-    tl.store(out + place, tl.load(source + at, volatile=BY_LANE))
+    tl.store(out + place, tl.load(source + at, volatile=BY_ELEMENT))
 
 
 def measure(rows: int, width: int) -> None:
     random = np.random.default_rng(0)
-    pitch, shift, tile_rows = width + 48, 37, TILE_LANES // width
+    pitch, shift, tile_rows = width + 48, 37, TILE_ELEMENTS // width
     source = random.standard_normal((rows, pitch), np.float32)
     own = random.integers(0, 48, rows, np.int32)
     starts = own + np.arange(rows, dtype=np.int32) * pitch
@@ -53,24 +53,24 @@ def measure(rows: int, width: int) -> None:
     pointers = on_host((source, out, starts))
     launches: dict[Any, Any] = {}
     for kind, wanted in expected.items():
-        for by_lane in (False, True):
+        for by_element in (False, True):
             launch = functools.partial(
-                copy[(rows // tile_rows,)], *pointers, shift, width, pitch, by_lane, kind, tile_rows, width
+                copy[(rows // tile_rows,)], *pointers, shift, width, pitch, by_element, kind, tile_rows, width
             )
             out.fill(np.nan)
             launch()
             np.testing.assert_array_equal(out, wanted)
-            launches[kind, by_lane] = launch
+            launches[kind, by_element] = launch
     times = race(launches)
     for kind in expected:
         fast = times[kind, False]
-        of_block, of_lanes = times["block", False] / fast, times[kind, True] / fast
-        print(f"{f'{rows}x{width}':<12}{kind:<9}{fast * 1e6:>9.0f}{of_block:>10.2f}x{of_lanes:>15.1f}x")
+        of_block, of_elements = times["block", False] / fast, times[kind, True] / fast
+        print(f"{f'{rows}x{width}':<12}{kind:<9}{fast * 1e6:>9.0f}{of_block:>10.2f}x{of_elements:>15.1f}x")
 
 
 def main() -> None:
     anytile.enable("cpu")
-    print(f"{'floats':<12}{'kind':<9}{'us':>9}{'of block':>11}{'of lane by lane':>16}")
+    print(f"{'floats':<12}{'kind':<9}{'us':>9}{'of block':>11}{'of one by one':>16}")
     for rows, width in ((2048, 256), (32768, 256), (8192, 1024)):
         measure(rows, width)
 

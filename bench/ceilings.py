@@ -1,6 +1,7 @@
 """The most that this machine can do: bytes moved by a plain copy, and multiply-adds in registers."""
 
 import dataclasses
+import functools
 
 import anytile
 import torch
@@ -42,9 +43,9 @@ def measure(threads: int) -> Ceilings:
     anytile.enable("cpu")
     source, out, x = torch.ones(2**23), torch.ones(2**23), torch.ones((threads + 1) * 6 * DEPTH)
     # One of these is the block of registers, at each width of vector.
-    spins = {it: lambda it=it: _spin[(threads,)](x, ROUNDS, 6, it, DEPTH) for it in (16, 64)}
+    spins = {columns: functools.partial(_spin[(threads,)], x, ROUNDS, 6, columns, DEPTH) for columns in (16, 64)}
     copies = {"torch": lambda: out.copy_(source), "anytile": lambda: _copy[(len(out) // 4096,)](source, out, 4096)}
     # On a shared core, even the median spin can be slower than a later matmul.
     times = race(copies) | race(spins, summarise=min)
     flops = max(2 * threads * ROUNDS * 6 * columns * DEPTH / times[columns] for columns in spins)
-    return Ceilings(2 * source.nbytes / min(times[it] for it in copies), flops)
+    return Ceilings(2 * source.nbytes / min(times[name] for name in copies), flops)

@@ -30,7 +30,8 @@ def keep_freed_memory() -> None:
 
 
 def _tensors(result: Any) -> list[Any]:
-    return [torch.as_tensor(it) for it in (result if isinstance(result, tuple) else [result])]
+    arrays = result if isinstance(result, tuple) else [result]
+    return [torch.as_tensor(array) for array in arrays]
 
 
 def measure(title: str, case: Case, limits: ceilings.Ceilings) -> tuple[float, float]:
@@ -39,7 +40,7 @@ def measure(title: str, case: Case, limits: ceilings.Ceilings) -> tuple[float, f
     sides = {OURS: case.ours, "PyTorch": case.eager, "torch.compile": torch.compile(case.eager)}
     calls = {name: functools.partial(side, *case.inputs) for name, side in sides.items()}
     if case.numpy:
-        calls["NumPy"] = functools.partial(case.numpy, *(it.numpy() for it in case.inputs))
+        calls["NumPy"] = functools.partial(case.numpy, *(tensor.numpy() for tensor in case.inputs))
     start = time.perf_counter()
     calls[OURS]()
     first = time.perf_counter() - start
@@ -51,10 +52,12 @@ def measure(title: str, case: Case, limits: ceilings.Ceilings) -> tuple[float, f
                 raise SystemExit(f"wrong values from {name} in {title}")
     times = race(calls, OPENBLAS_SETTLE_SECONDS) if case.numpy and case.flops else race(calls)
     ours, peer = times.pop(OURS), min(times, key=times.__getitem__)
-    moved = (case.bytes_read or sum(it.nbytes for it in case.inputs)) + sum(it.nbytes for it in expected)
-    share = (
-        f"{case.flops / limits.flops / ours:.0%} of FMA" if case.flops else f"{moved / limits.copy / ours:.0%} of copy"
-    )
+    if case.flops:
+        share = f"{case.flops / limits.flops / ours:.0%} of FMA"
+    else:
+        read = case.bytes_read or sum(tensor.nbytes for tensor in case.inputs)
+        written = sum(tensor.nbytes for tensor in expected)
+        share = f"{(read + written) / limits.copy / ours:.0%} of copy"
     print(f"| {title} | {ours * 1000:.2f} | {times[peer] / ours:.2f}x | {peer} | {share} | {first:.2f} |", flush=True)
     return times[peer] / ours, first
 
@@ -73,8 +76,9 @@ def main() -> None:
     limits = ceilings.measure(threads)
     print(f"{driver.get_current_target().arch}, {threads} threads, PyTorch {torch.__version__}")
     print(f"A copy moves {limits.copy / 1e9:.1f} GB/s, and the FMA peak is {limits.flops / 1e9:.0f} GFLOP/s\n")
-    print("| Kernel | anytile, ms | Speed | Best peer | Share of the machine | First launch, s |\n" + "|---" * 6 + "|")
-    titles = [title for title in CASES if any(word in title for word in arguments.words or [""])]
+    print("| Kernel | anytile, ms | Speed | Best peer | Share of the machine | First launch, s |")
+    print("|---|---|---|---|---|---|")
+    titles = [title for title in CASES if not arguments.words or any(word in title for word in arguments.words)]
     speeds, compiles = zip(*(measure(title, CASES[title](), limits) for title in titles), strict=True)
     print(f"\nGeometric mean {statistics.geometric_mean(speeds):.2f}x, least {min(speeds):.2f}x")
     print(f"Median first launch {statistics.median(compiles):.2f} s")

@@ -6,17 +6,18 @@ replayed on both sides from the same memory. Both take the middle one of an auto
 
 import importlib
 import multiprocessing
-import re
 import statistics
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 from unittest import mock
 
 import torch
+import triton
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.jit import JITFunction
 
-from bench.gpu import microseconds, take_side, take_turns
+from bench.gpu import take_side, take_turns
 from bench.problems import STOCK, UNEDITED
 
 ROUNDS = 9
@@ -42,12 +43,22 @@ OPS: dict[str, Callable[[], list[Any]]] = {
     LIGER + "geglu": lambda: [_random(4096, 3080), _random(4096, 3080)],
     LIGER + "softmax": lambda: [_random(8192, 1500)],
     LIGER + "cross_entropy": lambda: [_random(2048, 50264), torch.randint(50264, (2048,), device="cuda")],
-    LIGER + "rope": lambda: [*(it.transpose(1, 2) for it in _heads(80, 2)), *_random(2, 1, 2048, 80).detach()],
+    LIGER + "rope": lambda: [*(x.transpose(1, 2) for x in _heads(80, 2)), *_random(2, 1, 2048, 80).detach()],
     "fla.ops.attn:parallel_attn": lambda: _heads(80, 3),
     "fla.ops.gla:chunk_gla": lambda: [*_heads(128, 3), _decay(16, 128)],
-    "fla.ops.delta_rule:chunk_delta_rule": lambda: [*(it / 12 for it in _heads(80, 3)), _random(4, 2048, 16).sigmoid()],
+    "fla.ops.delta_rule:chunk_delta_rule": lambda: [*(x / 12 for x in _heads(80, 3)), _random(4, 2048, 16).sigmoid()],
     "fla.ops.hgrn:chunk_hgrn": lambda: [_random(4, 2048, 1000), _decay(1000)],
 }
+
+
+def _opcodes(ptx: str) -> list[str]:
+    """The name of each instruction, without its predicate or its operands."""
+    opcodes = []
+    for line in ptx.splitlines():
+        words = [word for word in line.split() if not word.startswith("@")]
+        if words and line[0].isspace() and words[0][0].islower():
+            opcodes.append(words[0])
+    return opcodes
 
 
 class Launch:
@@ -55,8 +66,8 @@ class Launch:
 
     def __init__(self, function: Any, args: Any, kwargs: Any) -> None:
         self.function, self.args, self.kwargs = function, args, kwargs
-        self.tensors = [it.detach() for it in (*args, *kwargs.values()) if isinstance(it, torch.Tensor)]
-        self.memory = [it.untyped_storage().clone() for it in self.tensors]
+        self.tensors = [value.detach() for value in (*args, *kwargs.values()) if isinstance(value, torch.Tensor)]
+        self.memory = [tensor.untyped_storage().clone() for tensor in self.tensors]
 
     def __call__(self) -> Any:
         return self.function.run(*self.args, **self.kwargs)
@@ -71,15 +82,15 @@ class Launch:
         results, code = [], []
         for side in (STOCK, UNEDITED):
             self.restore(side)
-            code.append(re.findall(r"(?m)^\s+(?:@\S+ )?([a-z]\S+)", self().asm["ptx"]))
-            results.append([it.double().nan_to_num(0, 0, 0).clamp(-1e9, 1e9) for it in self.tensors])
+            code.append(_opcodes(self().asm["ptx"]))
+            results.append([tensor.double().nan_to_num(0, 0, 0).clamp(-1e9, 1e9) for tensor in self.tensors])
         if not all((x - y).norm() <= 5e-3 * x.norm() for x, y in zip(*results, strict=True)):
             raise ValueError(f"{self.function.__name__} gives other values")
         return code[0] != code[1]
 
     def time(self, side: str) -> float:
         self.restore(side)
-        return microseconds(self)
+        return float(triton.testing.do_bench(self, warmup=5, rep=20, return_mode="median")) * 1000
 
 
 def record(op: str) -> list[Launch]:
@@ -104,28 +115,27 @@ def record(op: str) -> list[Launch]:
     return list(launches.values())
 
 
-def precompile(op: str) -> str:
-    try:
-        for launch in record(op):
-            launch.check()
-    except Exception as error:
-        return f"{op}: {type(error).__name__}: {error}"
-    return ""
+def precompile(op: str) -> None:
+    for launch in record(op):
+        launch.check()
 
 
 def main() -> None:
-    with multiprocessing.get_context("spawn").Pool(len(OPS)) as pool:
-        errors = dict(zip(OPS, pool.map(precompile, OPS, 1), strict=True))
+    with ProcessPoolExecutor(len(OPS), multiprocessing.get_context("spawn")) as pool:
+        compilations = {op: pool.submit(precompile, op) for op in OPS}
     speeds = []
-    for op in (it for it in OPS if not errors[it]):
+    for op, compilation in compilations.items():
+        if compilation.exception():
+            continue
         for launch in record(op):
-            is_changed, (stock, ours) = launch.check(), take_turns((STOCK, UNEDITED), ROUNDS, launch.time).values()
+            remark = "changed" if launch.check() else ""
+            stock, ours = take_turns((STOCK, UNEDITED), ROUNDS, launch.time).values()
             speeds.append(stock / ours)
             name = f"{op.partition(':')[2]}: {launch.function.__name__}"
-            print(f"{name:<75}{stock:>8.1f} us{stock / ours:>7.2f}x  {'changed' * is_changed}", flush=True)
+            print(f"{name:<75}{stock:>8.1f} us{stock / ours:>7.2f}x  {remark}", flush=True)
     print(f"{len(speeds)} kernels: least {min(speeds):.3f}x, geometric mean {statistics.geometric_mean(speeds):.3f}x")
-    if any(errors.values()):
-        raise SystemExit("\n".join(filter(None, errors.values())))
+    if errors := [f"{op}: {error!r}" for op, done in compilations.items() if (error := done.exception())]:
+        raise SystemExit("\n".join(errors))
 
 
 if __name__ == "__main__":

@@ -53,6 +53,10 @@ def main() -> None:
             grouped_matmul,
             lambda: grouped_matmul[(1,)](x, x, y, 128, 128, 64, 256, 1, 256, 1, 256, 1, 128, 128, 64),
         ),
+        "matmul, native": (
+            grouped_matmul,
+            lambda: grouped_matmul[(1,)](x, x, y, 128, 256, 64, 256, 1, 256, 1, 256, 1, 128, 256, 64),
+        ),
     }
     for name, case in cases.items():
         stock_compile, our_compile = take_turns(SIDES, 3, functools.partial(compile_seconds, *case)).values()

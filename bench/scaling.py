@@ -28,7 +28,7 @@ def _call(case: suite.Case) -> Callable[[], Any]:
 def _seconds_with(threads: int) -> list[float]:
     """The pool is sized once, so each count of threads takes a process."""
     command, env = [sys.executable, "-m", "bench.scaling", "child"], os.environ | {"ANYTILE_NUM_THREADS": str(threads)}
-    return [float(it) for it in subprocess.check_output(command, env=env, text=True).split()]
+    return [float(word) for word in subprocess.check_output(command, env=env, text=True).split()]
 
 
 def _compile_seconds(kernel: Any) -> float:
@@ -45,9 +45,10 @@ def main() -> None:
     for title, *gains in zip(COMPUTE_BOUND, *turns, strict=True):
         print(f"{title}: two threads are {statistics.median(gains):.2f}x as fast as one")
     x = torch.zeros(16)
+    sizes, strides = (48, 48, 48), (48, 1, 48, 1, 48, 1)
     tiles = {
-        "softmax": [padded_softmax.warmup(x, x, 1000 * it, 1024 * it, grid=(1,)) for it in (1, 64)],
-        "matmul": [grouped_matmul.warmup(x, x, x, *[48] * 3, *[48, 1] * 3, it, it, it, grid=(1,)) for it in (32, 256)],
+        "softmax": [padded_softmax.warmup(x, x, 1000 * scale, 1024 * scale, grid=(1,)) for scale in (1, 64)],
+        "matmul": [grouped_matmul.warmup(x, x, x, *sizes, *strides, side, side, side, grid=(1,)) for side in (32, 256)],
     }
     for name, (small, large) in tiles.items():
         print(f"{name}: a tile 64 times as large compiles in {_compile_seconds(large) / _compile_seconds(small):.2f}x")

@@ -68,7 +68,7 @@ def layer_norm_backward() -> Case:
     def ours(d: Any, x: Any, w: Any, mean: Any, scale: Any) -> Any:
         d_x, parts = torch.empty_like(x), torch.empty(2, 16, 1280)
         layers.layer_norm_backward[(16,)](d, x, w, mean, scale, d_x, parts[0], parts[1], 256, 1280, 2048)
-        return d_x, *(torch.from_numpy(it) for it in parts.numpy().sum(1))
+        return d_x, *(torch.from_numpy(total) for total in parts.numpy().sum(1))
 
     def eager(d: Any, x: Any, w: Any, mean: Any, scale: Any) -> Any:
         return torch.ops.aten.native_layer_norm_backward(d, x, [1280], mean, scale, w, w, [True] * 3)
@@ -123,7 +123,7 @@ def cumsum() -> Case:
 def transpose() -> Case:
     def ours(x: Any) -> Any:
         out = torch.empty(x.shape[::-1])
-        layers.transpose[tuple(cdiv(it, 64) for it in x.shape)](x, out, *x.shape, 64)
+        layers.transpose[tuple(cdiv(extent, 64) for extent in x.shape)](x, out, *x.shape, 64)
         return out
 
     return Case([torch.randn(5120, 1280)], ours, lambda x: x.T.contiguous(), lambda x: x.T.copy())
@@ -150,7 +150,8 @@ def attention(head: int, is_causal: bool = False, heads: int = 8) -> Case:
         return functional.scaled_dot_product_attention(q, k, v, is_causal=is_causal)
 
     inputs = [torch.randn(1, heads, 1024, head) for _ in range(3)]
-    return Case(inputs, ours, eager, flops=4 * heads * 1024**2 * head / (1 + is_causal))
+    flops = 4 * heads * 1024**2 * head
+    return Case(inputs, ours, eager, flops=flops / 2 if is_causal else flops)
 
 
 def paged_decode() -> Case:
@@ -160,7 +161,7 @@ def paged_decode() -> Case:
         return out
 
     def eager(q: Any, k: Any, v: Any, pages: Any, lengths: Any) -> Any:
-        keys, values = (it[pages].transpose(1, 2).flatten(2, 3) for it in (k, v))
+        keys, values = (cache[pages].transpose(1, 2).flatten(2, 3) for cache in (k, v))
         inside = torch.arange(keys.shape[2]) < lengths[:, None, None, None]
         return functional.scaled_dot_product_attention(q, keys, values, inside)
 

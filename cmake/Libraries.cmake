@@ -13,7 +13,8 @@ function(anytile_tablegen source output)
 endfunction()
 
 # anytile_library(<name> <dependencies>...)
-# One library from every source in the current folder.
+# One library from every source in the current folder. It may list headers of
+# its own to precompile in `precompiled`.
 function(anytile_library name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_library(${name} STATIC ${sources})
@@ -22,7 +23,11 @@ function(anytile_library name)
     add_custom_target(${name}Generated DEPENDS ${generated})
     add_dependencies(${name} ${name}Generated)
   endif()
-  target_precompile_headers(${name} REUSE_FROM AnytileHeaders)
+  if(precompiled)
+    target_precompile_headers(${name} PRIVATE ${precompiled})
+  else()
+    target_precompile_headers(${name} REUSE_FROM AnytileHeaders)
+  endif()
 endfunction()
 
 # MLIR's headers take longer to parse than most of our files take to compile.

@@ -47,19 +47,19 @@ def attention(
 ) -> None:  # fmt: skip
     """Flash attention on [heads, tokens, HEAD]. `scale` includes `LOG2_E`, and both tiles divide `tokens`."""
     head = tl.program_id(1).to(tl.int64) * tokens * HEAD
-    lanes = tl.arange(0, HEAD)[None, :]
+    features = tl.arange(0, HEAD)[None, :]
     mine = head + (tl.program_id(0) * QUERIES + tl.arange(0, QUERIES))[:, None] * HEAD
-    query = tl.load(q + mine + lanes)
+    query = tl.load(q + mine + features)
     top = tl.full((QUERIES,), float("-inf"), tl.float32)
     weight = tl.zeros((QUERIES,), tl.float32)
     total = tl.zeros((QUERIES, HEAD), tl.float32)
     for first in range(0, tokens, KEYS):
         theirs = head + (first + tl.arange(0, KEYS))[:, None] * HEAD
-        score = tl.dot(query, tl.trans(tl.load(k + theirs + lanes)))
+        score = tl.dot(query, tl.trans(tl.load(k + theirs + features)))
         new_top = tl.maximum(top, tl.max(score, 1) * scale)
         share = tl.exp2(score * scale - new_top[:, None])
         fade = tl.exp2(top - new_top)
         weight = weight * fade + tl.sum(share, 1)
-        total = tl.dot(share.to(query.dtype), tl.load(v + theirs + lanes), total * fade[:, None])
+        total = tl.dot(share.to(query.dtype), tl.load(v + theirs + features), total * fade[:, None])
         top = new_top
-    tl.store(out + mine + lanes, total / weight[:, None])
+    tl.store(out + mine + features, total / weight[:, None])

@@ -69,12 +69,12 @@ def rope(
     HEADS: tl.constexpr, HALF: tl.constexpr, BLOCK_HEADS: tl.constexpr, BLOCK_HALF: tl.constexpr,
 ) -> None:  # fmt: skip
     """Each program turns the two halves of every head of one token."""
-    token, heads, lanes = tl.program_id(0), tl.arange(0, BLOCK_HEADS)[:, None], tl.arange(0, BLOCK_HALF)[None, :]
+    token, heads, features = tl.program_id(0), tl.arange(0, BLOCK_HEADS)[:, None], tl.arange(0, BLOCK_HALF)[None, :]
     c, s = (
-        tl.load(cos + token * HALF + lanes, lanes < HALF, 0.0),
-        tl.load(sin + token * HALF + lanes, lanes < HALF, 0.0),
+        tl.load(cos + token * HALF + features, features < HALF, 0.0),
+        tl.load(sin + token * HALF + features, features < HALF, 0.0),
     )
-    at, inside = (token * HEADS + heads) * 2 * HALF + lanes, (heads < HEADS) & (lanes < HALF)
+    at, inside = (token * HEADS + heads) * 2 * HALF + features, (heads < HEADS) & (features < HALF)
     x, y = tl.load(source + at, inside, 0.0), tl.load(source + at + HALF, inside, 0.0)
     tl.store(out + at, x * c - y * s, inside)
     tl.store(out + at + HALF, y * c + x * s, inside)
@@ -126,14 +126,14 @@ def paged_decode(
 ) -> None:  # fmt: skip
     """One token of one sequence, for the `GROUP` query heads that share a cache of [page, head, PAGE, HEAD]."""
     sequence, head, heads = tl.program_id(0), tl.program_id(1), tl.num_programs(1)
-    slots, lanes = tl.arange(0, PAGE), tl.arange(0, HEAD)[None, :]
-    mine = ((sequence * heads + head) * GROUP + tl.arange(0, GROUP))[:, None] * HEAD + lanes
+    slots, features = tl.arange(0, PAGE), tl.arange(0, HEAD)[None, :]
+    mine = ((sequence * heads + head) * GROUP + tl.arange(0, GROUP))[:, None] * HEAD + features
     query, length = tl.load(q + mine) * scale, tl.load(lengths + sequence)
     top, weight = tl.full((GROUP,), float("-inf"), tl.float32), tl.zeros((GROUP,), tl.float32)
     total = tl.zeros((GROUP, HEAD), tl.float32)
     for step in range(tl.cdiv(length, PAGE)):
         page = tl.load(pages + sequence * most_pages + step)
-        theirs, inside = ((page * heads + head) * PAGE + slots[:, None]) * HEAD + lanes, step * PAGE + slots < length
+        theirs, inside = ((page * heads + head) * PAGE + slots[:, None]) * HEAD + features, step * PAGE + slots < length
         score = tl.dot(query, tl.trans(tl.load(k + theirs, inside[:, None], 0.0)))
         score = tl.where(inside[None, :], score, float("-inf"))
         new_top = tl.maximum(top, tl.max(score, 1))

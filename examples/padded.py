@@ -23,27 +23,27 @@ def padded_attention(
 ) -> None:  # fmt: skip
     """Flash attention on [heads, tokens, HEAD]. Pass `pitch` as a `tl.constexpr` to make it a constant."""
     head = tl.program_id(1).to(tl.int64) * tokens
-    lanes = tl.arange(0, PADDED)[None, :]
+    features = tl.arange(0, PADDED)[None, :]
     rows = tl.program_id(0) * QUERIES + tl.arange(0, QUERIES)
-    mine = head * pitch + rows[:, None] * pitch + lanes
-    query = tl.load(q + mine, lanes < HEAD, 0.0)
+    mine = head * pitch + rows[:, None] * pitch + features
+    query = tl.load(q + mine, features < HEAD, 0.0)
     scale *= LOG2_E
     top = tl.full((QUERIES,), float("-inf"), tl.float32)
     weight = tl.zeros((QUERIES,), tl.float32)
     total = tl.zeros((QUERIES, PADDED), tl.float32)
     for first in range(0, (tl.program_id(0) + 1) * QUERIES if CAUSAL else tokens, KEYS):
         keys = first + tl.arange(0, KEYS)
-        theirs = head * pitch + keys[:, None] * pitch + lanes
-        score = tl.dot(query, tl.trans(tl.load(k + theirs, lanes < HEAD, 0.0)))
+        theirs = head * pitch + keys[:, None] * pitch + features
+        score = tl.dot(query, tl.trans(tl.load(k + theirs, features < HEAD, 0.0)))
         if CAUSAL:
             score = tl.where(rows[:, None] >= keys[None, :], score, float("-inf"))
         new_top = tl.maximum(top, tl.max(score, 1) * scale)
         share = tl.exp2(score * scale - new_top[:, None])
         fade = tl.exp2(top - new_top)
         weight = weight * fade + tl.sum(share, 1)
-        total = tl.dot(share.to(query.dtype), tl.load(v + theirs, lanes < HEAD, 0.0), total * fade[:, None])
+        total = tl.dot(share.to(query.dtype), tl.load(v + theirs, features < HEAD, 0.0), total * fade[:, None])
         top = new_top
-    tl.store(out + mine, total / weight[:, None], lanes < HEAD)
+    tl.store(out + mine, total / weight[:, None], features < HEAD)
     if log_sums is not None:
         tl.store(log_sums + head + rows, top + tl.log2(weight))
 
@@ -56,20 +56,20 @@ def padded_attention_backward(
 ) -> None:  # fmt: skip
     """The gradients of the keys and the values. `deltas` has the sum of `out * d_out` for each query."""
     head = tl.program_id(1).to(tl.int64) * tokens
-    lanes = tl.arange(0, PADDED)[None, :]
-    mine = head * pitch + (tl.program_id(0) * KEYS + tl.arange(0, KEYS))[:, None] * pitch + lanes
-    key, value = tl.load(k + mine, lanes < HEAD, 0.0), tl.load(v + mine, lanes < HEAD, 0.0)
+    features = tl.arange(0, PADDED)[None, :]
+    mine = head * pitch + (tl.program_id(0) * KEYS + tl.arange(0, KEYS))[:, None] * pitch + features
+    key, value = tl.load(k + mine, features < HEAD, 0.0), tl.load(v + mine, features < HEAD, 0.0)
     d_key, d_value = tl.zeros((KEYS, PADDED), tl.float32), tl.zeros((KEYS, PADDED), tl.float32)
     for first in range(0, tokens, QUERIES):
         rows = first + tl.arange(0, QUERIES)
-        theirs = head * pitch + rows[:, None] * pitch + lanes
-        query, d_row = tl.load(q + theirs, lanes < HEAD, 0.0), tl.load(d_out + theirs, lanes < HEAD, 0.0)
+        theirs = head * pitch + rows[:, None] * pitch + features
+        query, d_row = tl.load(q + theirs, features < HEAD, 0.0), tl.load(d_out + theirs, features < HEAD, 0.0)
         share = tl.exp2(tl.dot(key, tl.trans(query)) * (scale * LOG2_E) - tl.load(log_sums + head + rows)[None, :])
         d_value = tl.dot(share.to(key.dtype), d_row, d_value)
         d_score = share * (tl.dot(value, tl.trans(d_row)) - tl.load(deltas + head + rows)[None, :])
         d_key = tl.dot(d_score.to(key.dtype), query, d_key)
-    tl.store(d_k + mine, d_key * scale, lanes < HEAD)
-    tl.store(d_v + mine, d_value, lanes < HEAD)
+    tl.store(d_k + mine, d_key * scale, features < HEAD)
+    tl.store(d_v + mine, d_value, features < HEAD)
 
 
 @triton.jit

@@ -32,7 +32,8 @@ std::optional<SmallVector<int>> axisPlaces(Operation *op) {
   return places;
 }
 
-AddressAnalysis::AddressAnalysis(Operation *root) {
+AddressAnalysis::AddressAnalysis(Operation *root, GridLimits grid)
+    : pool(grid) {
   root->walk([&](Operation *op) {
     if (op->getNumResults() != 1 || !isTile(op->getResult(0)))
       return;
@@ -56,7 +57,7 @@ Form AddressAnalysis::formOf(Value value) {
   if (!isTile(value))
     return Form::uniform(pool.scalar(value), 0);
   Form form = Form::uniform(pool.constant(0), rankOf(value));
-  if (countLanes(shapeOf(value)) == 1) {
+  if (countElements(shapeOf(value)) == 1) {
     form.offset = pool.lowest(value);
     return form;
   }
@@ -70,7 +71,7 @@ Form AddressAnalysis::formOf(Value value) {
 Form AddressAnalysis::widen(Value value) {
   unsigned bits = bitsOf(value.getType());
   Form form = formOf(value);
-  // An unknown tile is its own true value, however its lanes lie.
+  // An unknown tile is its own true value, however its elements lie.
   bool isOneTile =
       form.indexed.size() == 1 && form.indexed[0].scale.is(1) &&
       form.offset.is(0) && form.wrapped.empty() &&
@@ -177,7 +178,7 @@ std::optional<Form> AddressAnalysis::deriveSelect(arith::SelectOp op) {
   return form;
 }
 
-/// Splits and merges axes whose lanes are evenly spaced.
+/// Splits and merges axes whose elements are evenly spaced.
 std::optional<Form> AddressAnalysis::deriveReshape(Value source,
                                                    ArrayRef<int64_t> shape) {
   Form form = formOf(source);

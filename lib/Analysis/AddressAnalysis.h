@@ -13,7 +13,7 @@ namespace anytile {
 
 class AddressAnalysis {
 public:
-  explicit AddressAnalysis(Operation *root);
+  explicit AddressAnalysis(Operation *root, GridLimits grid = kAnyGrid);
 
   Form formOf(Value value);
   MaskForm maskFormOf(Value value);
@@ -36,7 +36,7 @@ private:
   std::optional<MaskForm> deriveMask(Operation *op);
   std::optional<MaskForm> deriveComparison(arith::CmpIOp op);
 
-  /// The truth of a select's condition, if it is the same in every lane.
+  /// The truth of a select's condition, if it is the same in every element.
   Expr uniformCondition(arith::SelectOp op);
 
   ExprPool pool;

@@ -9,7 +9,7 @@ namespace anytile {
 bool isStraightLine(Region &region) {
   return region.hasOneBlock() &&
          llvm::all_of(region.front().without_terminator(), [](Operation &op) {
-           return (isLanewise(&op) || isa<arith::ConstantOp>(op)) &&
+           return (isElementwise(&op) || isa<arith::ConstantOp>(op)) &&
                   isMemoryEffectFree(&op) && !isa<tt::InlineAsmOp>(op) &&
                   op.getNumResults() == 1 && !isTile(op.getResult(0));
          });

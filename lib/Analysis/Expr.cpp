@@ -6,6 +6,7 @@ using Wide = __int128_t;
 using Interval = std::pair<Wide, Wide>;
 
 Expr ExprPool::intern(ExprNode node) {
+  assert(node.lowest <= node.highest && "an interval holds a value");
   if (node.lowest == node.highest)
     node = {this, ExprKind::Constant, node.lowest, {},
             {},   node.lowest,        node.lowest};
@@ -21,12 +22,27 @@ Expr ExprPool::constant(int64_t number) {
   return intern({this, ExprKind::Constant, number, {}, {}, number, number});
 }
 
+/// For a program's id, or its product with a constant that cannot overflow.
+std::optional<int64_t> ExprPool::highestMultipleOfId(Value value) const {
+  int64_t factor = 1;
+  if (auto product = value.getDefiningOp<arith::MulIOp>()) {
+    factor = uniformInteger(product.getRhs()).value_or(-1);
+    value = product.getLhs();
+  }
+  auto id = value.getDefiningOp<tt::ProgramIdOp>();
+  if (!id || factor < 0)
+    return std::nullopt;
+  int64_t highest = factor * grid[static_cast<size_t>(id.getAxis())];
+  return llvm::isInt<32>(highest) ? std::optional(highest) : std::nullopt;
+}
+
 Expr ExprPool::leaf(ExprKind kind, Value value) {
   unsigned bits = bitsOf(value.getType());
   if (bits == 1)
     return intern({this, kind, 0, value, {}, 0, 1});
-  bool counts = isa_and_nonnull<tt::ProgramIdOp, tt::NumProgramsOp>(
-      value.getDefiningOp());
+  if (std::optional<int64_t> highest = highestMultipleOfId(value))
+    return intern({this, kind, 0, value, {}, 0, *highest});
+  bool counts = isa_and_nonnull<tt::NumProgramsOp>(value.getDefiningOp());
   return intern({this,
                  kind,
                  0,
@@ -117,6 +133,8 @@ static Expr passThrough(ExprKind kind, Expr lhs, Expr rhs) {
 }
 
 Expr ExprPool::binary(ExprKind kind, Expr lhs, Expr rhs) {
+  assert(lhs->pool == this && rhs->pool == this &&
+         "formulas of two pools cannot be compared");
   if (Expr same = passThrough(kind, lhs, rhs))
     return same;
   if (lhs == rhs && llvm::is_contained(

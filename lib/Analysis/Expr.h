@@ -19,7 +19,7 @@ enum class ExprKind : uint8_t {
   Constant,
   /// A scalar of the kernel, sign-extended; an `i1` is 0 or 1.
   Scalar,
-  /// The least and the greatest lane of a tile, as signed numbers.
+  /// The least and the greatest element of a tile, as signed numbers.
   Lowest,
   Highest,
   /// The low `number` bits of the operand, sign-extended.
@@ -68,9 +68,13 @@ private:
   const ExprNode *node = nullptr;
 };
 
+/// The most programs that a launch can have along each axis.
+using GridLimits = std::array<int32_t, 3>;
+constexpr GridLimits kAnyGrid = {INT32_MAX, INT32_MAX, INT32_MAX};
+
 class ExprPool {
 public:
-  ExprPool() = default;
+  explicit ExprPool(GridLimits grid = kAnyGrid) : grid(grid) {}
   ExprPool(const ExprPool &) = delete;
 
   Expr constant(int64_t number);
@@ -82,12 +86,14 @@ public:
   Expr select(Expr condition, Expr onTrue, Expr onFalse);
 
 private:
+  std::optional<int64_t> highestMultipleOfId(Value value) const;
   Expr leaf(ExprKind kind, Value value);
   Expr intern(ExprNode node);
 
   using Key = std::tuple<ExprKind, int64_t, const void *,
                          std::array<const ExprNode *, 3>>;
   std::map<Key, ExprNode> nodes;
+  GridLimits grid;
 };
 
 #define ANYTILE_BINARY(name, kind)                                             \

@@ -39,6 +39,7 @@ unsigned Form::depth() const {
 }
 
 Form Form::operator+(const Form &other) const {
+  assert(strides.size() == other.strides.size() && "a sum has one rank");
   Form sum = *this;
   sum.offset = offset + other.offset;
   sum.guard = guard & other.guard;
@@ -138,6 +139,8 @@ MaskForm MaskForm::whole(ExprPool &pool, ArrayRef<int64_t> shape, bool holes) {
 }
 
 MaskForm MaskForm::negative(const Form &form, ArrayRef<int64_t> shape) {
+  assert(form.isStrided() && llvm::popcount(form.axes()) <= 1 &&
+         "the negative elements are one interval");
   MaskForm mask = whole(*form.offset->pool, shape);
   mask.guard = form.guard;
   if (form.isUniform()) {
@@ -146,7 +149,7 @@ MaskForm MaskForm::negative(const Form &form, ArrayRef<int64_t> shape) {
   }
   unsigned axis = llvm::countr_zero(form.axes());
   Expr stride = form.strides[axis];
-  // The number of lanes `i` with `i * step < distance`.
+  // The number of elements `i` with `i * step < distance`.
   auto count = [&](Expr distance, Expr step) {
     return clamp((max(distance, 0) + (step - 1)) / step, 0, shape[axis]);
   };

@@ -1,4 +1,5 @@
-// What is known about the lanes of an integer or pointer tile, and of a mask.
+// What is known about the elements of an integer or pointer tile, and of a
+// mask.
 //
 // The pointers `p + (rows % M)[:, None] * K + arange(0, 32)[None, :]`, to
 // floats, with `rows = m + arange(0, 64)`, have the form
@@ -35,7 +36,8 @@ struct Wrapped {
   Expr period() const { return divides() ? divisor : modulus; }
 };
 
-/// A lane of a tile about which nothing is known, sign-extended, times `scale`.
+/// An element of a tile about which nothing is known, sign-extended, times
+/// `scale`.
 struct Indexed {
   Value source;
   /// A bit for each axis along which the term may change.
@@ -43,7 +45,7 @@ struct Indexed {
   Expr scale;
 };
 
-/// While `guard` holds, no lane lies outside these.
+/// While `guard` holds, no element lies outside these.
 struct Bounds {
   Expr lowest;
   Expr highest;
@@ -57,7 +59,7 @@ struct Form {
   SmallVector<Indexed, 1> indexed;
   Expr guard;
 
-  /// The same value in every lane.
+  /// The same value in every element.
   static Form uniform(Expr value, unsigned rank);
 
   bool isStrided() const { return wrapped.empty() && indexed.empty(); }
@@ -75,9 +77,9 @@ struct Form {
   Form moved(ArrayRef<int> places, unsigned rank) const;
 
   Bounds bounds(ArrayRef<int64_t> shape) const;
-  /// A form for the true, signed value of lanes that are `bits` wide. It guards
-  /// that the sum of the terms does not leave that width or, if `natural`, its
-  /// upper half.
+  /// A form for the true, signed value of elements that are `bits` wide. It
+  /// guards that the sum of the terms does not leave that width or, if
+  /// `natural`, its upper half.
   Form exact(ArrayRef<int64_t> shape, unsigned bits,
              bool natural = false) const;
 };
@@ -93,8 +95,8 @@ struct MaskForm {
 
   static MaskForm whole(ExprPool &pool, ArrayRef<int64_t> shape,
                         bool holes = false);
-  /// The lanes in which a strided form that changes along at most one axis is
-  /// negative. The form must be exact.
+  /// The elements in which a strided form that changes along at most one axis
+  /// is negative. The form must be exact.
   static MaskForm negative(const Form &form, ArrayRef<int64_t> shape);
 
   MaskForm operator&(const MaskForm &other) const;

@@ -190,10 +190,28 @@ SmallVector<Polynomial, 1> Polynomials::limitsOf(Expr upper, int64_t extent,
 Polynomial Polynomials::knownAtLaunch(const Polynomial &polynomial) const {
   Polynomial result = polynomial;
   std::erase_if(result.terms, [&](const auto &term) {
-    return !llvm::all_of(
-        term.first, [&](unsigned it) { return atoms[it].isKnownAtLaunch; });
+    return !llvm::all_of(term.first, [&](unsigned number) {
+      return atoms[number].isKnownAtLaunch;
+    });
   });
   return result;
+}
+
+Value baseOf(const Polynomial &address, const Polynomials &polynomials) {
+  auto isPointer = [&](unsigned atom) {
+    Value value = polynomials[atom].value;
+    return value && isa<tt::PointerType>(value.getType());
+  };
+  Value base;
+  for (const auto &[atoms, factor] : address.terms) {
+    if (llvm::none_of(atoms, isPointer))
+      continue;
+    Value pointer = polynomials[atoms[0]].value;
+    if (base || atoms.size() > 1 || factor != 1 || !argumentOf(pointer))
+      return {};
+    base = pointer;
+  }
+  return base;
 }
 
 } // namespace anytile

@@ -1,6 +1,6 @@
 // A kernel's integer scalars as sums of products.
 //
-// In a matmul's loop, the address of A's first lane is, in bytes,
+// In a matmul's loop, the address of A's first element is, in bytes,
 //
 //   A + 256 * K * m + 128 * t
 //
@@ -77,5 +77,9 @@ constexpr unsigned kMaxScalarDepth = 64;
 
 /// The number of a kernel's own argument.
 std::optional<unsigned> argumentOf(Value value);
+
+/// The kernel's pointer argument to which the rest of `address` is added, or
+/// null if there is not just one.
+Value baseOf(const Polynomial &address, const Polynomials &polynomials);
 
 } // namespace anytile

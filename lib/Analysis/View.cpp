@@ -14,16 +14,17 @@ StringRef nameOf(AccessKind kind) {
 
 std::optional<Access> Access::of(Operation *op) {
   return llvm::TypeSwitch<Operation *, std::optional<Access>>(op)
-      .Case([](tt::LoadOp it) {
-        return Access{it.getPtr(), it.getMask(),
-                      isTile(it.getPtr()) && !it.getIsVolatile()};
+      .Case([](tt::LoadOp load) {
+        return Access{load.getPtr(), load.getMask(),
+                      isTile(load.getPtr()) && !load.getIsVolatile()};
       })
-      .Case([](tt::StoreOp it) {
-        return Access{it.getPtr(), it.getMask(), isTile(it.getPtr())};
+      .Case([](tt::StoreOp store) {
+        return Access{store.getPtr(), store.getMask(), isTile(store.getPtr())};
       })
-      .Case(
-          [](tt::AtomicRmwOp it) { return Access{it.getPtr(), it.getMask()}; })
-      .Case([](tt::AtomicCasOp it) { return Access{it.getPtr(), {}}; })
+      .Case([](tt::AtomicRmwOp atomic) {
+        return Access{atomic.getPtr(), atomic.getMask()};
+      })
+      .Case([](tt::AtomicCasOp atomic) { return Access{atomic.getPtr(), {}}; })
       .Default(std::optional<Access>());
 }
 
@@ -53,7 +54,7 @@ static bool hasShortRuns(const Form &form, unsigned axis) {
 
 static std::string describeUnknown(const Form &form, unsigned axis) {
   const Indexed *term = llvm::find_if(
-      form.indexed, [&](const Indexed &it) { return it.axes >> axis & 1; });
+      form.indexed, [&](const Indexed &term) { return term.axes >> axis & 1; });
   std::string subject = "along axis " + std::to_string(axis) + " the address ";
   Operation *source = term->source.getDefiningOp();
   if (!source &&
@@ -88,7 +89,8 @@ View::View(AddressAnalysis &analysis, const Access &access)
     box = box & equal(term.start / term.period(), last / term.period());
   }
 
-  // A stride that is known to be one lane wins over one that may turn out so.
+  // A stride that is known to be one element wins over one that may turn out
+  // so.
   int64_t bytes = bytesOf(pointeeOf(elementOf(access.pointers)));
   uint32_t unknown = address.indexedAxes();
   std::optional<unsigned> stridedAxis;
@@ -113,7 +115,7 @@ View::View(AddressAnalysis &analysis, const Access &access)
   uint32_t wrapping = wrappingAxes(address);
   if (unknown) {
     kind = stridedAxis ? AccessKind::Rows : AccessKind::Gather;
-    transfers = countLanes(shape) /
+    transfers = countElements(shape) /
                 (stridedAxis ? shape[runAxis.value_or(*stridedAxis)] : 1);
     reason = describeUnknown(address, llvm::Log2_32(unknown));
   } else {
@@ -126,11 +128,11 @@ View::View(AddressAnalysis &analysis, const Access &access)
   if (stridedAxis && !runAxis)
     reason = hasShortRuns(address, *stridedAxis)
                  ? "its runs are shorter than " + std::to_string(kShortestRun) +
-                       " lanes"
+                       " elements"
                  : "no axis steps through memory one element at a time";
   if (reason.empty() && mask.holes)
     reason =
-        "its mask is not one interval on each axis, so each lane is tested";
+        "its mask is not one interval on each axis, so each element is tested";
 }
 
 } // namespace anytile

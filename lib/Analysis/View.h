@@ -14,7 +14,7 @@ enum class AccessKind : uint8_t {
   Wrapped,
   /// Strided runs, each with its own start.
   Rows,
-  /// An address for each lane.
+  /// An address for each element.
   Gather,
 };
 
@@ -24,8 +24,9 @@ StringRef nameOf(AccessKind kind);
 struct Access {
   Value pointers;
   Value mask;
-  /// False for scalars, atomics and volatile loads, which go lane by lane.
-  bool movesInRuns = false;
+  /// False for scalars, atomics and volatile loads, which go element by
+  /// element.
+  bool isContiguous = false;
 
   static std::optional<Access> of(Operation *op);
 };
@@ -35,7 +36,7 @@ struct View {
   Form address;
   MaskForm mask;
   AccessKind kind;
-  /// The axis along which lanes are neighbours in memory, if there is one.
+  /// The axis along which elements are neighbours in memory, if there is one.
   std::optional<unsigned> runAxis;
   /// When the two forms, and the runs, hold.
   Expr guard;

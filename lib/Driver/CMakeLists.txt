@@ -1,1 +1,1 @@
-anytile_library(AnytileDriver AnytileImport AnytileCuda AnytileReference AnytileCpu AnytileXe AnytileLinalg AnytileEmulator)
+anytile_library(AnytileDriver AnytileImport AnytileTritonRoute AnytileHopper AnytileReference AnytileCpu AnytileXe AnytileLinalg AnytileXeEmulator AnytileHopperEmulator)

@@ -1,9 +1,6 @@
 #include "Driver/Compilation.h"
 
 #include "Import/Import.h"
-#include "Transforms/Passes.h"
-
-#include "mlir/IR/Verifier.h"
 
 namespace anytile {
 
@@ -24,24 +21,15 @@ Compilation::Compilation(Source source, bool admit) {
       (admit ? importModule : parseModule)(context, source.text, source.name);
 }
 
-llvm::Error Compilation::takeError() { return llvm::createStringError(errors); }
-
-LogicalResult expandForHost(ModuleOp module) {
-  if (failed(inlineCalls(module, /*keepNoinline=*/false)) ||
-      failed(expandHandles(module, /*descriptors=*/true)))
+FailureOr<Findings> Compilation::run(StringRef name, BuildPipeline build) {
+  if (!module)
     return failure();
-  module.walk(expandScaledDot);
-  return verify(module);
+  return runPipeline(name, *module, build);
 }
 
-LogicalResult prepareForAnalysis(ModuleOp module) {
-  if (failed(expandForHost(module)))
-    return failure();
-  rebuildIndices(module);
-  simplify(module);
-  carryScalars(module);
-  simplify(module);
-  return verify(module);
+llvm::Error Compilation::takeError() {
+  assert(!errors.empty() && "whatever fails reports why");
+  return llvm::createStringError(errors);
 }
 
 } // namespace anytile

@@ -2,7 +2,8 @@
 
 #pragma once
 
-#include "Driver/Driver.h"
+#include "Driver/Pipelines.h"
+#include "Transforms/TilePass.h"
 
 namespace anytile {
 
@@ -13,6 +14,8 @@ public:
 
   /// Null if the source was refused.
   ModuleOp getModule() { return *module; }
+  /// Runs a pipeline on the module. Fails if the source was refused, too.
+  FailureOr<Findings> run(StringRef name, BuildPipeline build);
   llvm::Error takeError();
 
 private:
@@ -33,16 +36,5 @@ struct Interpreted : Executable {
   Compilation compilation;
   std::unique_ptr<Executable> interpreter;
 };
-
-FailureOr<Interface> interfaceOf(ModuleOp module);
-
-/// Leaves no calls, block pointers, descriptors or scaled dots.
-LogicalResult expandForHost(ModuleOp module);
-
-/// Does that, then puts addresses in the form that the analysis reads best.
-LogicalResult prepareForAnalysis(ModuleOp module);
-
-/// Fails on a null module, too.
-FailureOr<xe::Output> lowerForXe(ModuleOp module, const XeSettings &settings);
 
 } // namespace anytile

@@ -16,18 +16,23 @@ llvm::Expected<cuda::Settings> parseCudaSettings(StringRef text) {
   cuda::Settings settings;
   json::Path::Root path("the settings");
   json::ObjectMapper fields(*root, path);
-  std::string policy = "auto";
+  std::string policy = "auto", device = kDefaultGpu;
   std::optional<bool> tma = false;
   std::vector<std::vector<int64_t>> values, divisors;
   if (!fields || !fields.mapOptional("policy", policy) ||
+      !fields.mapOptional("device", device) ||
       !fields.mapOptional("trim", settings.trim) ||
       !fields.mapOptional("tma", tma) ||
-      !fields.mapOptional("moderate_floats", settings.moderateFloats) ||
+      !fields.mapOptional("bounded_floats", settings.boundedFloats) ||
       !fields.mapOptional("block_pointers", settings.hasBlockPointers) ||
       !fields.mapOptional("rounding_flag", settings.hasRoundingFlag) ||
       !fields.mapOptional("values", values) ||
       !fields.mapOptional("divisors", divisors))
     return path.getError();
+  std::optional<Device> gpu = Device::gpu(device);
+  if (!gpu)
+    return llvm::createStringError("'" + device + "' is not the name of a GPU");
+  settings.device = *gpu;
   settings.policy = legalize::parsePolicy(policy).value_or(settings.policy);
   settings.tma = tma == true ? cuda::Tma::WhereLegal : cuda::Tma::Never;
   if (!tma)
@@ -46,9 +51,13 @@ llvm::Expected<std::string> surveyForCuda(Source source,
   ModuleOp module = compilation.getModule();
   if (!module)
     return compilation.takeError();
-  FailureOr<json::Object> found = cuda::survey(module, settings.policy);
+  FailureOr<json::Object> found =
+      cuda::survey(module, settings.policy, settings.device);
   if (failed(found))
     return compilation.takeError();
+  tt::FuncOp kernel = findKernel(module);
+  (*found)["arguments"] = kernel.getNumArguments();
+  (*found)["location"] = describeLocation(kernel.getLoc());
   return llvm::formatv("{0}", json::Value(std::move(*found))).str();
 }
 
@@ -61,11 +70,12 @@ llvm::Expected<CudaKernel> rewriteForCuda(Source source,
   FailureOr<cuda::Rewritten> result = cuda::rewrite(module, settings);
   if (failed(result))
     return compilation.takeError();
-  json::Object facts{{"is_changed", static_cast<bool>(result->module)},
-                     {"is_trimmed", !result->trimmed.axes.empty()},
-                     {"moderate", json::Array(result->trimmed.moderate)},
-                     {"host", std::move(result->raised.host)}};
-  return CudaKernel{printModule(result->module ? *result->module : module),
+  json::Object facts{
+      {"is_changed", result->isChanged},
+      {"is_trimmed", !result->trimmed.axes.empty()},
+      {"bounded_floats", json::Array(result->trimmed.boundedArguments)},
+      {"host", std::move(result->raised.host)}};
+  return CudaKernel{printModule(module),
                     llvm::formatv("{0}", json::Value(std::move(facts)))};
 }
 

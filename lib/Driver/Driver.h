@@ -1,12 +1,13 @@
-// The compiler's pipelines, from text to a result. Each error is a message of
+// The compiler's entries, from text to a result. Each error is a message of
 // the form `file:line:column: error: ...`.
 
 #pragma once
 
 #include "Runtime/Launch.h"
 #include "Target/Cpu/Cpu.h"
-#include "Target/Cuda/Cuda.h"
+#include "Target/Triton/Cuda.h"
 #include "Target/Xe/Xe.h"
+#include "Transforms/Interface.h"
 #include "Transforms/Legalize/Legalize.h"
 
 #include "llvm/Support/Error.h"
@@ -19,13 +20,6 @@ namespace anytile {
 struct Source {
   StringRef text;
   StringRef name;
-};
-
-/// The kernel's name, and the type of each argument as the host passes it, such
-/// as `i32` or `*f16`. A descriptor is several arguments.
-struct Interface {
-  std::string name;
-  std::vector<std::string> arguments;
 };
 
 struct CpuKernel {
@@ -95,11 +89,5 @@ using ExplainedTarget = std::variant<cpu::Settings, cuda::Settings, XeSettings>;
 /// A report in JSON.
 llvm::Expected<std::string> explain(Source source,
                                     const ExplainedTarget &target);
-
-/// Changes printed IR in place.
-using Respell = function_ref<LogicalResult(std::string &)>;
-
-/// The `anytile-opt` command. Returns its exit status.
-int runOpt(int argc, char **argv, Respell respell);
 
 } // namespace anytile

@@ -2,6 +2,7 @@
 
 #include "Analysis/View.h"
 #include "Driver/Compilation.h"
+#include "Target/Xe/Passes.h"
 #include "Transforms/Passes.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -11,38 +12,33 @@ namespace anytile {
 
 namespace json = llvm::json;
 
-/// `file:line`
-static std::string lineOf(Location location) {
-  return StringRef(describeLocation(location)).rsplit(':').first.str();
-}
-
 static json::Object describeAccess(Operation *op, const Access &access,
                                    AddressAnalysis &analysis, bool onGpu) {
   StringRef name = nameOfAccess(op);
   json::Object entry{{"op", name.str()},
-                     {"location", lineOf(op->getLoc())},
+                     {"location", describeLine(op->getLoc())},
                      {"shape", json::Array(shapeOf(access.pointers))},
                      {"kind", "block"},
                      {"lowering", "scalar"},
                      {"transfers", 1},
                      {"reason", ""}};
-  int64_t lanes = countLanes(shapeOf(access.pointers));
-  if (lanes == 1)
+  int64_t elements = countElements(shapeOf(access.pointers));
+  if (elements == 1)
     return entry;
   View view(analysis, access);
   entry["kind"] = nameOf(view.kind);
   entry["reason"] = view.reason;
-  bool inRuns = access.movesInRuns && view.runAxis && !view.guard.is(0);
-  entry["transfers"] = inRuns ? view.transfers : lanes;
-  if (inRuns)
+  bool isContiguous = access.isContiguous && view.runAxis && !view.guard.is(0);
+  entry["transfers"] = isContiguous ? view.transfers : elements;
+  if (isContiguous)
     entry["lowering"] = "vector";
-  else if (!access.movesInRuns)
+  else if (!access.isContiguous)
     entry["reason"] = name == "atomic"
-                          ? "an atomic updates one lane at a time"
-                          : "a volatile load reads one lane at a time";
+                          ? "an atomic updates one element at a time"
+                          : "a volatile load reads one element at a time";
   else if (!onGpu)
     entry["lowering"] = name == "load" ? "gather" : "scatter";
-  if (!inRuns && entry.getString("reason") == "")
+  if (!isContiguous && entry.getString("reason") == "")
     entry["reason"] = "its index arithmetic overflows";
   return entry;
 }
@@ -54,12 +50,12 @@ static void describePieces(const legalize::Report &report, json::Object &root) {
     for (const legalize::Piece &piece : partition)
       pieces.push_back(json::Object{
           {"start", piece.start}, {"size", piece.size}, {"used", piece.used}});
-    axes.push_back(json::Object{{"location", lineOf(location)},
+    axes.push_back(json::Object{{"location", describeLine(location)},
                                 {"extent", legalize::extentOf(partition)},
                                 {"pieces", std::move(pieces)}});
   }
   for (const auto &[location, movesData] : report.slices)
-    slices.push_back(json::Object{{"location", lineOf(location)},
+    slices.push_back(json::Object{{"location", describeLine(location)},
                                   {"moves_data", movesData}});
   root["axes"] = std::move(axes);
   root["slices"] = std::move(slices);
@@ -70,13 +66,15 @@ static void describeOnXe(json::Object &entry, ArrayRef<xe::Outcome> pieces) {
   for (const xe::Outcome &piece : pieces)
     messages += piece.messages;
   entry["transfers"] = messages;
-  const xe::Outcome *slow =
-      llvm::find_if(pieces, [](const xe::Outcome &it) { return !it.byBlocks; });
-  if (llvm::any_of(pieces, [](const xe::Outcome &it) { return it.byBlocks; })) {
+  const xe::Outcome *slow = llvm::find_if(
+      pieces, [](const xe::Outcome &piece) { return !piece.byBlocks; });
+  if (llvm::any_of(pieces,
+                   [](const xe::Outcome &piece) { return piece.byBlocks; })) {
     entry["lowering"] = "block_2d";
-    entry["reason"] = slow == pieces.end()
-                          ? ""
-                          : "one piece goes lane by lane: " + slow->reason;
+    entry["reason"] =
+        slow == pieces.end()
+            ? ""
+            : "one piece goes element by element: " + slow->reason;
   } else if (slow != pieces.end() && !slow->reason.empty()) {
     entry["lowering"] = entry.getString("op") == "load" ? "gather" : "scatter";
     entry["reason"] = slow->reason;
@@ -96,10 +94,8 @@ struct Decisions {
   json::Array notes;
 
   void note(const Trimmed &trimmed) {
-    for (auto [location, before, after] : trimmed.axes)
-      notes.push_back(llvm::formatv("{0}: an axis of {1} is trimmed to {2}",
-                                    lineOf(location), before, after)
-                          .str());
+    for (const auto &[location, words] : trimmed.describe())
+      notes.push_back(describeLine(location) + ": " + words);
   }
 
   LogicalResult decide(ModuleOp module, const cuda::Settings &settings) {
@@ -107,7 +103,7 @@ struct Decisions {
     if (failed(result))
       return failure();
     pieces = result->pieces;
-    (result->module ? *result->module : module).walk([&](Operation *op) {
+    module.walk([&](Operation *op) {
       if (op->getName().stripDialect().starts_with("descriptor_"))
         ++byTma[op->getLoc()];
     });
@@ -119,31 +115,35 @@ struct Decisions {
   }
 
   LogicalResult decide(ModuleOp module, const XeSettings &settings) {
-    FailureOr<legalize::Report> report = legalize::legalizeShapes(
-        module,
-        {settings.policy, /*poisonPadding=*/false, /*forTriton=*/false});
-    if (failed(report))
+    FailureOr<Findings> findings =
+        runPipeline("xe", module, [&](OpPassManager &passes) {
+          buildXePipeline(passes, settings);
+        });
+    if (failed(findings))
       return failure();
-    pieces = *report;
-    FailureOr<xe::Output> output = lowerForXe(module, settings);
-    if (failed(output))
-      return failure();
-    for (const xe::Outcome &outcome : output->accesses)
+    pieces = findings->get<legalize::Report>();
+    for (const xe::Outcome &outcome : findings->get<xe::Outcomes>().accesses)
       onXe[outcome.location].push_back(outcome);
     return success();
   }
 
   /// The CPU reads a slice where it lies, and copies the part that it inserts.
   LogicalResult decide(ModuleOp module, const cpu::Settings &settings) {
-    if (failed(prepareForAnalysis(module)))
+    if (failed(runPipeline("prepare", module, addPrepare)))
       return failure();
     module.walk([&](Operation *op) {
       if (isa<tile::SliceOp, tile::InsertOp>(op))
         pieces.slices.push_back({op->getLoc(), isa<tile::InsertOp>(op)});
     });
-    for (tt::FuncOp kernel : module.getOps<tt::FuncOp>())
-      if (llvm::hasSingleElement(module.getOps<tt::FuncOp>()))
-        note(cpu::dropPadding(kernel, settings.values));
+    if (!llvm::hasSingleElement(module.getOps<tt::FuncOp>()))
+      return success();
+    FailureOr<Findings> findings =
+        runPipeline("trim", module, [&](OpPassManager &passes) {
+          addCpuTrimming(passes, settings.values);
+        });
+    if (failed(findings))
+      return failure();
+    note(findings->get<Trimmed>());
     return success();
   }
 
@@ -183,7 +183,7 @@ llvm::Expected<std::string> explain(Source source,
             return decisions.decide(*copy, settings);
           },
           target)) ||
-      failed(prepareForAnalysis(module)))
+      failed(compilation.run("prepare", addPrepare)))
     return compilation.takeError();
 
   AddressAnalysis analysis(module);

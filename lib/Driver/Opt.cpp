@@ -1,149 +1,126 @@
-// `anytile-opt`: the compiler's steps as passes for MLIR's own driver.
+// `anytile-opt`: MLIR's own driver, with our passes.
 
-#include "Driver/Compilation.h"
+#include "Driver/Opt.h"
+
+#include "Driver/Pipelines.h"
 #include "Import/Import.h"
-#include "Target/Linalg/Linalg.h"
-#include "Transforms/Passes.h"
+#include "Transforms/TilePass.h"
 
-#include "mlir/Pass/Pass.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
-#include "mlir/Transforms/Passes.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/ToolOutputFile.h"
 
+#include <unistd.h>
+
 namespace anytile {
-namespace {
 
-/// A pass that admits its module first, since `anytile-opt` parses any IR.
-template <typename Self>
-struct AdmittingPass : PassWrapper<Self, OperationPass<ModuleOp>> {
-  void getDependentDialects(DialectRegistry &registry) const override {
-    registry.insert<tile::TileDialect>();
-  }
+static LogicalResult refuse(const Twine &message) {
+  llvm::errs() << "anytile-opt: error: " << message << "\n";
+  return failure();
+}
 
-  void runOnOperation() override {
-    ModuleOp module = this->getOperation();
-    if (failed(admitModule(module)) ||
-        failed(static_cast<Self *>(this)->transform(module)))
-      this->signalPassFailure();
-  }
-};
+static bool overwrites(StringRef output, StringRef input) {
+  namespace fs = llvm::sys::fs;
+  fs::file_status read, written;
+  std::error_code error =
+      input == "-" ? fs::status(STDIN_FILENO, read) : fs::status(input, read);
+  return !error && fs::is_regular_file(read) && output != "-" &&
+         !fs::status(output, written) && fs::equivalent(read, written);
+}
 
-struct LegalizeShapes : AdmittingPass<LegalizeShapes> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LegalizeShapes)
+/// What a file with this suffix holds, or nothing if that is not known.
+static StringRef formatOf(StringRef suffix) {
+  return llvm::StringSwitch<StringRef>(suffix)
+      .Cases({".mlir", ".ttir", ".ttgir"}, "MLIR")
+      .Cases({".ll", ".llir"}, "LLVM IR")
+      .Case(".ptx", "PTX")
+      .Cases({".o", ".cubin", ".spv"}, "a binary")
+      .Default("");
+}
 
-  LegalizeShapes() = default;
-  LegalizeShapes(const LegalizeShapes &other) : AdmittingPass(other) {}
-
-  StringRef getArgument() const override { return "anytile-legalize-shapes"; }
-  StringRef getDescription() const override {
-    return "Split or pad every axis into powers of two";
-  }
-  LogicalResult transform(ModuleOp module) {
-    return legalize::legalizeShapes(module, {policy, poisonPadding});
-  }
-
-  Option<legalize::Policy> policy{
-      *this, "policy", llvm::cl::desc("What to do with an odd axis"),
-      llvm::cl::init(legalize::Policy::Auto),
-      llvm::cl::values(
-          clEnumValN(legalize::Policy::Auto, "auto",
-                     "Split where a dot gains by it, else pad"),
-          clEnumValN(legalize::Policy::Pad, "pad", "One piece"),
-          clEnumValN(legalize::Policy::Split, "split", "Up to three pieces"))};
-  Option<bool> poisonPadding{
-      *this, "poison-padding",
-      llvm::cl::desc("Mark junk lanes with ub.poison, for testing")};
-};
-
-struct LowerAccesses : AdmittingPass<LowerAccesses> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerAccesses)
-
-  StringRef getArgument() const override { return "anytile-lower-accesses"; }
-  StringRef getDescription() const override {
-    return "Turn loads and stores that have contiguous runs into tile ops";
-  }
-
-  static LogicalResult transform(ModuleOp module) {
-    if (failed(prepareForAnalysis(module)))
+/// The printed module or, if the last pass translates it, that translation.
+static FailureOr<Translation> runPasses(StringRef text, StringRef name,
+                                        DialectRegistry &registry,
+                                        const MlirOptMainConfig &config,
+                                        const OptHooks &hooks) {
+  // One for each part of a split file. It outlives the part's context, so only
+  // text may be read from it.
+  std::vector<std::shared_ptr<PipelineRun>> runs;
+  MlirOptMainConfig joined = config;
+  joined.setPassPipelineSetupFn([&](PassManager &passes) {
+    if (failed(config.setupPassPipeline(passes)))
       return failure();
-    lowerAccesses(module);
-    simplify(module);
+    Step::join(passes, runs.emplace_back(std::make_shared<PipelineRun>()));
     return success();
-  }
-};
-
-struct ExportLinalg : AdmittingPass<ExportLinalg> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ExportLinalg)
-
-  StringRef getArgument() const override { return "anytile-export-linalg"; }
-  StringRef getDescription() const override {
-    return "Rewrite Triton IR as linalg on tensors and memref copies";
-  }
-  void getDependentDialects(DialectRegistry &registry) const override {
-    AdmittingPass::getDependentDialects(registry);
-    upstream::registerDialects(registry);
-  }
-
-  static LogicalResult transform(ModuleOp module) {
-    return success(succeeded(prepareForAnalysis(module)) &&
-                   succeeded(upstream::exportModule(module)));
-  }
-};
-
-} // namespace
+  });
+  Translation printed{"", ".mlir"}, translated;
+  llvm::raw_string_ostream stream(printed.text);
+  if (failed(MlirOptMain(stream,
+                         llvm::MemoryBuffer::getMemBufferCopy(text, name),
+                         registry, joined)))
+    return failure();
+  for (const std::shared_ptr<PipelineRun> &run : runs)
+    if (auto &part = run->findings.get<Translation>(); !part.text.empty())
+      translated = {translated.text + part.text, part.suffix};
+  if (!translated.text.empty())
+    return translated;
+  if (!config.shouldEmitBytecode() && failed(hooks.respell(printed.text)))
+    return failure();
+  return printed;
+}
 
 /// As `mlir-opt` does it, but for the checks on the text.
-static LogicalResult runOnFile(StringRef input, StringRef output,
+static LogicalResult runOnFile(StringRef inputPath, StringRef outputPath,
                                DialectRegistry &registry,
                                const MlirOptMainConfig &config,
-                               Respell respell) {
-  std::string error;
-  std::unique_ptr<llvm::MemoryBuffer> file = openInputFile(input, &error);
-  if (file) {
-    MLIRContext context(MLIRContext::Threading::DISABLED);
-    FailureOr<StringRef> text =
-        admitText(context, file->getBuffer(), file->getBufferIdentifier());
-    if (failed(text))
-      return failure();
-    file = llvm::MemoryBuffer::getMemBufferCopy(*text,
-                                                file->getBufferIdentifier());
-  }
+                               const OptHooks &hooks) {
+  std::string remarks = config.getRemarksOutputFile();
+  for (StringRef path :
+       {outputPath, config.getReproducerFilename(), StringRef(remarks)})
+    if (overwrites(path, inputPath))
+      return refuse("the output would overwrite the input, " + path);
+  FailureOr<OptHooks::Input> input = hooks.read(inputPath);
+  if (failed(input))
+    return failure();
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  FailureOr<StringRef> text = admitText(context, input->text, input->name);
+  if (failed(text))
+    return failure();
+
   // The output is opened last, so that a failure leaves what was there.
-  std::string printed;
-  llvm::raw_string_ostream stream(printed);
-  if (file && (failed(MlirOptMain(stream, std::move(file), registry, config)) ||
-               (!config.shouldEmitBytecode() && failed(respell(printed)))))
+  FailureOr<Translation> result =
+      runPasses(*text, input->name, registry, config, hooks);
+  if (failed(result))
     return failure();
-  std::unique_ptr<llvm::ToolOutputFile> result =
-      error.empty() ? openOutputFile(output, &error) : nullptr;
-  if (!result) {
-    llvm::errs() << error << "\n";
-    return failure();
-  }
-  result->os() << printed;
-  result->keep();
+  StringRef named = formatOf(llvm::sys::path::extension(outputPath)),
+            made = formatOf(result->suffix);
+  if (!named.empty() && named != made)
+    return refuse("the output is " + made + ", but " + outputPath +
+                  " is named as " + named);
+  std::string error;
+  std::unique_ptr<llvm::ToolOutputFile> output =
+      openOutputFile(outputPath, &error);
+  if (!output)
+    return refuse(error);
+  output->os() << result->text;
+  output->keep();
   return success();
 }
 
-int runOpt(int argc, char **argv, Respell respell) {
-  PassRegistration<LegalizeShapes>();
-  PassRegistration<LowerAccesses>();
-  PassRegistration<ExportLinalg>();
-  registerCanonicalizerPass();
-  registerCSEPass();
-  registerSymbolDCEPass();
-  registerStripDebugInfoPass();
+int runOpt(int argc, char **argv, const OptHooks &hooks) {
   DialectRegistry registry;
-  registerInputDialects(registry);
+  registerPassesAndPipelines(registry);
   auto [input, output] = registerAndParseCLIOptions(
       argc, argv, "anytile's passes on Triton IR\n", registry);
   MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
-  int status = asMainReturnCode(
-      config.shouldShowDialects() || config.shouldListPasses()
-          ? MlirOptMain(argc, argv, input, output, registry)
-          : runOnFile(input, output, registry, config, respell));
+  int status =
+      asMainReturnCode(config.shouldShowDialects() || config.shouldListPasses()
+                           ? MlirOptMain(argc, argv, input, output, registry)
+                           : runOnFile(input, output, registry, config, hooks));
   llvm::outs().flush();
   return status;
 }

@@ -1,8 +1,9 @@
-// The pipelines of the Xe target.
+// The entries of the Xe target.
 
 #include "Driver/Compilation.h"
-#include "Emulator/Emulator.h"
+#include "Emulator/Xe/Emulator.h"
 #include "Import/Import.h"
+#include "Target/Xe/Passes.h"
 #include "Target/Xe/Surface.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -10,54 +11,32 @@
 
 namespace anytile {
 
-FailureOr<xe::Output> lowerForXe(ModuleOp module, const XeSettings &settings) {
-  if (!module ||
-      failed(legalize::legalizeShapes(
-          module,
-          {settings.policy, /*poisonPadding=*/false, /*forTriton=*/false})) ||
-      failed(prepareForAnalysis(module)) || failed(interfaceOf(module)))
-    return failure();
-  return xe::lower(findKernel(module), settings.options);
-}
-
-namespace {
-
-/// Keeps the work-item code alive beside its emulator.
-struct Emulated : Interpreted {
-  using Interpreted::Interpreted;
-  OwningOpRef<ModuleOp> code;
-};
-
-} // namespace
-
 llvm::Expected<ReferenceKernel> emulate(Source source,
                                         const XeSettings &settings) {
-  auto kernel = std::make_unique<Emulated>(source);
-  ModuleOp module = kernel->compilation.getModule();
-  FailureOr<xe::Output> output = lowerForXe(module, settings);
-  if (succeeded(output)) {
-    kernel->code = std::move(output->module);
+  auto kernel = std::make_unique<Interpreted>(source);
+  Compilation &compilation = kernel->compilation;
+  FailureOr<Findings> findings = compilation.run(
+      "xe", [&](OpPassManager &passes) { buildXePipeline(passes, settings); });
+  if (succeeded(findings))
     kernel->interpreter =
-        makeEmulator(*kernel->code, settings.options.wideTranspose);
-  }
+        makeEmulator(compilation.getModule(), settings.options.wideTranspose);
   if (!kernel->interpreter)
-    return kernel->compilation.takeError();
-  return ReferenceKernel{*interfaceOf(module), std::move(kernel)};
+    return compilation.takeError();
+  return ReferenceKernel{findings->get<Interface>(), std::move(kernel)};
 }
 
 llvm::Expected<XeKernel> compileForXe(Source source,
                                       const XeSettings &settings) {
   Compilation compilation(source);
-  ModuleOp module = compilation.getModule();
-  FailureOr<xe::Output> output = lowerForXe(module, settings);
-  if (failed(output))
+  FailureOr<Findings> findings =
+      compilation.run("xe", [&](OpPassManager &passes) {
+        buildXePipeline(passes, settings);
+        passes.addPass(xe::createTranslatePass());
+      });
+  if (failed(findings))
     return compilation.takeError();
-  XeKernel kernel;
-  llvm::raw_string_ostream(kernel.workItemText) << *output->module;
-  FailureOr<xe::Binary> binary = xe::toSpirv(*output->module);
-  if (failed(binary))
-    return compilation.takeError();
-  kernel.binary = std::move(*binary);
+  XeKernel kernel{"", std::move(findings->get<xe::Binary>())};
+  llvm::raw_string_ostream(kernel.workItemText) << compilation.getModule();
   return kernel;
 }
 
@@ -86,7 +65,7 @@ llvm::Expected<std::string> describeLayout(Source source, bool isColumnMajor,
   auto stated = module->getAttrOfType<TypeAttr>("tile.type");
   auto type = stated ? dyn_cast<RankedTensorType>(stated.getValue()) : nullptr;
   if (!type || !type.getEncoding() || !type.hasStaticShape() ||
-      countLanes(type.getShape()) > kMaxLanes)
+      countElements(type.getShape()) > kMaxElements)
     return fail(
         "expected a tile with a layout, such as tensor<16x32xf16, #mma>");
   llvm::Expected<LinearLayout> layout =

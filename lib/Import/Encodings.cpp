@@ -58,9 +58,9 @@ LogicalResult dropEncodings(ModuleOp module) {
   AttrTypeReplacer replacer;
   replacer.addReplacement(
       [](RankedTensorType type) { return type.dropEncoding(); });
-  replacer.addReplacement([](DenseIntOrFPElementsAttr lanes) -> Attribute {
-    auto type = dyn_cast<RankedTensorType>(lanes.getType());
-    return type ? lanes.reshape(type.dropEncoding()) : lanes;
+  replacer.addReplacement([](DenseIntOrFPElementsAttr elements) -> Attribute {
+    auto type = dyn_cast<RankedTensorType>(elements.getType());
+    return type ? elements.reshape(type.dropEncoding()) : elements;
   });
   replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/true,
                                         /*replaceLocs=*/false,

@@ -1,6 +1,7 @@
 #include "Import/Import.h"
 
 #include "Dialect/TritonGPU/TritonGPU.h"
+#include "Import/Intermediate.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -21,7 +22,7 @@ void registerInputDialects(DialectRegistry &registry) {
   ttg::registerDialects(registry);
 }
 
-static bool isLaneType(Type type) {
+static bool isElementType(Type type) {
   while (auto pointer = dyn_cast<tt::PointerType>(type))
     type = pointer.getPointee();
   if (type.isSignlessInteger())
@@ -34,7 +35,7 @@ static LogicalResult checkType(Location location, Type type) {
   if (Type block = blockOf(type))
     type = block;
   auto tile = dyn_cast<RankedTensorType>(type);
-  if (!type.isIndex() && !isLaneType(tile ? tile.getElementType() : type))
+  if (!type.isIndex() && !isElementType(tile ? tile.getElementType() : type))
     return emitError(location) << "the type " << type << " is not supported";
   if (!tile)
     return success();
@@ -44,9 +45,9 @@ static LogicalResult checkType(Location location, Type type) {
     return emitError(location)
            << "a tile needs 1 to " << kMaxRank
            << " axes, each of a positive constant extent: " << type;
-  if (countLanes(shape) > kMaxLanes)
+  if (countElements(shape) > kMaxElements)
     return emitError(location)
-           << type << " has more than " << kMaxLanes << " lanes";
+           << type << " has more than " << kMaxElements << " elements";
   return success();
 }
 
@@ -90,8 +91,8 @@ static LogicalResult checkOp(Operation *op) {
 }
 
 /// What remains to check once the markers are gone.
-static LogicalResult checkLanewise(Operation *op) {
-  if (!isLanewise(op))
+static LogicalResult checkElementwise(Operation *op) {
+  if (!isElementwise(op))
     return success();
   if (op->getNumResults() == 0)
     return emitError(op->getLoc()) << op->getName() << " needs a result";
@@ -133,15 +134,40 @@ static void mergeModules(ModuleOp module) {
   }
 }
 
-LogicalResult admitModule(ModuleOp module) {
+static LogicalResult admit(ModuleOp module,
+                           function_ref<LogicalResult(Operation *)> check) {
   mergeModules(module);
   locateConstants(module);
-  if (failed(dropEncodings(module)) || failed(checkEach(module, checkOp)))
+  if (failed(dropEncodings(module)) || failed(checkEach(module, check)))
     return failure();
   translateVersions(module);
   return success(succeeded(translateOps(module)) &&
-                 succeeded(checkEach(module, checkLanewise)) &&
+                 succeeded(checkEach(module, checkElementwise)) &&
                  succeeded(verify(module)));
+}
+
+LogicalResult admitModule(ModuleOp module) { return admit(module, checkOp); }
+
+template <typename Op>
+static LogicalResult checkTileAccess(Op op) {
+  size_t rank = rankOf(op.getPtr());
+  if (!op->template getParentOfType<tt::FuncOp>() ||
+      op.getLower().size() != rank || op.getUpper().size() != rank ||
+      op.getStrides().size() != rank || op.getWrapPoints().size() % 3 != 0)
+    return emitError(op.getLoc())
+           << op->getName()
+           << " must be in a function, with two bounds and a stride for each "
+              "axis, and three numbers for each wrap point";
+  return success();
+}
+
+LogicalResult admitIntermediate(ModuleOp module) {
+  return admit(module, [](Operation *op) {
+    if (auto load = dyn_cast<tile::LoadOp>(op))
+      return checkTileAccess(load);
+    auto store = dyn_cast<tile::StoreOp>(op);
+    return store ? checkTileAccess(store) : checkOp(op);
+  });
 }
 
 OwningOpRef<ModuleOp> parseModule(MLIRContext &context, StringRef text,

@@ -39,4 +39,32 @@ LogicalResult translateOps(ModuleOp module);
 /// The text of a module, with source locations, as Triton can parse it.
 std::string printModule(ModuleOp module);
 
+/// Where the token that starts at `at` ends. A name, a string, a comment and an
+/// arrow are each one token, and so is every other character.
+size_t endOfToken(StringRef text, size_t at);
+
+/// What can be told of IR without parsing it, so that it may have any op.
+struct TextScan {
+  /// Stock Triton would refuse it.
+  bool needsLegalizing = false;
+  /// It has ops that the importer replaces by slower ones.
+  bool losesByImport = false;
+  bool hasDot = false;
+};
+
+TextScan scanText(StringRef text);
+
+/// How a release of Triton spells what has changed since 3.6.
+struct Spelling {
+  /// `gpu.barrier`, not `ttg.barrier`.
+  bool gpuBarrier = true;
+  /// `!tt.tensordesc<4xf32>`, with no `tensor<>` inside.
+  bool flatDescriptors = false;
+  /// One `cachePolicy` in place of `cacheModifier` and `evictionPolicy`.
+  bool cachePolicies = false;
+};
+
+/// What `printModule` printed, as another release reads it.
+std::string respell(StringRef text, Spelling spelling);
+
 } // namespace anytile

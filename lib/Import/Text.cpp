@@ -1,5 +1,5 @@
-// What is checked of the text before MLIR's parser sees it. That parser, and
-// most passes, recurse on nesting.
+// What is learnt of the text without MLIR's parser. That parser, and most
+// passes, recurse on nesting, so the limits are checked here.
 
 #include "Import/Import.h"
 
@@ -7,6 +7,29 @@
 #include "llvm/ADT/StringSet.h"
 
 namespace anytile {
+
+size_t endOfToken(StringRef text, size_t at) {
+  StringRef rest = text.substr(at);
+  if (rest.starts_with("//"))
+    return std::min(text.find_first_of("\r\n", at), text.size());
+  if (rest.starts_with("->"))
+    return at + 2;
+  size_t end = 1;
+  if (rest[0] == '"') {
+    for (; end < rest.size() && rest[end] != '"' && rest[end] != '\n'; ++end)
+      end += rest[end] == '\\';
+    return at + std::min(end + 1, rest.size());
+  }
+  bool isSuffixed = StringRef("#!%^@").contains(rest[0]);
+  if (isSuffixed || llvm::isAlpha(rest[0]))
+    while (end < rest.size() &&
+           (llvm::isAlnum(rest[end]) || StringRef("_$.").contains(rest[end]) ||
+            (isSuffixed && rest[end] == '-' &&
+             !rest.substr(end).starts_with("->"))))
+      ++end;
+  return at + end;
+}
+
 namespace {
 
 constexpr size_t kMaxBytes = size_t{64} << 20;
@@ -27,7 +50,7 @@ public:
 
   LogicalResult checkNesting() {
     for (size_t at = 0; at < text.size();) {
-      size_t next = endOfToken(at);
+      size_t next = endOfToken(text, at);
       StringRef token = text.slice(at, next);
       if (failed(checkToken(token, at)))
         return failure();
@@ -83,28 +106,6 @@ private:
     return success();
   }
 
-  size_t endOfToken(size_t at) const {
-    StringRef rest = text.substr(at);
-    if (rest.starts_with("//"))
-      return std::min(text.find_first_of("\r\n", at), text.size());
-    if (rest.starts_with("->"))
-      return at + 2;
-    size_t end = 1;
-    if (rest[0] == '"') {
-      for (; end < rest.size() && rest[end] != '"' && rest[end] != '\n'; ++end)
-        end += rest[end] == '\\';
-      return at + std::min(end + 1, rest.size());
-    }
-    bool isSuffixed = StringRef("#!%^@").contains(rest[0]);
-    if (isSuffixed || llvm::isAlpha(rest[0]))
-      while (end < rest.size() && (llvm::isAlnum(rest[end]) ||
-                                   StringRef("_$.").contains(rest[end]) ||
-                                   (isSuffixed && rest[end] == '-' &&
-                                    !rest.substr(end).starts_with("->"))))
-        ++end;
-    return at + end;
-  }
-
   MLIRContext &context;
   StringRef text, name;
   std::array<StringRef, 2> before;
@@ -157,6 +158,64 @@ FailureOr<StringRef> admitText(MLIRContext &context, StringRef text,
   if (failed(Scanner(context, *first, name).checkNesting()))
     return failure();
   return first;
+}
+
+namespace {
+
+/// The inside of a type such as `tensor<16x80xf16>`.
+struct TileText {
+  SmallVector<uint64_t> shape;
+  /// 0 for a pointer.
+  uint64_t bits = 0;
+
+  explicit TileText(StringRef text) {
+    for (uint64_t extent = 0;
+         !text.consumeInteger(10, extent) && text.consume_front("x");)
+      shape.push_back(extent);
+    if (text.drop_while(llvm::isLower).consumeInteger(10, bits))
+      bits = 0;
+  }
+
+  bool hasRowsBelow(uint64_t leastBits, uint64_t widestElement) const {
+    return !shape.empty() && bits != 0 &&
+           shape.back() * std::min(bits, widestElement) < leastBits;
+  }
+};
+
+} // namespace
+
+TextScan scanText(StringRef text) {
+  constexpr uint64_t kLeastDotBits = 256, kLeastDescriptorBits = 128;
+  constexpr std::array<StringRef, 4> kEmulatedOps = {
+      "tt.atomic_load", "tt.atomic_store", "tt.atomic_poll", "tt.approx_divf"};
+  TextScan found;
+  // The first type after a dot is that of its left operand.
+  bool isAfterDot = false;
+  for (size_t at = 0, next = 0; at < text.size(); at = next) {
+    next = endOfToken(text, at);
+    if (next == at + 1)
+      continue;
+    StringRef token = text.slice(at, next), rest = text.substr(next);
+    if (rest.starts_with("(")) // The generic form quotes an op's name.
+      token = token.trim('"');
+    bool isDescriptor = token == "!tt.tensordesc";
+    if ((token == "tensor" || isDescriptor) && rest.consume_front("<")) {
+      rest.consume_front("tensor<");
+      TileText tile(rest);
+      found.needsLegalizing |=
+          !llvm::all_of(tile.shape, llvm::isPowerOf2_64) ||
+          (isAfterDot && tile.hasRowsBelow(kLeastDotBits, 16)) ||
+          (isDescriptor && tile.hasRowsBelow(kLeastDescriptorBits, 64));
+      isAfterDot = false;
+    } else if (token == "tt.dot") {
+      found.hasDot = isAfterDot = true;
+    } else if (token == "libname") {
+      found.needsLegalizing |= rest.starts_with(R"( = "anytile")");
+    } else {
+      found.losesByImport |= llvm::is_contained(kEmulatedOps, token);
+    }
+  }
+  return found;
 }
 
 } // namespace anytile

@@ -99,7 +99,7 @@ static Value roundedQuotient(TileBuilder &b, Operation *op) {
 /// The replacement for `op`, or null if it stays as it is.
 static FailureOr<Value> translate(Operation *op) {
   TileBuilder b(op);
-  auto lane = [&](Value whole, Value part, ValueRange indices) {
+  auto element = [&](Value whole, Value part, ValueRange indices) {
     Shape ones(indices.size(), 1);
     return emitWindow(b, whole, part, op->getResult(0).getType(),
                       getAsOpFoldResult(indices), ones, ones);
@@ -115,17 +115,18 @@ static FailureOr<Value> translate(Operation *op) {
                                               : Value();
       })
       .Case([&](tt::CatOp cat) { return translateCat(b, cat); })
-      .Case([&](tensor::ExtractSliceOp it) {
-        return slice(it, it.getSource(), {});
+      .Case([&](tensor::ExtractSliceOp extract) {
+        return slice(extract, extract.getSource(), {});
       })
-      .Case([&](tensor::InsertSliceOp it) {
-        return slice(it, it.getDest(), it.getSource());
+      .Case([&](tensor::InsertSliceOp insert) {
+        return slice(insert, insert.getDest(), insert.getSource());
       })
-      .Case([&](tensor::ExtractOp it) {
-        return lane(it.getTensor(), {}, it.getIndices());
+      .Case([&](tensor::ExtractOp extract) {
+        return element(extract.getTensor(), {}, extract.getIndices());
       })
-      .Case([&](tensor::InsertOp it) {
-        return lane(it.getDest(), it.getScalar(), it.getIndices());
+      .Case([&](tensor::InsertOp insert) {
+        return element(insert.getDest(), insert.getScalar(),
+                       insert.getIndices());
       })
       .Case([&](tensor::EmptyOp empty) { return b.zero(empty.getType()); })
       .Case<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(

@@ -21,8 +21,9 @@ FailureOr<Values> Program::runRegion(Region &region, Values arguments) {
       error = kInterrupted;
       return failure();
     }
-    for (auto [argument, lanes] : llvm::zip(block->getArguments(), arguments))
-      values[argument] = std::move(lanes);
+    for (auto [argument, elements] :
+         llvm::zip(block->getArguments(), arguments))
+      values[argument] = std::move(elements);
     for (Operation &op : block->without_terminator())
       if (failed(execute(&op)))
         return failure();
@@ -48,8 +49,8 @@ LogicalResult Program::execute(Operation *op) {
   FailureOr<Values> results = evaluate(op);
   if (failed(results))
     return failure();
-  for (auto [result, lanes] : llvm::zip(op->getResults(), *results))
-    values[result] = std::move(lanes);
+  for (auto [result, elements] : llvm::zip(op->getResults(), *results))
+    values[result] = std::move(elements);
   return success();
 }
 
@@ -67,7 +68,7 @@ FailureOr<Values> Program::runFor(scf::ForOp op) {
   FailureOr<Values> carried = valuesOf(op.getInitArgs());
   for (__int128_t at = bounds[0];
        at < bounds[1] && bounds[2] > 0 && succeeded(carried); at += bounds[2]) {
-    carried->insert(carried->begin(), {Lane{truncate(at, type)}});
+    carried->insert(carried->begin(), {Element{truncate(at, type)}});
     carried = runRegion(op.getRegion(), std::move(*carried));
   }
   return carried;
@@ -91,20 +92,20 @@ FailureOr<Values> Program::runWhile(scf::WhileOp op) {
   return carried;
 }
 
-FailureOr<Values> Program::runLanewise(Operation *op) {
-  const LaneFunction &function = functions.at(op);
+FailureOr<Values> Program::runElementwise(Operation *op) {
+  const ElementFunction &function = functions.at(op);
   auto operands = llvm::map_to_vector(
       op->getOperands(), [&](Value value) { return &(*this)[value]; });
   bool hasEffect = !isMemoryEffectFree(op), divides = isIntegerDivision(op);
-  Lanes result(countLanes(shapeOf(op->getResult(0))));
-  SmallVector<Lane, 4> in(operands.size());
-  for (auto [lane, out] : llvm::enumerate(result)) {
+  Elements result(countElements(shapeOf(op->getResult(0))));
+  SmallVector<Element, 4> in(operands.size());
+  for (auto [element, out] : llvm::enumerate(result)) {
     for (auto [index, operand] : llvm::enumerate(operands)) {
-      in[index] = (*operand)[operand->size() == 1 ? 0 : lane];
+      in[index] = (*operand)[operand->size() == 1 ? 0 : element];
       // Junk in a divisor may be zero, which traps on some targets.
       bool harmful = hasEffect || (divides && index == 1);
       if (harmful && in[index].validity == Validity::Poison)
-        return observe(op, op->getOperand(index), lane,
+        return observe(op, op->getOperand(index), element,
                        divides ? "a divisor" : "an argument");
     }
     out = function(in);
@@ -114,25 +115,25 @@ FailureOr<Values> Program::runLanewise(Operation *op) {
 
 FailureOr<Values> Program::evaluate(Operation *op) {
   if (functions.contains(op))
-    return runLanewise(op);
+    return runElementwise(op);
   if (isBarrier(op) || isAssumption(op))
     return Values();
   auto scalar = [](int32_t value) {
-    return Values{{Lane{static_cast<uint32_t>(value)}}};
+    return Values{{Element{static_cast<uint32_t>(value)}}};
   };
   return llvm::TypeSwitch<Operation *, FailureOr<Values>>(op)
       .Case([&](arith::ConstantOp constant) {
         return Values{makeConstant(constant)};
       })
       .Case([&](ub::PoisonOp poison) {
-        return Values{Lanes(countLanes(shapeOf(poison.getType())),
-                            {0, Validity::Poison})};
+        return Values{Elements(countElements(shapeOf(poison.getType())),
+                               {0, Validity::Poison})};
       })
-      .Case([&](tt::ProgramIdOp it) {
-        return scalar(id[static_cast<int>(it.getAxis())]);
+      .Case([&](tt::ProgramIdOp query) {
+        return scalar(id[static_cast<int>(query.getAxis())]);
       })
-      .Case([&](tt::NumProgramsOp it) {
-        return scalar(launch.grid[static_cast<int>(it.getAxis())]);
+      .Case([&](tt::NumProgramsOp query) {
+        return scalar(launch.grid[static_cast<int>(query.getAxis())]);
       })
       .Case([&](scf::ForOp loop) { return runFor(loop); })
       .Case([&](scf::WhileOp loop) { return runWhile(loop); })
@@ -149,10 +150,11 @@ FailureOr<Values> Program::evaluate(Operation *op) {
             op, call.getCalleeAttr());
         return runRegion(callee.getBody(), valuesOf(call.getArgs()));
       })
-      .Case(
-          [&](tt::ReduceOp it) { return runCombiner(op, it.getAxis(), false); })
-      .Case([&](tt::ScanOp it) {
-        return runCombiner(op, it.getAxis(), it.getReverse());
+      .Case([&](tt::ReduceOp reduce) {
+        return runCombiner(op, reduce.getAxis(), false);
+      })
+      .Case([&](tt::ScanOp scan) {
+        return runCombiner(op, scan.getAxis(), scan.getReverse());
       })
       .Case([&](tt::MapOp map) { return runMap(map); })
       .Case([&](tt::DotOp dot) { return Values{runDot(dot)}; })

@@ -9,8 +9,8 @@
 
 namespace anytile::reference {
 
-static std::string describeLane(Value value, int64_t lane) {
-  return anytile::describeLane(coordinatesOf(lane, shapeOf(value)));
+static std::string describeElement(Value value, int64_t element) {
+  return anytile::describeElement(coordinatesOf(element, shapeOf(value)));
 }
 
 LogicalResult Program::fail(Operation *op, const Twine &message) {
@@ -18,16 +18,17 @@ LogicalResult Program::fail(Operation *op, const Twine &message) {
   return failure();
 }
 
-LogicalResult Program::observe(Operation *op, Value value, int64_t lane,
+LogicalResult Program::observe(Operation *op, Value value, int64_t element,
                                StringRef role) {
-  Validity validity = (*this)[value][lane].validity;
+  Validity validity = (*this)[value][element].validity;
   if (validity == Validity::Defined)
     return success();
   StringRef what =
       validity == Validity::Poison
           ? "poison"
           : "the result of a division by zero or of an index out of range";
-  return fail(op, what + " is used as " + role + describeLane(value, lane));
+  return fail(op,
+              what + " is used as " + role + describeElement(value, element));
 }
 
 FailureOr<int64_t> Program::observeScalar(Operation *op, Value value,
@@ -69,17 +70,18 @@ FailureOr<Values> Program::runAccess(Operation *op, Value pointers,
   Type type = elementOf(pointeeOf(pointers.getType()));
   size_t size = bytesOf(type);
   auto load = dyn_cast<tt::LoadOp>(op);
-  Lanes result = load && load.getOther() ? (*this)[load.getOther()]
-                                         : Lanes((*this)[pointers].size());
+  Elements result = load && load.getOther()
+                        ? (*this)[load.getOther()]
+                        : Elements((*this)[pointers].size());
   if (launch.trace)
     launch.trace->push_back(
         {describeLocation(op->getLoc()), nameOfAccess(op), id});
-  for (auto [lane, pointer] : llvm::enumerate((*this)[pointers])) {
-    if (mask && failed(observe(op, mask, lane, "a mask")))
+  for (auto [element, pointer] : llvm::enumerate((*this)[pointers])) {
+    if (mask && failed(observe(op, mask, element, "a mask")))
       return failure();
-    if (mask && !(*this)[mask][lane].bits)
+    if (mask && !(*this)[mask][element].bits)
       continue;
-    if (failed(observe(op, pointers, lane, "an address")))
+    if (failed(observe(op, pointers, element, "an address")))
       return failure();
     uint64_t address = pointer.bits;
     if (llvm::none_of(launch.memory, [&](Extent extent) {
@@ -87,24 +89,24 @@ FailureOr<Values> Program::runAccess(Operation *op, Value pointers,
                  extent.end - address >= size;
         }))
       return fail(op, "this access is outside every argument" +
-                          describeLane(pointers, lane));
+                          describeElement(pointers, element));
     if (launch.trace)
       launch.trace->back().addresses.push_back(address);
 
     auto *memory = std::bit_cast<char *>(address);
     uint64_t old = 0;
     std::memcpy(&old, memory, size);
-    result[lane] = {truncate(old, type)};
+    result[element] = {truncate(old, type)};
     if (load)
       continue;
     for (Value operand : op->getOperands())
-      if (failed(observe(op, operand, lane, "a value to store")))
+      if (failed(observe(op, operand, element, "a value to store")))
         return failure();
-    uint64_t value = (*this)[op->getOperand(1)][lane].bits;
+    uint64_t value = (*this)[op->getOperand(1)][element].bits;
     if (auto atomic = dyn_cast<tt::AtomicRmwOp>(op))
       value = applyAtomic(atomic.getAtomicRmwOp(), old, value, type);
     if (auto swap = dyn_cast<tt::AtomicCasOp>(op))
-      value = old == value ? (*this)[swap.getVal()][lane].bits : old;
+      value = old == value ? (*this)[swap.getVal()][element].bits : old;
     std::memcpy(memory, &value, size);
   }
   return Values{std::move(result)};
@@ -112,32 +114,35 @@ FailureOr<Values> Program::runAccess(Operation *op, Value pointers,
 
 FailureOr<Values> Program::runPrint(tt::PrintOp op) {
   if (op.getArgs().empty())
-    printLane(id.data(), printLabel(op, 0).c_str(), nullptr, 0, 0,
-              PrintFormat::None, 0, 0);
+    printElement(id.data(), printLabel(op, 0).c_str(), nullptr, 0, 0,
+                 PrintFormat::None, 0, 0);
   for (auto [index, value] : llvm::enumerate(op.getArgs())) {
     Type type = elementOf(value);
     PrintFormat format = printFormatOf(op, index);
-    for (auto [lane, content] : llvm::enumerate((*this)[value])) {
+    for (auto [element, content] : llvm::enumerate((*this)[value])) {
       if (content.validity == Validity::Poison)
-        return observe(op, value, lane, "a value to print");
+        return observe(op, value, element, "a value to print");
       uint64_t bits = content.bits;
       if (format == PrintFormat::Real)
         bits = std::bit_cast<uint64_t>(toReal(bits, type));
       else if (format == PrintFormat::Signed)
         bits = toSigned(bits, type);
-      printLane(id.data(), printLabel(op, index).c_str(), shapeOf(value).data(),
-                rankOf(value), lane, format, bitsOf(type), bits);
+      printElement(id.data(), printLabel(op, index).c_str(),
+                   shapeOf(value).data(), rankOf(value), element, format,
+                   bitsOf(type), bits);
     }
   }
   return Values();
 }
 
 FailureOr<Values> Program::runAssert(tt::AssertOp op) {
-  for (auto [lane, condition] : llvm::enumerate((*this)[op.getCondition()])) {
-    if (failed(observe(op, op.getCondition(), lane, "an assertion")))
+  for (auto [element, condition] :
+       llvm::enumerate((*this)[op.getCondition()])) {
+    if (failed(observe(op, op.getCondition(), element, "an assertion")))
       return failure();
     if (!condition.bits) {
-      error = assertionMessage(op) + describeLane(op.getCondition(), lane);
+      error =
+          assertionMessage(op) + describeElement(op.getCondition(), element);
       return failure();
     }
   }

@@ -10,7 +10,7 @@ using namespace reference;
 
 class Interpreter : public Executable {
 public:
-  Interpreter(tt::FuncOp kernel, LaneFunctions functions)
+  Interpreter(tt::FuncOp kernel, ElementFunctions functions)
       : body(kernel.getBody()), functions(std::move(functions)) {}
 
   size_t argumentCount() const override { return body.getNumArguments(); }
@@ -19,7 +19,7 @@ public:
     Values arguments;
     for (auto [bits, type] :
          llvm::zip(launch.arguments, body.getArgumentTypes()))
-      arguments.push_back({Lane{truncate(bits, type)}});
+      arguments.push_back({Element{truncate(bits, type)}});
     for (int32_t z = 0; z < launch.grid[2]; ++z)
       for (int32_t y = 0; y < launch.grid[1]; ++y)
         for (int32_t x = 0; x < launch.grid[0]; ++x) {
@@ -32,7 +32,7 @@ public:
 
 private:
   Region &body;
-  LaneFunctions functions;
+  ElementFunctions functions;
 };
 
 } // namespace
@@ -41,11 +41,11 @@ std::unique_ptr<Executable> makeInterpreter(ModuleOp module) {
   tt::FuncOp kernel = findKernel(module);
   if (!kernel)
     return nullptr;
-  LaneFunctions functions;
+  ElementFunctions functions;
   WalkResult walk = module.walk([&](Operation *op) -> WalkResult {
-    if (!isLanewise(op) || isa<arith::ConstantOp>(op))
+    if (!isElementwise(op) || isa<arith::ConstantOp>(op))
       return success();
-    LaneFunction &function = functions[op] = laneFunction(op);
+    ElementFunction &function = functions[op] = elementFunction(op);
     return function ? success() : reportUnsupportedOnHost(op);
   });
   if (walk.wasInterrupted())

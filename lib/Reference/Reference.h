@@ -1,8 +1,8 @@
 // The reference interpreter: the definition of what a kernel means.
 //
-// It runs one program at a time and one lane at a time, and uses no analysis.
-// Every access is checked against the memory that the kernel was given, and a
-// junk lane that can be observed is an error.
+// It runs one program at a time and one element at a time, and uses no
+// analysis. Every access is checked against the memory that the kernel was
+// given, and a junk element that can be observed is an error.
 
 #pragma once
 

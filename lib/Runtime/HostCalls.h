@@ -11,7 +11,7 @@ namespace anytile {
 /// One letter for the result and each operand, as in `HostFunction`.
 std::string signatureOf(Operation *op);
 
-/// The text between a printed lane's index and its value.
+/// The text between a printed element's index and its value.
 std::string printLabel(tt::PrintOp op, unsigned operand);
 PrintFormat printFormatOf(tt::PrintOp op, unsigned operand);
 

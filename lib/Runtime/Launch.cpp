@@ -33,7 +33,7 @@ struct Arena {
 
 /// One thread's part in a launch.
 struct Worker : ProgramState {
-  /// In lanes, which is some milliseconds of work.
+  /// In elements, which is some milliseconds of work.
   static constexpr int32_t kBudget = 1 << 22;
 
   llvm::function_ref<bool()> mustStop;
@@ -61,10 +61,10 @@ std::string describeProgram(const Grid &program) {
          std::to_string(program[1]) + ", " + std::to_string(program[2]) + ")";
 }
 
-std::string describeLane(llvm::ArrayRef<int64_t> coordinates) {
+std::string describeElement(llvm::ArrayRef<int64_t> coordinates) {
   if (coordinates.empty())
     return "";
-  return " in lane [" +
+  return " in element [" +
          llvm::join(llvm::map_range(coordinates, llvm::itostr), ", ") + "]";
 }
 
@@ -114,8 +114,9 @@ std::string runGrid(ProgramFunction function, size_t arenaBytes,
         const char *message = function(
             launch.arguments.data(), arena.memory.get(), &worker, grid.data());
         if (message && !failed) {
-          const auto *lane = reinterpret_cast<int64_t *>(arena.memory.get());
-          fail(message + describeLane(llvm::ArrayRef(lane + 1, lane[0])) +
+          const auto *element = reinterpret_cast<int64_t *>(arena.memory.get());
+          fail(message +
+               describeElement(llvm::ArrayRef(element + 1, element[0])) +
                describeProgram(program));
         }
         if (message)

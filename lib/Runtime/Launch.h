@@ -65,8 +65,8 @@ struct ProgramState {
 };
 
 /// One program of compiled code. Returns null, or a message. With a message,
-/// its arena starts with the rank of the tile at fault, then the lane, all as
-/// i64.
+/// its arena starts with the rank of the tile at fault, then the element, all
+/// as i64.
 using ProgramFunction = const char *(*)(const uint64_t *arguments, char *arena,
                                         ProgramState *state,
                                         const int32_t *grid);
@@ -78,8 +78,8 @@ std::string runGrid(ProgramFunction function, size_t arenaBytes,
 /// The words that follow an error to say which program met it.
 std::string describeProgram(const Grid &program);
 
-/// The words that name a lane of a tile; none for a scalar.
-std::string describeLane(llvm::ArrayRef<int64_t> coordinates);
+/// The words that name an element of a tile; none for a scalar.
+std::string describeElement(llvm::ArrayRef<int64_t> coordinates);
 
 /// Sorts each of `rows` rows of `length` signed integers, each `bytes` wide.
 void sortRows(void *data, int64_t rows, int64_t length, int64_t bytes);

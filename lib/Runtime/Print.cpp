@@ -8,18 +8,18 @@
 
 namespace anytile {
 
-void printLane(const int32_t *program, const char *label, const int64_t *shape,
-               int64_t rank, int64_t lane, PrintFormat format, int32_t bits,
-               uint64_t value) {
+void printElement(const int32_t *program, const char *label,
+                  const int64_t *shape, int64_t rank, int64_t element,
+                  PrintFormat format, int32_t bits, uint64_t value) {
   std::string line;
   llvm::raw_string_ostream out(line);
   out << "pid (" << program[0] << ", " << program[1] << ", " << program[2]
       << ")";
   if (format != PrintFormat::None) {
     std::string index;
-    for (int64_t axis = rank - 1; axis >= 0; lane /= shape[axis--])
-      index.insert(0,
-                   (axis > 0 ? ", " : "") + std::to_string(lane % shape[axis]));
+    for (int64_t axis = rank - 1; axis >= 0; element /= shape[axis--])
+      index.insert(0, (axis > 0 ? ", " : "") +
+                          std::to_string(element % shape[axis]));
     out << " idx (" << index << ")";
   }
   out << label;

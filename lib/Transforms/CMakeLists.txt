@@ -1,1 +1,2 @@
-anytile_library(AnytileTransforms AnytileAnalysis AnytileTritonGPU)
+anytile_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Transform)
+anytile_library(AnytileTransforms AnytileAnalysis AnytileDevice AnytileImport)

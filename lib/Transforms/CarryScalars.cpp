@@ -5,13 +5,14 @@
 //     load(p)                              load(q + offsets)
 //     p += step                            q += step
 //
-// Each tile is taken apart into a stem, the ops that give its lanes their
-// pattern, and one scalar. Where every edge into a junction of control flow has
-// the same stem, only the scalar needs to cross it. The rewrite is exact: an
-// integer's scalar wraps as its lanes do, and a pointer's is 64 bits wide.
+// Each tile is taken apart into a stem, the ops that give its elements their
+// pattern, and one scalar. Where every edge into a merge point of control flow
+// has the same stem, only the scalar needs to cross it. The rewrite is exact:
+// an integer's scalar wraps as its elements do, and a pointer's is 64 bits
+// wide.
 
 #include "Dialect/Tile/TileBuilder.h"
-#include "Transforms/Junctions.h"
+#include "Transforms/MergePoints.h"
 #include "Transforms/Passes.h"
 
 #include <map>
@@ -35,12 +36,12 @@ public:
       : module(module), b(module.getLoc(), module.getContext()) {}
 
   void run() {
-    // Each round assumes the best of every junction not yet seen to fail.
+    // Each round assumes the best of every merge point not yet seen to fail.
     constexpr int kMaxRounds = 16;
     for (int round = 0; round < kMaxRounds; ++round) {
       size_t before = failures.size();
       stems.clear();
-      junctions.clear();
+      mergePoints.clear();
       module.walk(
           [&](Operation *op, const WalkStage &stage) { findStems(op, stage); });
       if (failures.size() == before)
@@ -122,25 +123,25 @@ private:
         stems[op->getResult(0)] = derive(op);
       return;
     }
-    for (const Junction &junction : junctionsOf(op)) {
-      Value target = junction.targets[0];
+    for (const MergePoint &mergePoint : mergePointsOf(op)) {
+      Value target = mergePoint.targets[0];
       if (!isCandidate(target) || failures.contains(target))
         continue;
-      Operation *first = junction.sources[0]->getOwner();
+      Operation *first = mergePoint.sources[0]->getOwner();
       if (first != op &&
           static_cast<int>(first->getParentRegion()->getRegionNumber()) >=
               stage.getNextRegion())
         continue;
-      const Stem *stem = stemOf(junction.sources[0]->get());
-      for (Value value : junction.targets)
+      const Stem *stem = stemOf(mergePoint.sources[0]->get());
+      for (Value value : mergePoint.targets)
         stems[value] = stem;
       if (!stage.isAfterAllRegions())
         continue;
       auto agrees = [&](OpOperand *source) {
         return stemOf(source->get()) == stem;
       };
-      if (llvm::all_of(junction.sources, agrees) && isAvailable(stem, op))
-        junctions.push_back(junction);
+      if (llvm::all_of(mergePoint.sources, agrees) && isAvailable(stem, op))
+        mergePoints.push_back(mergePoint);
       else
         failures.insert(target);
     }
@@ -159,7 +160,7 @@ private:
 
   Value deriveScalar(Operation *op) {
     if (isUniform(op->getResult(0)))
-      return b.uniformLane(op->getResult(0));
+      return b.uniformElement(op->getResult(0));
     if (auto select = dyn_cast<arith::SelectOp>(op))
       return b.select(select.getCondition(), scalarOf(select.getTrueValue()),
                       scalarOf(select.getFalseValue()));
@@ -167,7 +168,8 @@ private:
     if (!moved)
       return scalarOf(op->getOperand(0));
     Value scalar = scalarOf(moved->get()),
-          step = b.uniformLane(op->getOperand(1 - moved->getOperandNumber()));
+          step =
+              b.uniformElement(op->getOperand(1 - moved->getOperandNumber()));
     if (isa<arith::SubIOp>(op))
       return b.make<arith::SubIOp>(scalar, step);
     if (isa<tt::PointerType>(scalar.getType()))
@@ -182,16 +184,16 @@ private:
       operands[0] = grow(stem->parent, scalar);
       return b.recreate(stem->step, operands, stem->type)->getResult(0);
     }
-    Value lanes = b.splat(scalar, shapeOf(stem->type));
+    Value elements = b.splat(scalar, shapeOf(stem->type));
     if (!stem->root)
-      return lanes;
+      return elements;
     if (isa<tt::PointerType>(elementOf(stem->type)))
-      return b.make<tt::AddPtrOp>(stem->type, stem->root, lanes);
-    return b.make<arith::AddIOp>(stem->root, lanes);
+      return b.make<tt::AddPtrOp>(stem->type, stem->root, elements);
+    return b.make<arith::AddIOp>(stem->root, elements);
   }
 
   void rewrite() {
-    if (junctions.empty())
+    if (mergePoints.empty())
       return;
     SmallVector<Operation *> derived;
     module.walk([&](Operation *op) {
@@ -202,8 +204,8 @@ private:
     // A cast stands for each carried scalar until every use of the tile is
     // known.
     SmallVector<std::pair<UnrealizedConversionCastOp, Value>> standIns;
-    for (const Junction &junction : junctions)
-      for (Value target : junction.targets) {
+    for (const MergePoint &mergePoint : mergePoints)
+      for (Value target : mergePoint.targets) {
         b.setInsertionPointAfterValue(target);
         b.setLoc(target.getLoc());
         auto cast = b.make<UnrealizedConversionCastOp>(
@@ -217,8 +219,8 @@ private:
       Value scalar = deriveScalar(op);
       scalars[op->getResult(0)] = scalar;
     }
-    for (const Junction &junction : junctions)
-      for (OpOperand *source : junction.sources) {
+    for (const MergePoint &mergePoint : mergePoints)
+      for (OpOperand *source : mergePoint.sources) {
         b.setInsertionPoint(source->getOwner());
         source->set(scalarOf(source->get()));
       }
@@ -236,9 +238,9 @@ private:
   std::map<std::array<const void *, 5>, Stem> table;
   DenseMap<Value, const Stem *> stems;
   DenseMap<Value, Value> scalars;
-  /// The first target of each junction whose edges disagree.
+  /// The first target of each merge point whose edges disagree.
   DenseSet<Value> failures;
-  SmallVector<Junction> junctions;
+  SmallVector<MergePoint> mergePoints;
 };
 
 } // namespace

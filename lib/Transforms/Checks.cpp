@@ -1,23 +1,23 @@
 // The checked mode: assertions before whatever would otherwise go wrong in
 // silence.
 
-#include "Dialect/Tile/TileBuilder.h"
-#include "Transforms/Junctions.h"
+#include "Transforms/Checks.h"
+
+#include "Transforms/MergePoints.h"
 #include "Transforms/Passes.h"
 
-#include "mlir/Analysis/TopologicalSortUtils.h"
-
-namespace anytile {
+namespace anytile::checks {
 
 using Predicate = arith::CmpIPredicate;
 
-static void refuse(TileBuilder &b, Value isWrong, const Twine &message) {
+void refuse(TileBuilder &b, Value isWrong, const Twine &message) {
   b.make<tt::AssertOp>(b.with<arith::XOrIOp>(isWrong, -1), message.str())
       ->setDiscardableAttr(tt::kIsCheck, b.getUnitAttr());
 }
 
-/// The mask of a load, a store or an atomic; null if it has none.
-static Value maskOfAccess(Operation *op) {
+Value maskOperandOf(Operation *op) {
+  if (auto histogram = dyn_cast<tt::HistogramOp>(op))
+    return histogram.getMask();
   if (auto load = dyn_cast<tt::LoadOp>(op))
     return load.getMask();
   if (auto store = dyn_cast<tt::StoreOp>(op))
@@ -26,12 +26,21 @@ static Value maskOfAccess(Operation *op) {
   return atomic ? atomic.getMask() : Value();
 }
 
-static bool isAccess(Operation *op) {
+bool isAccess(Operation *op) {
   return isa<tt::LoadOp, tt::StoreOp, tt::AtomicRmwOp, tt::AtomicCasOp>(op);
 }
 
 static bool holdsPointers(Value value) {
   return isa<tt::PointerType>(elementOf(value));
+}
+
+/// Whether an op makes pointers that lead nowhere, such as the null ones that
+/// `tl.cat` writes its parts over. They say nothing of where the others in
+/// their tile came from.
+static bool isPlaceholder(Operation *op) {
+  if (auto cast = dyn_cast<tt::IntToPtrOp>(op))
+    return uniformInteger(cast.getSrc()) == 0;
+  return isa<ub::PoisonOp>(op);
 }
 
 namespace {
@@ -40,26 +49,7 @@ namespace {
 class Flows {
 public:
   explicit Flows(tt::FuncOp kernel) {
-    kernel.getBody().walk([&](Operation *op) {
-      for (const Junction &junction : junctionsOf(op))
-        for (OpOperand *source : junction.sources)
-          llvm::append_range(next[source->get()], junction.targets);
-      if (isa<scf::SCFDialect>(op->getDialect()))
-        return;
-      bool derives = !isAccess(op) && op->getNumRegions() == 0 &&
-                     llvm::any_of(op->getOperands(), holdsPointers);
-      for (Value result :
-           llvm::make_filter_range(op->getResults(), holdsPointers)) {
-        if (!derives)
-          unknown.push_back(result);
-        else
-          for (Value operand :
-               llvm::make_filter_range(op->getOperands(), holdsPointers))
-            next[operand].push_back(result);
-      }
-      for (Region &region : op->getRegions())
-        llvm::append_range(unknown, region.getArguments());
-    });
+    kernel.getBody().walk([&](Operation *op) { follow(op); });
   }
 
   SetVector<Value> from(ArrayRef<Value> sources) const {
@@ -73,6 +63,29 @@ public:
   SmallVector<Value> unknown;
 
 private:
+  void follow(Operation *op) {
+    for (const MergePoint &mergePoint : mergePointsOf(op))
+      for (OpOperand *source : mergePoint.sources)
+        llvm::append_range(next[source->get()], mergePoint.targets);
+    if (isa<scf::SCFDialect>(op->getDialect()) || isPlaceholder(op))
+      return;
+    // What enters a combiner or a map, or leaves it, may turn up in any of its
+    // arguments and results.
+    auto sources = llvm::to_vector_of<Value>(op->getOperands()),
+         targets = llvm::to_vector_of<Value>(op->getResults());
+    for (Region &region : op->getRegions()) {
+      llvm::append_range(sources,
+                         region.front().getTerminator()->getOperands());
+      llvm::append_range(targets, region.getArguments());
+    }
+    llvm::erase_if(sources, std::not_fn(holdsPointers));
+    llvm::erase_if(targets, std::not_fn(holdsPointers));
+    if (sources.empty() || isAccess(op))
+      return llvm::append_range(unknown, targets);
+    for (Value source : sources)
+      llvm::append_range(next[source], targets);
+  }
+
   DenseMap<Value, SmallVector<Value, 2>> next;
 };
 
@@ -87,7 +100,7 @@ struct Array {
 
 static void checkAccess(Operation *op, ArrayRef<Array> arrays) {
   TileBuilder b(op);
-  Value pointers = op->getOperand(0), isOutside = maskOfAccess(op);
+  Value pointers = op->getOperand(0), isOutside = maskOperandOf(op);
   ArrayRef<int64_t> shape = shapeOf(pointers);
   Value addresses =
       b.make<tt::PtrToIntOp>(tileOf(shape, b.getI64Type()), pointers);
@@ -138,58 +151,6 @@ static void checkBounds(tt::FuncOp kernel) {
   });
 }
 
-/// Masked lanes are often zero, so a quotient is wrong only in the lanes where
-/// something comes to depend on it. This follows it that far.
-static void checkDivision(Operation *division) {
-  auto carries = [](Operation *op) {
-    return isMemoryEffectFree(op) && op->getNumResults() == 1 &&
-           (isLanewise(op) ||
-            isa<tt::SplatOp, tt::ExpandDimsOp, tt::BroadcastOp, tt::TransOp,
-                tt::ReshapeOp>(op));
-  };
-  SetVector<Operation *> users(llvm::from_range, division->getUsers());
-  for (size_t index = 0; index < users.size(); ++index)
-    if (carries(users[index]))
-      users.insert_range(users[index]->getUsers());
-  TileBuilder b(division);
-  DenseMap<Value, Value> wrong = {
-      {division->getResult(0),
-       b.compare(Predicate::eq, division->getOperand(1), 0)}};
-  for (Operation *op : topologicalSort(users)) {
-    b.setInsertionPoint(op);
-    auto select = dyn_cast<arith::SelectOp>(op);
-    Value any;
-    for (OpOperand &use : op->getOpOperands()) {
-      Value here = wrong.lookup(use.get());
-      if (!here)
-        continue;
-      if (!carries(op)) {
-        Value mask = maskOfAccess(op);
-        refuse(b,
-               mask == use.get() ||
-                       (isa<tt::LoadOp>(op) && use.getOperandNumber() == 2)
-                   ? here
-                   : b.both(mask, here),
-               "division by zero");
-        continue;
-      }
-      ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
-      Value none = b.boolean(shape, false);
-      if (!isLanewise(op))
-        here = b.recreate(op, here, none.getType())->getResult(0);
-      else if (!isTile(here))
-        here = b.splat(here, shape);
-      if (select && use.getOperandNumber() > 0)
-        here = use.getOperandNumber() == 1
-                   ? b.select(select.getCondition(), here, none)
-                   : b.select(select.getCondition(), none, here);
-      any = any ? b.make<arith::OrIOp>(any, here) : here;
-    }
-    if (any)
-      wrong[op->getResult(0)] = any;
-  }
-}
-
 static void checkWindow(Operation *op, const Window &window) {
   TileBuilder b(op);
   for (auto [axis, offset] : llvm::enumerate(window.offsets)) {
@@ -203,26 +164,34 @@ static void checkWindow(Operation *op, const Window &window) {
   }
 }
 
+static void checkGather(tt::GatherOp op) {
+  TileBuilder b(op);
+  // Every target takes an index as unsigned.
+  Value indices = op.getIndices();
+  if (bitsOf(indices.getType()) < 32)
+    indices = b.make<arith::ExtUIOp>(
+        withElement(indices.getType(), b.getI32Type()), indices);
+  refuse(b,
+         b.compare(Predicate::uge, indices, shapeOf(op.getSrc())[op.getAxis()]),
+         "this gather's index is out of range");
+}
+
+} // namespace anytile::checks
+
+namespace anytile {
+
 void insertChecks(tt::FuncOp kernel) {
-  SmallVector<Operation *> ops;
-  kernel.walk([&](Operation *op) { ops.push_back(op); });
-  for (Operation *op : ops) {
-    if (isIntegerDivision(op) &&
-        uniformInteger(op->getOperand(1)).value_or(0) == 0) {
-      checkDivision(op);
-    } else if (auto slice = dyn_cast<tile::SliceOp>(op)) {
-      checkWindow(op, Window(slice));
-    } else if (auto insert = dyn_cast<tile::InsertOp>(op)) {
-      checkWindow(op, Window(insert));
-    } else if (auto gather = dyn_cast<tt::GatherOp>(op)) {
-      TileBuilder b(op);
-      refuse(b,
-             b.compare(Predicate::uge, b.resize(gather.getIndices(), 64),
-                       shapeOf(gather.getSrc())[gather.getAxis()]),
-             "this gather's index is out of range");
-    }
-  }
-  checkBounds(kernel);
+  // The other checks add uses of values that are not the kernel's own.
+  checks::checkDivisions(kernel);
+  kernel.walk([](Operation *op) {
+    if (auto slice = dyn_cast<tile::SliceOp>(op))
+      checks::checkWindow(op, Window(slice));
+    else if (auto insert = dyn_cast<tile::InsertOp>(op))
+      checks::checkWindow(op, Window(insert));
+    else if (auto gather = dyn_cast<tt::GatherOp>(op))
+      checks::checkGather(gather);
+  });
+  checks::checkBounds(kernel);
 }
 
 } // namespace anytile

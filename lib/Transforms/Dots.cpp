@@ -48,7 +48,7 @@ static Value decodeScales(TileBuilder &b, Value scales) {
 
 /// Takes an operand whose last axis is K.
 static Value decode(TileBuilder &b, Value operand, Value scales, bool packsK,
-                    Type lane) {
+                    Type elementType) {
   if (elementOf(operand).isInteger(8))
     operand = packsK
                   ? decodeNibbles(b, operand)
@@ -63,17 +63,20 @@ static Value decode(TileBuilder &b, Value operand, Value scales, bool packsK,
     operand = b.make<arith::MulFOp>(b.convert(operand, b.getF32Type()),
                                     b.reshape(factors, shapeOf(operand)));
   }
-  return b.convert(operand, lane);
+  return b.convert(operand, elementType);
 }
 
 void expandScaledDot(tt::DotScaledOp op) {
   TileBuilder b(op);
-  Type lane = elementOf(op.getA()).isF16() || elementOf(op.getB()).isF16()
-                  ? Type(b.getF16Type())
-                  : b.getBF16Type();
-  Value left = decode(b, op.getA(), op.getAScale(), op.getLhsKPack(), lane);
-  Value right = swapLastAxes(b, decode(b, swapLastAxes(b, op.getB()),
-                                       op.getBScale(), op.getRhsKPack(), lane));
+  Type elementType =
+      elementOf(op.getA()).isF16() || elementOf(op.getB()).isF16()
+          ? Type(b.getF16Type())
+          : b.getBF16Type();
+  Value left =
+      decode(b, op.getA(), op.getAScale(), op.getLhsKPack(), elementType);
+  Value right =
+      swapLastAxes(b, decode(b, swapLastAxes(b, op.getB()), op.getBScale(),
+                             op.getRhsKPack(), elementType));
   op.replaceAllUsesWith(
       b.make<tt::DotOp>(op.getType(), left, right, op.getC()).getResult());
   op.erase();
@@ -85,9 +88,9 @@ void widenDot(tt::DotOp op) {
   for (Type type : op->getOperandTypes())
     bits = std::max(bits, bitsOf(type));
   Type result = elementOf(op.getType());
-  auto to = [&](Value value, Type lane) {
-    return isa<FloatType>(lane) ? b.convert(value, lane)
-                                : b.resize(value, bitsOf(lane));
+  auto to = [&](Value value, Type elementType) {
+    return isa<FloatType>(elementType) ? b.convert(value, elementType)
+                                       : b.resize(value, bitsOf(elementType));
   };
   Type wide = b.getIntegerType(bits);
   if (isa<FloatType>(result))

@@ -59,13 +59,13 @@ private:
     return parts;
   }
 
-  /// `start`, `start + 1` and so on, for `size` lanes.
+  /// `start`, `start + 1` and so on, for `size` elements.
   Value from(Value start, int64_t size) {
     return b.make<arith::AddIOp>(b.splat(b.resize(start, 64), size),
                                  b.resize(b.range(size), 64));
   }
 
-  /// Takes, for each axis, the index of each lane. Checks all axes, or those
+  /// Takes, for each axis, the index of each element. Checks all axes, or those
   /// listed.
   Addresses locate(Value handle, ValueRange indices,
                    std::optional<ArrayRef<int32_t>> checked = {}) {
@@ -152,14 +152,15 @@ private:
 
   LogicalResult reduce(tt::DescriptorReduceOp op) {
     using Kind = tt::DescriptorReduceKind;
-    Type lane = op.getDesc().getType().getBlock().getElementType();
-    bool isUnsigned = lane.isUnsignedInteger(), isFloat = isa<FloatType>(lane);
+    Type elementType = op.getDesc().getType().getBlock().getElementType();
+    bool isUnsigned = elementType.isUnsignedInteger(),
+         isFloat = isa<FloatType>(elementType);
     std::optional<tt::AtomicKind> kind =
         tt::symbolizeAtomicKind(stringifyEnum(op.getKind()));
     if (!kind || (isFloat && op.getKind() != Kind::Add))
       return emitError(op.getLoc())
              << "a descriptor's atomic " << stringifyEnum(op.getKind())
-             << " on " << lane
+             << " on " << elementType
              << " needs a GPU, and power-of-two blocks in every descriptor";
     if (isFloat)
       kind = tt::AtomicKind::FAdd;
@@ -193,59 +194,63 @@ private:
     };
     return llvm::TypeSwitch<Operation *, LogicalResult>(op)
         .Case([&](tt::MakeBlockPtrOp) { return define(widened(op)); })
-        .Case([&](tt::MakeDescriptorOp it) {
+        .Case([&](tt::MakeDescriptorOp make) {
           SmallVector<Value> parts = widened(op);
-          parts.push_back(b.boolean({}, it.getPadding() == tt::Padding::Nan));
+          parts.push_back(b.boolean({}, make.getPadding() == tt::Padding::Nan));
           parts.append(flags - 1, b.boolean({}, false));
           return define(parts);
         })
-        .Case([&](tt::AdvanceOp it) {
-          SmallVector<Value> parts = partsOf(it.getPtr());
+        .Case([&](tt::AdvanceOp advance) {
+          SmallVector<Value> parts = partsOf(advance.getPtr());
           for (auto [offset, step] :
                llvm::zip(MutableArrayRef(parts).take_back(parts.size() / 3),
-                         it.getOffsets()))
+                         advance.getOffsets()))
             offset = b.make<arith::AddIOp>(offset, b.resize(step, 64));
           return define(parts);
         })
-        .Case([&](arith::SelectOp it) {
-          SmallVector<Value> parts = partsOf(it.getTrueValue());
+        .Case([&](arith::SelectOp select) {
+          SmallVector<Value> parts = partsOf(select.getTrueValue());
           for (auto [part, other] :
-               llvm::zip(parts, partsOf(it.getFalseValue())))
-            part = b.select(it.getCondition(), part, other);
+               llvm::zip(parts, partsOf(select.getFalseValue())))
+            part = b.select(select.getCondition(), part, other);
           return define(parts);
         })
-        .Case([&](ub::PoisonOp it) {
+        .Case([&](ub::PoisonOp poison) {
           return define(
-              llvm::map_to_vector(partTypes(it.getType(), {}),
+              llvm::map_to_vector(partTypes(poison.getType(), {}),
                                   [&](Type type) { return b.zero(type); }));
         })
-        .Case([&](tt::LoadOp it) {
+        .Case([&](tt::LoadOp access) {
           tt::LoadOp plain =
-              load(op, locatePointer(it),
-                   b.boolean({}, it.getPadding() == tt::Padding::Nan));
-          plain.setIsVolatile(it.getIsVolatile());
-          return keepHints(it, plain);
+              load(op, locatePointer(access),
+                   b.boolean({}, access.getPadding() == tt::Padding::Nan));
+          plain.setIsVolatile(access.getIsVolatile());
+          return keepHints(access, plain);
         })
-        .Case([&](tt::StoreOp it) {
-          return keepHints(it, store(locatePointer(it), it.getValue()));
+        .Case([&](tt::StoreOp access) {
+          return keepHints(access,
+                           store(locatePointer(access), access.getValue()));
         })
-        .Case([&](tt::DescriptorLoadOp it) {
-          return keepHints(it,
-                           load(op, locateBlock(it.getDesc(), it.getIndices()),
-                                flagsOf(it.getDesc())));
+        .Case([&](tt::DescriptorLoadOp access) {
+          return keepHints(
+              access,
+              load(op, locateBlock(access.getDesc(), access.getIndices()),
+                   flagsOf(access.getDesc())));
         })
-        .Case([&](tt::DescriptorStoreOp it) {
+        .Case([&](tt::DescriptorStoreOp access) {
           return keepEncoding(
-              store(locateBlock(it.getDesc(), it.getIndices()), it.getSrc()),
-              it.getSrc());
+              store(locateBlock(access.getDesc(), access.getIndices()),
+                    access.getSrc()),
+              access.getSrc());
         })
-        .Case([&](tt::DescriptorGatherOp it) {
-          return success(load(op, locateRows(it), flagsOf(it.getDesc())));
+        .Case([&](tt::DescriptorGatherOp access) {
+          return success(
+              load(op, locateRows(access), flagsOf(access.getDesc())));
         })
-        .Case([&](tt::DescriptorScatterOp it) {
-          return success(store(locateRows(it), it.getSrc()));
+        .Case([&](tt::DescriptorScatterOp access) {
+          return success(store(locateRows(access), access.getSrc()));
         })
-        .Case([&](tt::DescriptorReduceOp it) { return reduce(it); })
+        .Case([&](tt::DescriptorReduceOp update) { return reduce(update); })
         .Default([&](Operation *) -> LogicalResult {
           return emitError(op->getLoc())
                  << op->getName()

@@ -23,7 +23,7 @@ template <typename Op>
 Value ExprEmitter::extreme(Value tile) {
   if (isa<tt::PointerType>(elementOf(tile)))
     tile = widen(tile);
-  if (countLanes(shapeOf(tile)) == 1)
+  if (countElements(shapeOf(tile)) == 1)
     tile = b.reshape(tile, {});
   while (isTile(tile))
     tile = b.reduce<Op>(tile, 0);

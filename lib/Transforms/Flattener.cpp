@@ -16,6 +16,7 @@ void Flattener::bindAll(ValueRange values, ValueRange parts, bool atBoundary) {
     bind(value, parts.take_front(count), atBoundary);
     parts = parts.drop_front(count);
   }
+  assert(parts.empty() && "each part belongs to a value");
 }
 
 LogicalResult Flattener::visitRegion(Region &region, bool atBoundary) {

@@ -1,5 +1,6 @@
 #include "Dialect/Tile/TileBuilder.h"
 #include "Transforms/Passes.h"
+#include "Transforms/ScalarRegions.h"
 
 #include "mlir/Conversion/ControlFlowToSCF/ControlFlowToSCF.h"
 #include "mlir/IR/Dominance.h"
@@ -35,6 +36,23 @@ static void expandSwitch(scf::IndexSwitchOp op) {
   op.erase();
 }
 
+static LogicalResult refuseUnstructured(Region &region) {
+  return emitError(region.getLoc())
+         << "this control flow has no structured form";
+}
+
+namespace {
+
+/// Only a loop with no way out leaves a place that cannot be reached.
+struct Lifting : ControlFlowToSCFTransformation {
+  FailureOr<Operation *> createUnreachableTerminator(Location, OpBuilder &,
+                                                     Region &region) override {
+    return refuseUnstructured(region);
+  }
+};
+
+} // namespace
+
 LogicalResult structureControlFlow(ModuleOp module) {
   IRRewriter rewriter(module.getContext());
   SmallVector<Region *> regions;
@@ -48,13 +66,12 @@ LogicalResult structureControlFlow(ModuleOp module) {
       regions.push_back(region);
   });
   for (Region *region : regions) {
-    ControlFlowToSCFTransformation lifting;
+    Lifting lifting;
     DominanceInfo dominance;
     if (failed(transformCFGToSCF(*region, lifting, dominance)))
       return failure();
     if (!region->hasOneBlock())
-      return emitError(region->getLoc())
-             << "this control flow has no structured form";
+      return refuseUnstructured(*region);
   }
   module.walk(expandSwitch);
   return success();
@@ -139,23 +156,6 @@ inlineInto(tt::FuncOp function, SymbolTable &symbols, bool keepNoinline) {
   return kept;
 }
 
-/// This can be checked only once no call hides a tile.
-static LogicalResult checkScalarRegions(ModuleOp module) {
-  WalkResult walk = module.walk([](Operation *op) {
-    if (!isa<tt::ReduceOp, tt::ScanOp, tt::MapOp>(op))
-      return WalkResult::advance();
-    return op->getRegion(0).walk([](Operation *inner) -> WalkResult {
-      if (llvm::none_of(
-              llvm::concat<Value>(inner->getOperands(), inner->getResults()),
-              [](Value it) { return isTile(it); }))
-        return success();
-      return emitError(inner->getLoc())
-             << "a function that combines or maps lanes can use only scalars";
-    });
-  });
-  return failure(walk.wasInterrupted());
-}
-
 LogicalResult inlineCalls(ModuleOp module, bool keepNoinline) {
   if (failed(structureControlFlow(module)) || failed(checkDepth(module)))
     return failure();
@@ -174,8 +174,11 @@ LogicalResult inlineCalls(ModuleOp module, bool keepNoinline) {
   for (auto function : llvm::make_early_inc_range(module.getOps<tt::FuncOp>()))
     if (!live.contains(function))
       function.erase();
-  return success(succeeded(checkDepth(module)) &&
-                 succeeded(checkScalarRegions(module)));
+  if (failed(checkDepth(module)))
+    return failure();
+  // This can be done only once no call hides a tile.
+  dropTilesFromScalarRegions(module);
+  return checkScalarRegions(module);
 }
 
 } // namespace anytile

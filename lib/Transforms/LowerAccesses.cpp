@@ -24,10 +24,11 @@ static Value lower(Operation *op, const Access &access, const View &view,
     return llvm::map_to_vector(applyPermutation(exprs, order),
                                [&](Expr expr) { return emit(expr); });
   };
-  SmallVector<Value> seams;
+  SmallVector<Value> wrapPoints;
   for (const Wrapped &term : view.address.wrapped)
     if (term.axis == runAxis)
-      seams.append({emit(term.start), emit(term.step), emit(term.period())});
+      wrapPoints.append(
+          {emit(term.start), emit(term.step), emit(term.period())});
 
   auto load = dyn_cast<tt::LoadOp>(op);
   Value value =
@@ -42,10 +43,10 @@ static Value lower(Operation *op, const Access &access, const View &view,
                      strides = emitEach(view.strides);
   if (load)
     return turn(b.make<tile::LoadOp>(value.getType(), pointers, value, mask,
-                                     guard, from, to, seams, begin, end, box,
-                                     strides, view.mask.holes));
-  b.make<tile::StoreOp>(pointers, value, mask, guard, from, to, seams, begin,
-                        end, box, strides, view.mask.holes);
+                                     guard, from, to, wrapPoints, begin, end,
+                                     box, strides, view.mask.holes));
+  b.make<tile::StoreOp>(pointers, value, mask, guard, from, to, wrapPoints,
+                        begin, end, box, strides, view.mask.holes);
   return {};
 }
 
@@ -54,7 +55,7 @@ void lowerAccesses(ModuleOp module) {
   SmallVector<std::pair<Operation *, Value>> lowered;
   module.walk([&](Operation *op) {
     std::optional<Access> access = Access::of(op);
-    if (!access || !access->movesInRuns)
+    if (!access || !access->isContiguous)
       return;
     View view(analysis, *access);
     if (view.runAxis && !view.guard.is(0))

@@ -1,8 +1,11 @@
 // Rewrites that keep a kernel's meaning. Each reports its own errors.
+// Passes.td declares a pass around each of the main ones.
 
 #pragma once
 
 #include "Dialect/Tile/Tile.h"
+
+#include "mlir/Pass/Pass.h"
 
 namespace anytile {
 
@@ -41,7 +44,7 @@ void carryScalars(ModuleOp module);
 /// Replaces a reshape or a slice of evenly spaced indices by arithmetic.
 void rebuildIndices(ModuleOp module);
 
-/// Turns each load and store that has contiguous runs into a `tile` op.
+/// Turns each load and store that is contiguous along an axis into a `tile` op.
 void lowerAccesses(ModuleOp module);
 
 /// Asserts that no access leaves its array, no divisor is zero and no slice is
@@ -49,7 +52,19 @@ void lowerAccesses(ModuleOp module);
 /// first byte of its array, and its size.
 void insertChecks(tt::FuncOp kernel);
 
-/// Gives a dot one lane type throughout, of at least 32 bits.
+/// Gives a dot one element type throughout, of at least 32 bits.
 void widenDot(tt::DotOp op);
+
+#define GEN_PASS_DECL
+#include "Transforms/Passes.h.inc"
+
+/// Adds the passes that bring a module to `Stage::Expanded`.
+void addExpand(OpPassManager &passes);
+/// Adds those that then put addresses in the form that the analysis reads best.
+void addNormalizeAddresses(OpPassManager &passes);
+/// Adds both.
+void addPrepare(OpPassManager &passes);
+
+void registerCommonPasses();
 
 } // namespace anytile

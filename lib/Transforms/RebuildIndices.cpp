@@ -19,7 +19,7 @@ static bool isReshapeOrSlice(Operation *op) {
 static Value sinkIntoOffsets(TileBuilder &b, Operation *op, Value pointers,
                              int reach) {
   ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
-  if (Value base = b.uniformLane(pointers))
+  if (Value base = b.uniformElement(pointers))
     return b.splat(base, shape);
   auto applyTo = [&](Value tile) {
     auto operands = llvm::to_vector(op->getOperands());

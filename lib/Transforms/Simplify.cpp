@@ -5,6 +5,7 @@
 
 #include "Dialect/Tile/TileBuilder.h"
 #include "Transforms/Passes.h"
+#include "Transforms/PlainMasks.h"
 
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Iterators.h"
@@ -20,7 +21,7 @@ static Value simplifyShapeOp(TileBuilder &b, Operation *op) {
   ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
   if (isa<tt::SplatOp>(op))
     return uniformConstant(source) ? b.splat(source, shape) : Value();
-  if (Value scalar = b.uniformLane(source))
+  if (Value scalar = b.uniformElement(source))
     return b.splat(scalar, shape);
   auto trans = dyn_cast<tt::TransOp>(op);
   if (trans ? llvm::is_sorted(trans.getOrder())
@@ -45,7 +46,7 @@ static Value simplifyShapeOp(TileBuilder &b, Operation *op) {
                                   : Value();
 }
 
-/// Moves a lanewise op ahead of the splats and broadcasts that feed it.
+/// Moves an elementwise op ahead of the splats and broadcasts that feed it.
 static Value shrink(TileBuilder &b, Operation *op) {
   ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
   Shape needed(shape.size(), 1);
@@ -69,10 +70,11 @@ static Value shrink(TileBuilder &b, Operation *op) {
   if (ArrayRef(needed) == shape)
     return {};
   auto operands = llvm::map_to_vector(op->getOperands(), [&](Value value) {
-    return isTile(value) ? b.broadcast(isUniform(value) ? b.uniformLane(value)
-                                                        : core(value),
-                                       needed)
-                         : value;
+    return isTile(value)
+               ? b.broadcast(isUniform(value) ? b.uniformElement(value)
+                                              : core(value),
+                             needed)
+               : value;
   });
   Operation *small = b.recreateAt(op, operands, needed);
   small->setDiscardableAttrs(b.getDictionaryAttr({}));
@@ -103,11 +105,14 @@ static Value simplifyOp(TileBuilder &b, Operation *op) {
   if (auto add = dyn_cast<tt::AddPtrOp>(op);
       add && uniformInteger(add.getOffset()) == 0)
     return add.getPtr();
+  if (Value mask = simplifyMask(b, op))
+    return mask;
   if (isa<arith::AddFOp, arith::AddIOp>(op))
     if (Value dot = accumulate(b, op))
       return dot;
-  if (isLanewise(op) && !isa<tt::InlineAsmOp>(op) && op->getNumOperands() > 0 &&
-      op->getNumResults() == 1 && isMemoryEffectFree(op))
+  if (isElementwise(op) && !isa<tt::InlineAsmOp>(op) &&
+      op->getNumOperands() > 0 && op->getNumResults() == 1 &&
+      isMemoryEffectFree(op))
     return shrink(b, op);
   return {};
 }

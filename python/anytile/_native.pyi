@@ -1,7 +1,23 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 class Error(Exception): ...
 class Executable: ...
+class LengthChooser: ...
+
+class Dispatcher:
+    """A launcher for Triton that picks a variant at each launch. A subclass has the methods `describe` and `load`."""
+
+    def __init__(self, survey: str, max_sets: int, leaves: list[Any], argument_count: int, /) -> None: ...
+    def __call__(self, *arguments: Any) -> None: ...
+    def assume(self, *arguments: Any) -> str:
+        """The assumptions, in JSON, of the variant that such a launch would run. Null pointers count as aligned."""
+
+    def last_kernel(self) -> Any:
+        """The variant that this thread has just launched, or None."""
+
+    def is_watching(self) -> bool:
+        """Whether a choice may depend on the arguments."""
 
 # An interface is a kernel's name, and its argument types joined by semicolons.
 
@@ -15,9 +31,25 @@ def compile_cpu(
     """
 
 def interpret(text: str, name: str, policy: str | None, /) -> tuple[tuple[str, str], Executable]: ...
+def emulate_hopper(thread_code: str, name: str, seed: int, /) -> tuple[tuple[str, str], Executable]:
+    """`seed` decides the order of the warps. A tensor map is passed as in `lib/Emulator/Hopper/TensorMap.h`."""
+
 def survey_cuda(text: str, name: str, settings: str, /) -> str: ...
 def rewrite_cuda(text: str, name: str, settings: str, /) -> tuple[str, str]:
     """The new text, and what the launcher must know of it, in JSON."""
+
+def scan(text: str, /) -> tuple[bool, bool, bool]:
+    """The fields of `cuda.rewriting.Scan`."""
+
+def respell(text: str, gpu_barrier: bool, flat_descriptors: bool, cache_policies: bool, /) -> str: ...
+def length_chooser(bounds: list[Sequence[int]], max_sets: int, least_elements: int, /) -> LengthChooser:
+    """Each bound is the number of an argument, and the longest length at which trimming pays."""
+
+def choose_lengths(chooser: LengthChooser, programs: int, values: Sequence[Any], /) -> tuple[int, ...]:
+    """The number of each argument whose value is to be assumed, followed by that value."""
+
+def generate_hopper(text: str, name: str, settings: str, /) -> tuple[str, str, str, str, str, str]:
+    """The fields of `cuda.hopper.Generated`, with the facts in JSON."""
 
 def explain_cuda(text: str, name: str, settings: str, /) -> str: ...
 def explain_cpu(text: str, name: str, values: bytes, /) -> str: ...
@@ -54,7 +86,9 @@ def launch(
 def host_cpu() -> tuple[str, str]:
     """The processor's name and features."""
 
-def opt_main(argv: bytes, respell: Callable[[str], str], /) -> int:
-    """Takes the words of the command line, joined by zero bytes, and what is to be done to the printed IR."""
+def opt_main(argv: bytes, respell: Callable[[str], str], read: Callable[[str], tuple[str, str]], /) -> int:
+    """Takes the words of the command line joined by zero bytes, a filter for the printed IR, and a reader of files."""
 
 def thread_count() -> int: ...
+def written_arguments(text: str, name: str, /) -> list[str]:
+    """For each argument, the location of the first store or atomic that may reach it, or an empty string."""

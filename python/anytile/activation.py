@@ -1,13 +1,18 @@
 """Switching anytile on and off."""
 
 import contextlib
+import os
+import threading
+import warnings
+from typing import Any
 
-from anytile import versions
+from anytile import freezing, loading, patching, versions
 from anytile.errors import Error
 from anytile.settings import choose_checked, choose_policy
 
 DEVICES = ("cpu", "cuda", "reference", "xe")
 
+_lock = threading.RLock()
 _undo = contextlib.ExitStack()
 
 
@@ -15,35 +20,103 @@ def enable(device: str | None = None, *, policy: str | None = None, checked: boo
     """Gives plain `@triton.jit` kernels anytile's language, and runs them on `device`.
 
     `device` is "cpu", "cuda", "reference", or "xe" for the Xe emulator. The default is the NVIDIA GPU where
-    there is one, else the CPU.
+    there is one, else the CPU. Beside another vendor's GPU, the default is to warn and leave Triton as it is.
     `policy` says how an odd axis is made legal for a GPU: "auto", "pad" or "split". Given one, the
     reference interpreter runs what a GPU would.
     `checked`, or `ANYTILE_CHECKED=1`, runs kernels on the CPU with their accesses, divisions and slices checked.
     """
+    loading.require_library()
     versions.warn_if_untested()
-    try:
-        _enable(device, choose_policy(policy), choose_checked(checked))
-    except (ImportError, AttributeError) as error:
-        disable()
-        if problem := versions.problem():
-            raise Error(f"{problem}, in which its hooks do not fit: {error}") from error
-        raise
+    policy, checked = choose_policy(policy), choose_checked(checked)
+    with _lock:
+        try:
+            device = device or ("cpu" if checked else default_device())
+            if device is None:
+                warnings.warn(left_alone(), RuntimeWarning, stacklevel=2)
+                disable()
+            else:
+                _enable(device, policy, checked)
+        except (ImportError, AttributeError) as error:
+            if versions.problem():
+                raise _misfit(str(error)) from error
+            raise
 
 
-def _enable(device: str | None, policy: str | None, checked: bool) -> None:
-    from anytile.frontend import hooks
+def disable() -> None:
+    """Takes anytile's language off Triton, and makes the driver that was active before `enable` active again."""
+    with _lock:
+        _undo.close()
+        freezing.thaw()
 
-    device = device or ("cuda" if hooks.has_gpu() and not checked else "cpu")
+
+def default_device() -> str | None:
+    """None where Triton runs kernels through a back end that anytile does not have."""
+    active = _active_back_ends()
+    if "nvidia" in active:
+        return "cuda"
+    return None if active else "cpu"
+
+
+def left_alone() -> str:
+    """Explains why there is no default device."""
+    return (
+        f"kernels run through Triton's {' and '.join(_active_back_ends())} back end, which anytile does not support, "
+        'so anytile is not enabled; anytile.enable("cpu") runs them on the CPU instead'
+    )
+
+
+def _active_back_ends() -> list[str]:
+    """Those that Triton would run a kernel through, apart from our own."""
+    import triton
+    from triton.backends import backends
+
+    chosen = os.environ.get("TRITON_DEFAULT_BACKEND", "")
+    names = [chosen] if chosen in backends else list(backends)
+    active = [name for name in names if name != "cpu" and backends[name].driver.is_active()]
+    # Beside two vendors' GPUs, the user picks a driver with `set_active`.
+    picked = triton.runtime.driver._active
+    if len(active) > 1 and picked is not None and not isinstance(picked, backends["nvidia"].driver):
+        return [name for name in active if name != "nvidia"]
+    return active
+
+
+def _enable(device: str, policy: str | None, checked: bool) -> None:
+    """Whatever can fail comes before the first change."""
+    from triton.backends import Backend, backends
+
+    from anytile import patches
+    from anytile.cpu.compiler import CpuBackend
+    from anytile.cpu.driver import CpuDriver
+
     if device not in DEVICES:
         raise ValueError(f"unknown device {device!r}: use one of {', '.join(DEVICES)}")
     if checked and device != "cpu":
         raise ValueError(f'checked mode needs the device "cpu", not {device!r}')
-    if device == "cuda" and not hooks.has_gpu():
-        raise Error('no NVIDIA GPU is available to PyTorch, which Triton launches through; use device="cpu"')
+    driver = _nvidia_driver() if device == "cuda" else CpuDriver(device, policy)
+    table = patches.table(driver, device, policy, checked)
+    if absent := patching.missing(table):
+        raise _misfit(f"it has no {', '.join(absent)}")
+
     disable()
-    hooks.install(_undo, device, policy, checked)
+    _undo.push(patching.apply(table))
+    # The entry point registers this too, but only in an installed package. Like that, it outlasts `disable`.
+    backends.setdefault("cpu", Backend(CpuBackend, CpuDriver))
 
 
-def disable() -> None:
-    """Puts Triton back as it was."""
-    _undo.close()
+def _nvidia_driver() -> Any:
+    import triton
+
+    driver_class = triton.backends.backends["nvidia"].driver
+    if not driver_class.is_active():
+        raise Error('no NVIDIA GPU is available to PyTorch, which Triton launches through; use device="cpu"')
+    return triton.runtime.driver.default if _active_back_ends() == ["nvidia"] else driver_class()
+
+
+def _misfit(reason: str) -> Error:
+    import triton
+
+    supported = "{}.{} to {}.{}".format(*versions.OLDEST, *versions.NEWEST)
+    return Error(
+        f"anytile is tested with Triton {supported}, and this is {triton.__version__}, "
+        f"in which its hooks do not fit: {reason}"
+    )

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from anytile.errors import CacheError
+from anytile.settings import build_key
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
@@ -77,6 +78,24 @@ def _elsewhere(entry: Any, error: OSError, write: Callable[[], Any]) -> Any:
 
 def _digests(files: dict[str, str]) -> dict[str, str]:
     return {name: hashlib.sha256(Path(path).read_bytes()).hexdigest() for name, path in files.items()}
+
+
+# Hooks on Triton's cache keys.
+
+
+def disk_key(suffix: str, stock: Callable[..., str], source: Any, *rest: Any, **options: Any) -> str:
+    """Triton's key leaves out the kernel's file, which errors and reports name."""
+    try:
+        file = source.fn.fn.__code__.co_filename
+    except AttributeError:  # The source is IR.
+        file = None
+    return f"{stock(source, *rest, **options)}-{build_key()}{suffix}-{file}"
+
+
+def wrap_memory_key(stock: Callable[..., str], suffix: str) -> Callable[..., str]:
+    """Each key is built once, since a new string would have to be hashed again at every launch."""
+    suffixed = functools.cache(lambda key: key + suffix)
+    return lambda keys, specialised, options: suffixed(stock(keys, specialised, options))
 
 
 # Hooks on `FileCacheManager`, each named after its method.

@@ -1,28 +1,51 @@
 """The `anytile` and `anytile-opt` commands."""
 
 import argparse
+import contextlib
 import os
 import runpy
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import anytile
 from anytile import _native, doctor, layout, versions, xe
 from anytile.activation import DEVICES
 from anytile.errors import compiling
-from anytile.kernel import STDIN, TARGETS, read_source
+from anytile.kernel import TARGETS
+from anytile.outputs import choose_format, spare_inputs
 from anytile.picture import draw
 from anytile.report import explain_text
 from anytile.settings import POLICIES, choose_policy
+from anytile.source import read_file
 
 # What `anytile compile` can write for each target, by the output's suffix. The first is the default.
 FORMATS = {
     "cpu": ("o", "llir"),
     "cuda": ("cubin", "ptx", "llir", "ttgir", "ttir"),
     "linalg": ("mlir",),
-    "reference": ("source",),
+    "reference": ("mlir", "ttir", "ttgir"),
     "xe": xe.FORMATS,
 }
+
+
+def _pass_to_workers(args: argparse.Namespace) -> None:
+    """Leaves the command's settings in the environment, for `startup/sitecustomize.py` and for `enable`."""
+    os.environ["ANYTILE_RUN_DEVICE"] = args.device or ""
+    if args.policy:
+        os.environ["ANYTILE_POLICY"] = args.policy
+    if args.checked:
+        os.environ["ANYTILE_CHECKED"] = "1"
+    folders = [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH", "")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+
+
+def _is_in_user_code(error: BaseException | None) -> bool:
+    """Whether this is a compilation error in a kernel of the user's, rather than in Triton's library."""
+    from triton.compiler.errors import CompilationError
+
+    location = getattr(error, "location", None)
+    return isinstance(error, CompilationError) and location is not None and "/triton/" not in location
 
 
 def _run(args: argparse.Namespace) -> None:
@@ -32,6 +55,7 @@ def _run(args: argparse.Namespace) -> None:
     if not words:
         raise ValueError("give a script, or a module with -m")
     anytile.enable(args.device, policy=args.policy, checked=args.checked)
+    _pass_to_workers(args)
     sys.argv = words
     sys.path.insert(0, os.getcwd() if args.module else os.path.dirname(os.path.abspath(words[0])))
     if not args.module and not os.path.exists(words[0]):
@@ -42,9 +66,7 @@ def _run(args: argparse.Namespace) -> None:
         else:
             runpy.run_path(words[0], run_name="__main__")
     except CompilationError as error:
-        while isinstance(error.__cause__, CompilationError) and "/triton/" not in getattr(
-            error.__cause__, "location", "/triton/"
-        ):
+        while _is_in_user_code(error.__cause__):
             error = error.__cause__
         causes = [error.__cause__] if isinstance(error.__cause__, CompilationError) else []
         sys.exit("\n".join(map(str, [error, *causes])))
@@ -54,20 +76,29 @@ def _run(args: argparse.Namespace) -> None:
 
 
 def _compile(args: argparse.Namespace) -> None:
-    formats = FORMATS[args.target]
-    suffix = {"ll": "llir"}.get(args.output.suffix[1:], args.output.suffix[1:])
-    if args.output.exists() and args.file != STDIN and args.output.samefile(args.file):
-        raise ValueError(f"the output would overwrite the input, {args.file}")
-    options = {
-        name: value for name in ("arch", "num_warps", "num_stages", "wide_transpose") if (value := getattr(args, name))
-    }
+    spare_inputs(args.output, [args.file])
+    chosen = choose_format(args.output, FORMATS[args.target], f"--target {args.target}")
+    names = ("arch", "num_warps", "num_stages", "wide_transpose", "anytile_native")
+    options = {name: getattr(args, name) for name in names}
     kernel = anytile.compile(args.file, args.target, policy=args.policy, checked=False, **options)
-    content = kernel.asm[suffix if suffix in formats else formats[0]]
+    if args.target == "reference":  # It writes the input back, so only the input's own kind suits.
+        content = kernel.asm["source"]
+        has_layouts = "#ttg." in content or "#triton_gpu." in content
+        choose_format(args.output, ("mlir", "ttgir" if has_layouts else "ttir"), "for this input, --target reference")
+    else:
+        content = kernel.asm[chosen]
     args.output.write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
+def _check_picture(output: Path, inputs: list[Path]) -> None:
+    spare_inputs(output, inputs)
+    choose_format(output, ["svg"], "--svg")
+
+
 def _explain(args: argparse.Namespace) -> None:
-    text, file = read_source(args.file)
+    if args.svg:
+        _check_picture(args.svg, [args.file, *(Path(word) for word in args.args if word.endswith(".npy"))])
+    text, file = read_file(args.file)
     report = explain_text(text, file, args.target, choose_policy(args.policy), xe.options_of(vars(args)))
     if args.svg:
         with compiling(file, text):
@@ -76,8 +107,10 @@ def _explain(args: argparse.Namespace) -> None:
 
 
 def _layout(args: argparse.Namespace) -> None:
+    if args.svg:
+        _check_picture(args.svg, [args.ir] if args.ir else [])
     options = {name: getattr(args, name) for name in ("column_major", "store", "wide_transpose")}
-    found = layout.describe(args.type, read_source(args.ir)[0] if args.ir else "", **options)
+    found = layout.describe(args.type, read_file(args.ir)[0] if args.ir else "", **options)
     if args.svg:
         args.svg.write_text(layout.draw(found), encoding="utf-8")
     print(found)
@@ -126,6 +159,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     compile.add_argument("--arch", help="a compute capability such as 90, or a processor such as neoverse-n1")
     compile.add_argument("--num-stages", type=int)
+    compile.add_argument(
+        "--native",
+        dest="anytile_native",
+        action="store_true",
+        default=None,
+        help="sm_90: generate the code in anytile, not through Triton",
+    )
 
     explain.add_argument("--json", action="store_true")
     explain.add_argument("--svg", type=Path, metavar="FILE", help="draw the memory that each access touches")
@@ -147,17 +187,26 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main() -> None:
-    args = _parser().parse_args()
+@contextlib.contextmanager
+def _reporting_errors(command: str) -> Iterator[None]:
+    """Ends the process with one message for what is the user's to mend."""
     try:
-        args.action(args)
+        yield
     except anytile.Error as error:
         sys.exit(str(error))
     except OSError as error:
-        sys.exit(f"{error.filename}: error: {error.strerror}")
+        sys.exit(f"{error.filename or command}: error: {error.strerror}")
     except (ValueError, TypeError, OverflowError) as error:
-        sys.exit(f"anytile: error: {error}")
+        sys.exit(f"{command}: error: {error}")
+
+
+def main() -> None:
+    args = _parser().parse_args()
+    with _reporting_errors("anytile"):
+        args.action(args)
 
 
 def opt_main() -> None:
-    sys.exit(_native.opt_main(b"\0".join(map(os.fsencode, sys.argv)), versions.respell))
+    with _reporting_errors("anytile-opt"):
+        words = b"\0".join(map(os.fsencode, sys.argv))
+        sys.exit(_native.opt_main(words, versions.respell, lambda path: read_file(Path(path))))

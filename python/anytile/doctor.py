@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 import anytile
-from anytile import _native, versions
+from anytile import _native, activation, loading, versions
 
 
 def _version_of(package: str) -> str:
@@ -30,8 +30,19 @@ def _triton() -> str:
     return str(triton.__version__)
 
 
+def _library() -> str:
+    loading.require_library()
+    return "loaded"
+
+
+def _default_device() -> str:
+    if device := activation.default_device():
+        return device
+    return f"none: {activation.left_alone()}"
+
+
 def _back_end() -> str:
-    owners = [it.value for it in importlib.metadata.entry_points(group="triton.backends", name="cpu")]
+    owners = [entry.value for entry in importlib.metadata.entry_points(group="triton.backends", name="cpu")]
     if set(owners) != {"anytile.cpu"}:
         raise anytile.Error(f"Triton's back end named cpu comes from {owners or 'nowhere'}, and not anytile alone")
     return "registered as cpu"
@@ -100,10 +111,10 @@ def examine() -> tuple[str, bool]:
         "NumPy": lambda: np.__version__,
         "back end": _back_end,
         "cache": _cache,
-        "cpu": _cpu,
-        "cuda": _cuda,
-        "xe": _xe,
+        "library": _library,
     }
+    if not loading.problem:
+        checks |= {"default": _default_device, "cpu": _cpu, "cuda": _cuda, "xe": _xe}
     lines, problems = [], 0
     for name, check in checks.items():
         try:
@@ -113,9 +124,9 @@ def examine() -> tuple[str, bool]:
         except Exception as error:
             found, problems = f"problem: {error}", problems + 1
         lines.append(f"{name:<10}{found}")
-    if settings := [
-        f"{name}={value}" for name, value in os.environ.items() if name.startswith(("ANYTILE_", "TRITON_"))
-    ]:
+    settings = [f"{name}={value}" for name, value in os.environ.items() if name.startswith(("ANYTILE_", "TRITON_"))]
+    if settings:
         lines.append(f"{'settings':<10}{' '.join(sorted(settings))}")
-    lines.append(f"\n{problems or 'No'} problem{'s' * (problems != 1)} found.")
+    noun = "problem" if problems == 1 else "problems"
+    lines.append(f"\n{problems or 'No'} {noun} found.")
     return "\n".join(lines), problems == 0

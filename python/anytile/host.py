@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 import operator
 import struct
 from collections.abc import Callable, Iterator, Sequence
@@ -9,22 +11,25 @@ from typing import Any
 
 import numpy as np
 
-from anytile import _native
-from anytile.arrays import address_of, span_of
-from anytile.errors import KernelError, quote_source
+from anytile import _native, readonly
+from anytile.arrays import EVERYWHERE, Pointer, address_of, is_read_only, span_of, underlying
+from anytile.errors import KernelError, compiling, quote_source
 
 Trace = Callable[[str, str, tuple[int, int, int], bytes], None]
 
-_USUAL_KINDS = dict(zip(("*", "i32", "i64", "f32"), b"pilf", strict=True))
+_USUAL_KINDS = {"*": ord("p"), "i32": ord("i"), "i64": ord("l"), "f32": ord("f")}
+"""The letters by which `_native.pack` knows the types that it handles."""
 
 
 def _pointer(value: Any) -> int:
     if value is None or isinstance(value, int):
         return value or 0
-    if not getattr(value, "is_cpu", True):
-        raise TypeError(f"a tensor on {value.device} cannot be passed to a kernel that runs on the CPU")
-    if not hasattr(value, "data_ptr") and not isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray | Pointer):
+        return address_of(value)
+    if not hasattr(value, "data_ptr"):
         raise TypeError(f"expected an array or a tensor, not {type(value).__name__}")
+    if not getattr(underlying(value), "is_cpu", True):
+        raise TypeError(f"a tensor on {underlying(value).device} cannot be passed to a kernel that runs on the CPU")
     return address_of(value)
 
 
@@ -55,7 +60,10 @@ def _single(value: Any) -> int:
 
 def _brain_float(value: Any) -> int:
     bits = _single(value)
-    return 0x7FC0 if value != value else (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+    if math.isnan(value):
+        return 0x7FC0
+    is_odd = (bits >> 16) & 1
+    return (bits + 0x7FFF + is_odd) >> 16  # To the nearest, and a tie to the even one.
 
 
 def _converter(kind: str) -> Callable[[Any], int]:
@@ -85,20 +93,34 @@ def _is_array(value: Any) -> bool:
 
 def _bounds(value: Any) -> bytes:
     """The first address and the size of what a pointer argument may reach. A bare address may reach anything."""
-    begin, end = span_of(value) if _is_array(value) else (0, 2**64 - 1 if value else 0)
+    if _is_array(value):
+        begin, end = span_of(value)
+    else:
+        begin, end = EVERYWHERE if value else (0, 0)
     return struct.pack("<2Q", begin, end - begin)
 
 
 class HostLauncher:
-    """Packs arguments of the given types, and runs a grid."""
+    """Packs arguments of the given types, and runs a grid. `text` is the kernel's IR, and `file` its name."""
 
-    def __init__(self, argument_types: str, *, checks_bounds: bool, is_checked: bool = False) -> None:
+    def __init__(
+        self, argument_types: str, *, checks_bounds: bool, is_checked: bool = False, text: str = "", file: str = ""
+    ) -> None:
         self.types = argument_types.split(";") if argument_types else []
         self._converters = [_converter(kind) for kind in self.types]
         self._kinds = bytes(_USUAL_KINDS.get("*" if kind[0] == "*" else kind, 0) for kind in self.types)
+        self._pointers = [number for number, kind in enumerate(self.types) if kind[0] == "*"]
         self._pack = struct.Struct(f"<{len(self.types)}Q").pack
         self._checks_bounds = checks_bounds
         self._is_checked = is_checked
+        self._text, self._file = text, file
+
+    @functools.cached_property
+    def _writes(self) -> dict[int, str]:
+        """The pointers that a store may reach, and where. Only a launch with a read-only array asks."""
+        with compiling(self._file, self._text):
+            places = _native.written_arguments(self._text, self._file)
+        return {number: places[number] for number in self._pointers if places[number]}
 
     def pack(self, values: Sequence[Any]) -> bytes:
         if len(values) != len(self.types):
@@ -110,12 +132,18 @@ class HostLauncher:
     def __call__(
         self, executable: _native.Executable, grid: Sequence[int], values: Sequence[Any], trace: Trace | None = None
     ) -> dict[str, int]:
-        arguments = _native.pack(self._kinds, tuple(values)) or self.pack(values)
+        arguments = _native.pack(self._kinds, tuple(values))  # It takes no read-only array.
+        if arguments is None:
+            arguments = self.pack(values)
+            for number in self._pointers:
+                if is_read_only(values[number]) and number in self._writes:
+                    with readonly.protected(values, self._writes) as safe:
+                        return self(executable, grid, safe, trace)
         memory = b""
         if self._checks_bounds:
             memory = b"".join(struct.pack("<2Q", *span_of(array)) for array in filter(_is_array, values))
         if self._is_checked:
-            arguments += b"".join(_bounds(it) for kind, it in zip(self.types, values, strict=True) if kind[0] == "*")
+            arguments += b"".join(_bounds(values[number]) for number in self._pointers)
         try:
             return _native.launch(executable, grid[0], grid[1], grid[2], arguments, memory, trace)
         except _native.Error as error:

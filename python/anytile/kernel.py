@@ -2,22 +2,19 @@
 
 import collections
 import os
-import re
-import sys
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 from anytile import _native, arrays, xe
 from anytile.cuda.rewriting import Settings, rewrite
+from anytile.elements import ElementChecker
 from anytile.errors import CompileError, compiling
 from anytile.host import HostLauncher, Trace, flatten
+from anytile.options import fuses_floats, validated
 from anytile.settings import choose_checked, choose_policy
+from anytile.source import read_source
 
 TARGETS = ("reference", "cpu", "cuda", "xe", "linalg")
-STDIN = Path("-")
-MAX_FILE_BYTES = 1 << 30
-"""A file may hold many dumps of a kernel. The importer has a lower limit for the one that it reads."""
 
 
 class Kernel:
@@ -59,7 +56,7 @@ class HostKernel(Kernel):
         super().__init__(text, file, target, policy)
         self._arch = str(options.get("arch") or "") if target == "cpu" else ""
         if target == "cpu":
-            contract = options.get("enable_fp_fusion", True)
+            contract = fuses_floats(options.get("enable_fp_fusion"))
             (self.name, types), self.asm["o"], self.asm["llir"], _ = _native.compile_cpu(
                 text, file, contract, b"", self._arch, checked
             )
@@ -71,8 +68,9 @@ class HostKernel(Kernel):
             self.asm = xe.Assembly(text, file, policy, self.xe_options)
         else:
             (self.name, types), self._executable = _native.interpret(text, file, policy)
-        self._launcher = HostLauncher(types, checks_bounds=target != "cpu", is_checked=checked)
+        self._launcher = HostLauncher(types, checks_bounds=target != "cpu", is_checked=checked, text=text, file=file)
         self.argument_types = self._launcher.types
+        self._check_elements = ElementChecker(self.argument_types)
 
     def launch(self, grid: Sequence[int], arguments: Sequence[Any], trace: Trace | None = None) -> None:
         if self._arch:
@@ -80,31 +78,51 @@ class HostKernel(Kernel):
                 f"a kernel compiled with arch={self._arch!r} is for another machine: leave `arch` out to launch it"
             )
         values = [value for argument in arguments for value in flatten(argument)]
-        for position, (kind, value) in enumerate(zip(self.argument_types, values, strict=False)):
-            wanted = re.fullmatch(r"\*b?([if])(\d+).*", kind)
-            if wanted and hasattr(value, "dtype") and value.dtype.itemsize != (int(wanted[2]) + 7) // 8:
-                raise TypeError(f"argument {position} points to {kind[1:]}, but was given {value.dtype}")
+        values = [arrays.pointer_to(value) if arrays.is_foreign(value) else value for value in values]
+        self._check_elements(values)
         self.counts = collections.Counter(self._launcher(self._executable, grid, values, trace))
 
 
+def _as_pointer(kind: str) -> str:
+    """A descriptor's entry in one of Triton's signatures, such as `tensordesc<f16[64,32]>`, counts as its base's."""
+    if kind.startswith("tensordesc<"):
+        kind = "*" + kind.removeprefix("tensordesc<").partition("[")[0]
+    return kind.replace("*ui", "*i").replace("*si", "*i")
+
+
+def _typed(argument: Any) -> Any:
+    """The array that an argument of a launch on the GPU stands for, in a form that has a `dtype`."""
+    if hasattr(argument, "block_shape"):
+        return argument.base
+    return arrays.adopt(argument) if arrays.is_foreign(argument) else argument
+
+
 class CudaKernel(Kernel):
+    native_variant: Any = None
+    """What Triton launches, if anytile has generated its code."""
+
     def __init__(self, text: str, file: str, policy: str | None, options: dict[str, Any]) -> None:
         from triton import TritonError
 
-        from anytile.cuda import stock
+        from anytile.cuda import dispatch, stock
 
         super().__init__(text, file, "cuda", policy)
-        legal = rewrite(text, file, Settings(policy or "auto"))[0]
-        try:
-            self._compiled = stock.compile_text(legal, options)
-        except (RuntimeError, TritonError) as error:
-            raise CompileError(f"{file}:1:1: error: Triton's NVIDIA back end failed: {error}") from error
+        if options.get("anytile_native"):
+            self._compiled = self.native_variant = dispatch.compile_native_text(text, file, policy, options)
+        else:
+            legal = rewrite(text, file, Settings(policy or "auto"))[0]
+            try:
+                self._compiled = stock.compile_text(legal, options)
+            except (RuntimeError, TritonError) as error:
+                raise CompileError(f"{file}:1:1: error: Triton's NVIDIA back end failed: {error}") from error
         self.name = self._compiled.name
         self.asm = {**self._compiled.asm, **self.asm}
+        self._check_elements = ElementChecker(list(map(_as_pointer, self._compiled.src.signature.values())))
 
     def launch(self, grid: Sequence[int], arguments: Sequence[Any]) -> None:
         from anytile.cuda import stock
 
+        self._check_elements([_typed(argument) for argument in arguments])
         with stock.active(), arrays.on_gpu(tuple(arguments)) as staged:
             self._compiled[tuple(grid)](*staged)
 
@@ -118,27 +136,6 @@ class ExportedKernel(Kernel):
 
     def launch(self, grid: Sequence[int], arguments: Sequence[Any]) -> None:
         raise ValueError('an export cannot be launched: give asm["mlir"] to a back end, or compile for "cpu"')
-
-
-def read_source(source: str | os.PathLike[str]) -> tuple[str, str]:
-    """The text of some IR, and the name of its file."""
-    if isinstance(source, str) and (not source or "\n" in source or "{" in source):
-        return source, "<text>"
-    is_piped = Path(source) == STDIN
-    with open(sys.stdin.fileno() if is_piped else source, "rb", closefd=not is_piped) as file:
-        is_huge = os.fstat(file.fileno()).st_size > MAX_FILE_BYTES
-        content = b"" if is_huge else file.read(MAX_FILE_BYTES + 1)
-    source = "<stdin>" if is_piped else source
-    if is_huge or len(content) > MAX_FILE_BYTES:
-        raise CompileError(f"{source}:1:1: error: the file is larger than {MAX_FILE_BYTES >> 30} GiB")
-    if content.startswith(b"ML\xefR"):
-        raise CompileError(f"{source}:1:1: error: this is MLIR's bytecode, and only text is supported")
-    try:
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise CompileError(f"{source}:{line}:1: error: this is not text in UTF-8") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n"), str(source)
 
 
 def compile(
@@ -160,6 +157,7 @@ def compile(
         raise ValueError(f"unknown target {target!r}: use one of {', '.join(TARGETS)}")
     if checked and target != "cpu":
         raise ValueError(f'checked mode needs the target "cpu", not {target!r}')
+    options = validated(target, options)
     text, file = read_source(source)
     policy = choose_policy(policy)
     with compiling(file, text):

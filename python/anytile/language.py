@@ -20,5 +20,10 @@ def extract_slice(x: Any, offsets: Any, sizes: Any, _semantic: Any = None) -> An
 
 @core.builtin
 def insert_slice(x: Any, tile: Any, offsets: Any, _semantic: Any = None) -> Any:
-    """A copy of `x` with `tile` written at `offsets`, which are treated as in `extract_slice`."""
-    return slicing.insert(_semantic, x, tile, slicing.windows_at(x, offsets, tile.shape))
+    """A copy of `x` with `tile` written at `offsets`, which are treated as in `extract_slice`.
+
+    A scalar is written as one element.
+    """
+    part = slicing.as_tile(_semantic, tile, x.dtype)
+    sizes = slicing.shape_of(part) or [1] * len(x.shape)
+    return slicing.insert(_semantic, x, part, slicing.windows_at(x, offsets, sizes))

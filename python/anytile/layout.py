@@ -3,7 +3,6 @@
 import colorsys
 import dataclasses
 import json
-import re
 from collections.abc import Iterator, Sequence
 from xml.sax.saxutils import escape
 
@@ -29,11 +28,17 @@ class Layout:
         return self.text
 
 
+def _defines_layout(line: str) -> bool:
+    """Whether a line is like `#mma = #ttg.dpas<...>`, and not the alias of a location."""
+    name, _, value = line.partition("=")
+    return name.startswith("#") and value.lstrip().startswith("#")
+
+
 def describe(
     tile: str, ir: str = "", *, column_major: bool = False, store: bool = False, wide_transpose: bool = False
 ) -> Layout:
     """Takes a type such as `tensor<16x32xf16, #mma>`. The text `ir` may define the aliases that it uses."""
-    aliases = re.findall(r"(?m)^\s*(#\w+ *= *#.*)$", ir)
+    aliases = [line for line in map(str.strip, ir.split("\n")) if _defines_layout(line)]
     text = "\n".join([*aliases, "module attributes {tile.type =", tile, "} {}"])
     with compiling("<type>", text):
         found = json.loads(_native.layout(text, "<type>", column_major, store, wide_transpose))
@@ -43,7 +48,8 @@ def describe(
     else:
         plan = "no block message moves this tile"
     text = f"{found['layout']['text']}\n\n{plan}"
-    return Layout(found["shape"], found["layout"]["bases"], found.get("message"), blocks and blocks["bases"], text)
+    block_bases = blocks["bases"] if blocks else None
+    return Layout(found["shape"], found["layout"]["bases"], found.get("message"), block_bases, text)
 
 
 def _holders(bases: Bases, rank: int) -> dict[tuple[int, ...], dict[str, int]]:

@@ -12,6 +12,7 @@ from xml.sax.saxutils import escape
 import numpy as np
 
 from anytile.arrays import address_of
+from anytile.elements import numpy_type
 from anytile.kernel import HostKernel
 
 WIDTH, MARGIN, LINE = 720, 16, 22
@@ -31,9 +32,9 @@ def _argument(kind: str, word: str) -> Any:
         return int(word, 0) if kind.startswith("i") else float(word)
     if word.endswith(".npy"):
         return np.ascontiguousarray(np.load(word))
-    lane = re.match(r"\*(b?f|i)(\d+)", kind)
-    size = (int(lane[2]) + 7) // 8 if lane else 8
-    dtype = np.dtype(f"{'f' if lane and lane[1] == 'f' and size > 1 else 'i'}{size}")
+    dtype = numpy_type(kind[1:])
+    if word.startswith("[") and kind == "*bf16":
+        return (np.array(json.loads(word), np.float32).view(np.uint32) >> 16).astype(dtype)
     if word.startswith("["):
         return np.array(json.loads(word), dtype)
     if not re.fullmatch(r"\d+(x\d+)*", word):
@@ -69,6 +70,11 @@ def _panel(title: str, colour: str, array: Any, footprint: Footprint, top: float
     return [*shapes, "</g>"], top + LINE + rows * cell + MARGIN
 
 
+def _is_touched(array: Any, addresses: Any) -> bool:
+    first = address_of(array)
+    return bool(np.any((first <= addresses) & (addresses < first + array.nbytes)))
+
+
 def draw(text: str, file: str, words: Sequence[str], grid: Sequence[int] | None, program: Sequence[int]) -> str:
     """An SVG with a panel for each access of one program. Its first run is dark, and later ones are light."""
     kernel = HostKernel(text, file, "reference", None, {})
@@ -92,7 +98,7 @@ def draw(text: str, file: str, words: Sequence[str], grid: Sequence[int] | None,
     for (location, op), footprint in footprints.items():
         touched = np.concatenate(footprint.runs)
         for position, array in enumerate(arguments):
-            if isinstance(array, np.ndarray) and np.any((touched - address_of(array)) // max(array.nbytes, 1) == 0):
+            if isinstance(array, np.ndarray) and _is_touched(array, touched):
                 title = f"{op} at {os.path.basename(location)}: argument {position}, {'x'.join(map(str, array.shape))}"
                 panel, top = _panel(title, COLOURS[op], array, footprint, top)
                 shapes += panel

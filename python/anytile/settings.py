@@ -20,11 +20,9 @@ def choose_policy(policy: str | None) -> str | None:
 
 def choose_checked(checked: bool | None) -> bool:
     """Whether checked mode was asked for, here or through `ANYTILE_CHECKED`."""
-    return (
-        os.environ.get("ANYTILE_CHECKED", "").lower() not in ("", "0", "false", "off", "no")
-        if checked is None
-        else checked
-    )
+    if checked is not None:
+        return checked
+    return os.environ.get("ANYTILE_CHECKED", "").lower() not in ("", "0", "false", "off", "no")
 
 
 @functools.cache

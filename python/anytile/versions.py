@@ -6,11 +6,12 @@ Triton is imported only inside the functions, since it imports anytile.
 
 import dataclasses
 import functools
-import inspect
 import re
 import warnings
-from types import SimpleNamespace
+from collections.abc import Callable
 from typing import Any
+
+from anytile import _native
 
 OLDEST, NEWEST = (3, 6), (3, 9)
 CPU_MODULE = "cpu"
@@ -68,33 +69,10 @@ def warn_if_untested() -> None:
         warnings.warn(found, RuntimeWarning, stacklevel=3)
 
 
-# A string comes first in each pattern, so that nothing inside one is changed.
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
-_BARRIER = re.compile(_STRING + r"|(gpu\.barrier)\b")
-_DESCRIPTOR = re.compile(_STRING + r"|(!tt\.tensordesc|(?<![\w.]))<tensor<([^<>]*)>>")
-_HINTS = re.compile(_STRING + r"|( cacheModifier = \w+(?: evictionPolicy = \w+)?| evictionPolicy = \w+)( \{)?")
-
-
-def _cache_policy(match: re.Match[str]) -> str:
-    hints = {"cacheModifier": "none", "evictionPolicy": "evict_normal", **dict(re.findall(r"(\w+) = (\w+)", match[1]))}
-    policy = "#tt.cache_policy<cache_modifier = {cacheModifier}, eviction_policy = {evictionPolicy}>".format(**hints)
-    return " {cachePolicy = " + policy + (", " if match[2] else "}")
-
-
 def respell(text: str) -> str:
     """IR that the compiler printed, as the installed Triton reads it."""
-    if "gpu.barrier" in text and not features().gpu_barrier:
-        text = _BARRIER.sub(lambda it: "ttg.barrier all" if it[1] else it[0], text)
-    if "tensordesc" in text and "tt.make_tensor_ptr" not in text and features().flat_descriptors:
-        text = _DESCRIPTOR.sub(lambda it: f"{it[1]}<{it[2]}>" if it[2] else it[0], text)
-    if ("cacheModifier" in text or "evictionPolicy" in text) and features().cache_policies:
-        text = _HINTS.sub(lambda it: _cache_policy(it) if it[1] else it[0], text)
-    return text
-
-
-def loses_by_import(text: str) -> bool:
-    """Whether this IR has ops that the importer replaces by slower ones, which a GPU is better off without."""
-    return bool(re.search(r"tt\.(atomic_(load|store|poll)|approx_divf) ", text))
+    found = features()
+    return _native.respell(text, found.gpu_barrier, found.flat_descriptors, found.cache_policies)
 
 
 def method_of(operator: str | tuple[str, ...]) -> str:
@@ -109,18 +87,13 @@ def spare_cpu_kernels() -> None:
 
     if unload := getattr(CompiledKernel, "__del__", None):
         spared = (None, CPU_MODULE)  # Globals may be gone by the time that a kernel dies.
-        CompiledKernel.__del__ = lambda it: getattr(it, "module", None) in spared or unload(it)
+        CompiledKernel.__del__ = lambda kernel: getattr(kernel, "module", None) in spared or unload(kernel)
 
 
-def encode_descriptor(address: int, shape: list[int], strides: list[int], layout: dict[str, Any]) -> Any:
-    """The hardware's own descriptor."""
-    from triton.backends.nvidia.driver import make_tensordesc_arg
+def tensor_map_encoder() -> Callable[..., Any]:
+    """The active driver's binding of `cuTensorMapEncodeTiled`."""
+    import triton
 
-    base = SimpleNamespace(data_ptr=lambda: address)
-    tensor = SimpleNamespace(base=base, shape=shape, strides=strides, padding="zero", round_f32_to_tf32=False)
-    return make_tensordesc_arg(*(tensor, layout, None)[: _arity(make_tensordesc_arg)])[0]
-
-
-@functools.cache
-def _arity(function: Any) -> int:
-    return len(inspect.signature(function).parameters)
+    utils = triton.runtime.driver.active.utils
+    encode: Callable[..., Any] = getattr(utils, "fill_tma_descriptor_tiled", None) or utils.fill_tma_descriptor
+    return encode

@@ -32,8 +32,23 @@ inline PyObject *raise(llvm::StringRef message) {
   return nullptr;
 }
 
+// The functions of Cpu.cpp, Cuda.cpp, Xe.cpp and Lengths.cpp.
+PyMethodDef *cpuFunctions();
+PyMethodDef *cudaFunctions();
+PyMethodDef *hopperFunctions();
+PyMethodDef *xeFunctions();
+PyMethodDef *lengthFunctions();
+
+// Dispatcher.cpp
+bool addDispatcherType(PyObject *module);
+
+// Opt.cpp
+PyObject *optMain(PyObject *, PyObject *args);
+
 // Launching.cpp
 PyObject *pack(PyObject *, PyObject *args);
 PyObject *launch(PyObject *, PyObject *args);
+PyObject *threads(PyObject *, PyObject *);
+PyObject *writtenArguments(PyObject *, PyObject *args);
 
 } // namespace anytile::python

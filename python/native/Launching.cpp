@@ -2,7 +2,9 @@
 
 #include "Bridge.h"
 
+#include "Driver/WrittenArguments.h"
 #include "Runtime/Launch.h"
+#include "Runtime/ThreadPool.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVector.h"
@@ -83,6 +85,45 @@ static SmallVector<T, 32> unpack(const char *bytes, Py_ssize_t length) {
   return items;
 }
 
+/// Keeps the pool within `torch.get_num_threads()`, once PyTorch is imported.
+static void followTorch() {
+  static PyObject *name = PyUnicode_InternFromString("torch");
+  static PyObject *getNumThreads = nullptr;
+  if (!getNumThreads)
+    if (PyObject *torch = PyDict_GetItem(PyImport_GetModuleDict(), name))
+      getNumThreads = PyObject_GetAttrString(torch, "get_num_threads");
+  PyObject *count =
+      getNumThreads ? PyObject_CallNoArgs(getNumThreads) : nullptr;
+  if (long limit = count ? PyLong_AsLong(count) : 0; limit > 0)
+    limitThreads(limit);
+  Py_XDECREF(count);
+  PyErr_Clear(); // PyTorch may be only half imported.
+}
+
+PyObject *threads(PyObject *, PyObject *) {
+  followTorch();
+  return PyLong_FromUnsignedLong(threadCount());
+}
+
+PyObject *writtenArguments(PyObject *, PyObject *args) {
+  const char *text = nullptr, *name = nullptr;
+  Py_ssize_t length = 0;
+  if (!PyArg_ParseTuple(args, "s#s", &text, &length, &name))
+    return nullptr;
+  auto places = withoutGil(
+      [&] { return findWrites({llvm::StringRef(text, length), name}); });
+  if (!places)
+    return raise(llvm::toString(places.takeError()));
+  PyObject *list = PyList_New(0);
+  for (const std::string &place : *places) {
+    PyObject *item = list ? toString(place) : nullptr;
+    if (!item || PyList_Append(list, item) < 0)
+      Py_CLEAR(list);
+    Py_XDECREF(item);
+  }
+  return list;
+}
+
 namespace {
 
 /// Runs Python's signal handlers now and then, and says whether one has raised.
@@ -141,6 +182,8 @@ PyObject *launch(PyObject *, PyObject *args) {
           y, z);
     extent = static_cast<int32_t>(number);
   }
+  if (grid != Grid{1, 1, 1})
+    followTorch();
   std::vector<Touch> touches;
   std::map<std::string, uint64_t> counts;
   SignalWatch watch;

@@ -5,11 +5,42 @@ from fuzz.program import fixed, is_float
 
 
 class Generator(ops.Generator):
+    def below(self, index, bound):
+        """In one of the ways that people spell it."""
+        roll = self.rng.random()
+        if roll < 0.15:
+            beyond = self.compare("sge", index, bound)
+            return self.op("arith.xori", beyond, self.like(beyond, 1))
+        mask = self.compare("slt", index, bound)
+        if roll < 0.3:
+            return self.compare("ne", self.select(mask, self.like(index, 1), self.like(index, 0)), 0)
+        return mask
+
+    @fixed
+    def scaled(self, shape, axis):
+        """Zeros pad it along `axis`. Each line along that axis has one scale, which may be infinite or NaN."""
+        start = 8 * ops.INPUT_LANES * ops.LANES.index("i8") + self.rng.randrange(64)
+        pointers = self.pointers(0, "i8", start, self.positions(shape))
+        loaded = self.load(pointers, self.inside(shape), self.constant(0, "i8", shape))
+        tile = self.op("arith.sitofp", loaded, lane="f32")
+        for _ in range(self.rng.randint(0, 2)):
+            scales = self.along(self.tame(super().fresh("f32", (shape[1 - axis],))), 1 - axis, shape)
+            tile = self.op("arith.mulf", *self.rng.sample([tile, scales], 2))
+        return tile
+
+    def dot(self):
+        if self.rng.random() < 0.5:
+            return super().dot()
+        rows, depth, columns = (self.rng.choice((2, 3, 7, 12, 24)) for _ in range(3))
+        operands = self.scaled((rows, depth), 1), self.scaled((depth, columns), 0)
+        result = self.op("tt.dot", *operands, self.constant(0, "f32", (rows, columns)), shape=(rows, columns))
+        return [self.limit("addf", result, 0)]
+
     @fixed
     def inside(self, shape):
         mask = self.constant(1, "i1", shape)
         for axis, extent in enumerate(shape):
-            real = self.compare("slt", self.range(extent), extent - extent // 3)
+            real = self.below(self.range(extent), extent - extent // 3)
             mask = self.op("arith.andi", mask, self.along(real, axis, shape))
         return mask
 

@@ -77,7 +77,7 @@ std::string changeWord(StringRef text, std::minstd_rand &random) {
     if (old[0] == '%')
       llvm::copy_if(llvm::ArrayRef(tokens).take_front(at).take_back(kReach),
                     std::back_inserter(choices),
-                    [](StringRef it) { return it[0] == '%'; });
+                    [](StringRef token) { return token[0] == '%'; });
     for (const auto &family : kFamilies)
       if (llvm::is_contained(family, old) ||
           (llvm::isDigit(old.back()) && llvm::is_contained(family, "0") &&

@@ -1,5 +1,7 @@
 """Most tests run in every way that this machine can run a kernel. Each buffer sits between guard bands."""
 
+import os
+
 import anytile
 import pytest
 import torch
@@ -120,5 +122,15 @@ xe = _fixture(["xe+auto"])
 
 @pytest.fixture
 def gpu(monkeypatch):
+    monkeypatch.setenv("ANYTILE_BOUND_WAITS", "1")
     for memory in _in_way("cuda" if HAS_GPU else "reference", monkeypatch):
         yield Gpu(memory)
+
+
+@pytest.fixture
+def without_torch(tmp_path_factory, monkeypatch):
+    """Hides PyTorch from a test's processes. Triton imports it if it can, which is most of a short script's time."""
+    if not HAS_GPU:
+        folder = tmp_path_factory.mktemp("without_torch")
+        (folder / "torch.py").write_text("raise ModuleNotFoundError(name='torch')")
+        monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)

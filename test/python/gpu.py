@@ -1,53 +1,156 @@
-"""Launches a kernel as anytile would on an H100. With no GPU, the variant's own IR runs in the reference."""
+"""Launches a kernel as anytile would on an H100.
 
-from types import SimpleNamespace
+With no GPU, a launch takes the same path as far as Triton's driver. That is a stand-in, which checks what it is given
+and runs the variant's own IR: in the emulator if it is native, and otherwise in the reference.
+"""
+
+import contextlib
+import ctypes
+import struct
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
 
 import anytile
 import torch
-from anytile.cuda.dispatch import Variant
+import triton
+from anytile import _native
 from anytile.cuda.rewriting import Settings
+from anytile.host import HostLauncher
+from triton.backends import backends
 from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource, make_backend
-from triton.runtime.jit import create_function_from_signature
+from triton.runtime.cache import get_cache_manager
 
 H100 = GPUTarget("cuda", 90, 32)
 
 
-def _tensor(pointer, offset, extents, strides):
-    """A descriptor, once it has passed the rules of `cuTensorMapEncodeTiled`."""
-    size = pointer.element_size()
-    assert (pointer.data_ptr() + offset) % 16 == 0 and len(extents) <= 5 and strides[-1] == 1
-    assert all(0 < extent < 2**31 for extent in extents)
-    assert all(0 < stride * size < 2**40 and stride * size % 16 == 0 for stride in strides[:-1])
-    return pointer.data_ptr() + offset, *extents, *strides, False
+class TensorMap(NamedTuple):
+    address: int
+    extents: tuple
+    strides: tuple
+    box: tuple
+    element_bytes: int
+    swizzle_bytes: int
+
+    def for_reference(self):
+        return self.address, *self.extents, *self.strides, False
+
+    def for_emulator(self):
+        def inner_first(numbers, count):
+            return *reversed(numbers), *[0] * (count - len(numbers))
+
+        head = self.address, len(self.box), self.element_bytes, self.swizzle_bytes
+        strides = [stride * self.element_bytes for stride in self.strides[:-1]]
+        axes = *inner_first(self.box, 5), *inner_first(self.extents, 5), *inner_first(strides, 4)
+        return [ctypes.create_string_buffer(struct.pack("<Q3I5I5Q4Q16x", *head, *axes))]
+
+
+def _passed(kinds, arguments, expand):
+    for kind, argument in zip(kinds, arguments, strict=True):
+        if isinstance(kind, tuple):
+            yield from _passed(kind, argument, expand)
+        elif kind == "nvTmaDesc":
+            yield from expand(argument)
+        elif kind != "constexpr":
+            yield argument
+
+
+def emulate(thread_code, grid, arguments):
+    """Each kernel and grid has its own order of warps, which is the same in every run."""
+    (_, types), executable = _native.emulate_hopper(
+        thread_code, "<threads>", zlib.crc32(thread_code.encode()) + grid[0]
+    )
+    values = [ctypes.addressof(value) if isinstance(value, ctypes.Array) else value for value in arguments]
+    scratch = 0, 0
+    HostLauncher(types, checks_bounds=True)(executable, grid, [*values, *scratch])
+
+
+class Launcher:
+    global_scratch_size = 0
+
+    def __init__(self, source, metadata):
+        entry = get_cache_manager(metadata.hash)
+        self.ttir, self.cubin = (Path(entry.get_file(f"{source.name}.{kind}")) for kind in ("ttir", "cubin"))
+        self.kinds, self.metadata = list(source.signature.values()), metadata
+        threads = entry.get_file(f"{source.name}.threads")
+        self.thread_code = threads and Path(threads).read_text()
+        self.kernel = None if threads else anytile.compile(self.ttir, "reference")
+
+    def __call__(self, x, y, z, stream, function, packed, described, enter, exit, *arguments):
+        assert function == self.cubin.read_bytes()
+        assert packed == (self.metadata.num_warps, self.metadata.num_ctas, self.metadata.shared)
+        if self.thread_code:
+            emulate(self.thread_code, (x, y, z), list(_passed(self.kinds, arguments, TensorMap.for_emulator)))
+        else:
+            self.kernel[(x, y, z)](*_passed(self.kinds, arguments, TensorMap.for_reference))
+
+
+class StandIn:
+    """For Triton's NVIDIA driver. The handle of a loaded function is its cubin."""
+
+    multiprocessors = 2
+    """Few, so that each block of a persistent kernel runs several programs."""
+
+    def __init__(self, target=H100):
+        self.utils, self.launcher_cls, self.target = self, Launcher, target
+
+    def get_current_target(self):
+        return self.target
+
+    def get_current_device(self):
+        return f"stand-in for sm{self.target.arch}"
+
+    def get_current_stream(self, device):
+        return 0
+
+    def get_device_properties(self, device):
+        return {"max_shared_mem": 232448, "multiprocessor_count": self.multiprocessors}
+
+    def load_binary(self, name, cubin, shared, device):
+        return name, cubin, 0, 0, 1024
+
+    def unload_module(self, module):
+        pass
+
+    def fill_tma_descriptor(self, address, swizzle, size, element_type, box, extents, strides, pads_with_nan):
+        """With the rules of `cuTensorMapEncodeTiled`."""
+        assert address % 16 == 0 and len(box) == len(extents) == len(strides) <= 5 and strides[-1] == 1
+        assert all(0 < extent < 2**31 for extent in extents) and not pads_with_nan
+        assert all(0 < stride * size < 2**40 and stride * size % 16 == 0 for stride in strides[:-1])
+        assert all(0 < extent <= 256 for extent in box) and box[-1] * size % 16 == 0
+        assert swizzle == 0 or box[-1] * size <= 16 << swizzle
+        return TensorMap(address, extents, strides, box, size, 16 << swizzle if swizzle else 0)
+
+
+@contextlib.contextmanager
+def standing_in(target=H100):
+    with (
+        mock.patch.object(backends["nvidia"].driver, "is_active", staticmethod(lambda: True)),
+        mock.patch.object(triton.runtime.driver, "_default", StandIn(target)),
+    ):
+        anytile.enable("cuda")
+        try:
+            yield
+        finally:
+            anytile.enable("reference")
 
 
 class Gpu:
     def __init__(self, memory):
-        self.memory, self.kernels = memory, {}
+        self.memory = memory
 
     def __getattr__(self, name):
         return getattr(self.memory, name)
 
-    def launch(self, function, grid, *args, **kwargs):
-        if self.is_gpu:
-            return function[grid](*args, **kwargs)
-        backend = make_backend(H100)
-        bind = create_function_from_signature(function.signature, function.params, backend)
-        bound, specialisation, options = bind(*args, **kwargs)
-        key = (function, str(specialisation), str(options))
-        if key not in self.kernels:
-            options, *source = function._pack_args(backend, kwargs, bound, specialisation, options)
-            self.kernels[key] = function.compile(ASTSource(function, *source), target=H100, options=vars(options))
-        kernel, arguments, grid = self.kernels[key], list(bound.values()), (*grid, 1, 1)[:3]
-        choice = SimpleNamespace(tensors=[])
-        if isinstance(kernel, Variant):
-            choice = kernel.dispatcher._variants.choose(grid, arguments)
-            kernel = kernel.dispatcher.adopt(choice.kernel)
-        passed = [it for it, (kind, _) in zip(arguments, specialisation, strict=True) if kind != "constexpr"]
-        maps = [part for number, *rest in choice.tensors for part in _tensor(passed[number], *rest)]
-        anytile.compile(kernel.asm["ttir"], "reference")[grid](*passed, *maps)
-        return kernel
+    def active(self):
+        """While this is entered, Triton launches on the GPU or on its stand-in."""
+        return contextlib.nullcontext() if self.is_gpu else standing_in()
+
+    def launch(self, function, grid, *args, anytile_native=False, **kwargs):
+        """Each test says which route it is about, and most are about the one through Triton."""
+        with self.active():
+            return function[grid](*args, anytile_native=anytile_native, **kwargs)
 
 
 def settings_of(kernel):

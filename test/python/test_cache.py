@@ -160,6 +160,7 @@ def test_do_bench_and_a_tuning_that_is_kept(folder):
     assert not hasattr(tuned, "bench_time")
 
 
+@pytest.mark.slow
 def test_two_torchrun_ranks_share_one_cache(tmp_path):
     (tmp_path / "rank.py").write_text(
         """

@@ -1,4 +1,4 @@
-"""Checked mode: each fault is an exception that names its line, program and lane."""
+"""Checked mode: each fault is an exception that names its line, program and element."""
 
 import anytile
 import anytile.language as al
@@ -33,26 +33,26 @@ def copy(source, out, shift, n, BLOCK: tl.constexpr):
     tl.store(out + at, x, at < n)
 
 
-def test_a_load_past_the_end_names_its_line_program_and_lane():
+def test_a_load_past_the_end_names_its_line_program_and_element():
     message = fault(lambda: copy[(3,)](torch.zeros(29), torch.zeros(30), 0, 30, 12))
     assert message.startswith(f"{__file__}:{copy.fn.__code__.co_firstlineno + 3}:")
-    assert "this load is out of the bounds of source in lane [5], in program (2, 0, 0)" in message
+    assert "this load is out of the bounds of source in element [5], in program (2, 0, 0)" in message
     assert message.endswith("x = tl.load(source + at + shift, at < n)")
 
 
 def test_a_store_past_the_end_writes_nothing_there():
     whole = torch.zeros(40)
     message = fault(lambda: copy[(1,)](torch.ones(12), whole[:9], 0, 12, 12))
-    assert "store is out of the bounds of out in lane [9]" in message
+    assert "store is out of the bounds of out in element [9]" in message
     assert not whole[9:].any()
 
 
 def test_straying_into_another_argument_is_a_fault():
     whole = np.zeros(24, "f4")
-    assert "lane [0]" in fault(lambda: copy[(1,)](whole[12:], whole[:12], -2, 12, 12))
+    assert "element [0]" in fault(lambda: copy[(1,)](whole[12:], whole[:12], -2, 12, 12))
 
 
-def test_masked_lanes_may_point_anywhere_and_the_process_goes_on():
+def test_masked_elements_may_point_anywhere_and_the_process_goes_on():
     source, out = torch.arange(30.0), torch.zeros(30)
     fault(lambda: copy[(3,)](source, out, 2**40, 30, 12))
     copy[(3,)](source, out, 0, 30, 12)
@@ -70,7 +70,7 @@ def test_a_pointer_that_is_carried_or_chosen_is_followed():
     a, b = torch.zeros(6, dtype=torch.int32), torch.zeros(100, dtype=torch.int32)[50:55]
     kernel[(1,)](a, b, 2)
     assert a.tolist() == [1, 1, 1, 1, 0, 0]
-    assert "atomic is out of the bounds of a and b in lane [1, 1]" in fault(lambda: kernel[(1,)](a, b, 3))
+    assert "atomic is out of the bounds of a and b in element [1, 1]" in fault(lambda: kernel[(1,)](a, b, 3))
 
 
 def test_block_pointers_and_descriptors_are_checked():
@@ -82,8 +82,8 @@ def test_block_pointers_and_descriptors_are_checked():
     def described(x):
         x.store([0], x.load([4]))
 
-    assert "lane [3]" in fault(lambda: blocks[(1,)](torch.zeros(9)))
-    assert "lane [2]" in fault(lambda: described[(1,)](TensorDescriptor(torch.zeros(6), [16], [1], [4])))
+    assert "element [3]" in fault(lambda: blocks[(1,)](torch.zeros(9)))
+    assert "element [2]" in fault(lambda: described[(1,)](TensorDescriptor(torch.zeros(6), [16], [1], [4])))
 
 
 @triton.jit
@@ -99,7 +99,7 @@ def test_a_division_by_zero_counts_only_where_its_result_is_used(remainder):
     divide[(1,)](x, y, 3, remainder)
     assert x[:3].tolist() == ([1, 1, 3] if remainder else [3, 2, 1])
     message = fault(lambda: divide[(1,)](x, y, 5, remainder))
-    assert "division by zero in lane [3], in program (0, 0, 0)" in message
+    assert "division by zero in element [3], in program (0, 0, 0)" in message
     assert "a // b" in message
 
 
@@ -138,15 +138,15 @@ def test_a_kernel_that_was_compiled_unchecked_is_compiled_again():
     whole = torch.zeros(40)
     anytile.enable("cpu")
     copy[(1,)](whole[:5], whole[20:], 0, 7, 7)
-    assert "lane [5]" in fault(lambda: copy[(1,)](whole[:5], whole[20:], 0, 7, 7, anytile_checked=True))
+    assert "element [5]" in fault(lambda: copy[(1,)](whole[:5], whole[20:], 0, 7, 7, anytile_checked=True))
     anytile.enable(checked=True)
-    assert "lane [5]" in fault(lambda: copy[(1,)](whole[:5], whole[20:], 0, 7, 7))
+    assert "element [5]" in fault(lambda: copy[(1,)](whole[:5], whole[20:], 0, 7, 7))
 
 
 def test_ir_is_checked_too():
     text = copy.warmup(torch.zeros(1), torch.zeros(1), 2, 5, 6, grid=(1,)).asm["source"]
     kernel = anytile.compile(text, checked=True)
-    assert "lane [3]" in fault(lambda: kernel[(1,)](np.zeros(5, "f4"), np.zeros(5, "f4"), 2, 5))
+    assert "element [3]" in fault(lambda: kernel[(1,)](np.zeros(5, "f4"), np.zeros(5, "f4"), 2, 5))
     with pytest.raises(ValueError, match="checked mode needs"):
         anytile.compile(text, "xe", checked=True)
 
@@ -162,6 +162,7 @@ except anytile.KernelError as error:
 """
 
 
+@pytest.mark.usefixtures("without_torch")
 def test_the_environment_or_the_command_line_switches_it_on(tmp_path):
     assert "in program (2, 0, 0)" in python(tmp_path, SCRIPT.format("anytile.enable()"), ANYTILE_CHECKED="1")
     (tmp_path / "plain.py").write_text(SCRIPT.format(""))

@@ -15,6 +15,7 @@ from examples import layers
 from examples.padded import grouped_matmul, padded_softmax
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("title", [it for it in suite.CASES if "2048^3" not in it])
 def test_each_kernel_of_the_benchmark_is_right(cpu, title):
     case = suite.CASES[title]()

@@ -97,6 +97,7 @@ def test_the_picture_shows_the_memory_that_is_touched(file, tmp_path):
     assert panels[5] == [(0, 0, 10), (1, 1, 9), (2, 2, 8)]
 
 
+@pytest.mark.usefixtures("without_torch")
 @pytest.mark.parametrize(
     "target,output,start", [("cpu", "k.o", b"\x7fELF"), ("cuda", "k.cubin", b"\x7fELF"), ("cuda", "k.ptx", b"//")]
 )
@@ -105,6 +106,7 @@ def test_compile_writes_the_format_of_the_suffix(file, tmp_path, target, output,
     assert (tmp_path / output).read_bytes().startswith(start)
 
 
+@pytest.mark.usefixtures("without_torch")
 def test_errors_exit_1_and_lose_nothing(file, tmp_path):
     bad, output = tmp_path / "bad.ttir", tmp_path / "k.o"
     bad.write_text("module {\n  nonsense\n}")
@@ -126,6 +128,7 @@ print(out, sys.argv[2:])
 """
 
 
+@pytest.mark.usefixtures("without_torch")
 def test_run_enables_anytile_for_a_script_or_a_module(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("mine.py").write_text(SCRIPT)

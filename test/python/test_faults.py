@@ -67,12 +67,12 @@ def test_a_grid_that_cannot_be(cpu, grid, error, words):
     assert still_works()
 
 
-def test_a_failed_assert_names_its_lane_and_stops_a_huge_grid(host):
+def test_a_failed_assert_names_its_element_and_stops_a_huge_grid(host):
     @triton.jit(debug=True)
     def kernel(limit):
         tl.device_assert((tl.program_id(0) < 3) | (tl.arange(0, 4) != limit), "too far")
 
-    with pytest.raises(anytile.KernelError, match=r"too far.*in lane \[2\], in program"):
+    with pytest.raises(anytile.KernelError, match=r"too far.*in element \[2\], in program"):
         kernel[(2**31 - 1, 1000)](2)
     assert still_works()
 
@@ -127,6 +127,7 @@ def test_a_launch_does_not_wait_for_another_thread_s(cpu):
     assert not waiting.is_alive()
 
 
+@pytest.mark.usefixtures("without_torch")
 def test_a_child_forked_while_other_threads_compile_and_launch(tmp_path):
     script = """
         import itertools, os, signal, threading

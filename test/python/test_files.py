@@ -83,7 +83,7 @@ def doubling_aliases(depth):
 
 
 REFUSED = {
-    "more than 1048576 lanes": lambda: kernel("%x = arith.constant dense<0> : tensor<1025x1024xi8>"),
+    "more than 1048576 elements": lambda: kernel("%x = arith.constant dense<0> : tensor<1025x1024xi8>"),
     "1 to 24 axes": lambda: kernel(f"%x = arith.constant dense<0> : tensor<{'1x' * 25}i8>"),
     "nested more than 200 deep": lambda: kernel("scf.if %c {\n" * 100_000 + "}\n" * 100_000),
     "larger than 64 MiB": lambda: kernel("// " + "x" * 2**26),
@@ -107,7 +107,7 @@ def test_what_is_past_a_limit_is_refused_quickly(words):
 def test_an_error_about_a_constant_with_no_location_names_its_use():
     tile = "tensor<1025x1024xi8>"
     body = f'%x = arith.constant dense<0> : {tile} loc(unknown)\n%y = arith.addi %x, %x : {tile} loc("sum.py":7:4)'
-    with pytest.raises(anytile.CompileError, match=r"^sum\.py:7:4: error: .*more than 1048576 lanes"):
+    with pytest.raises(anytile.CompileError, match=r"^sum\.py:7:4: error: .*more than 1048576 elements"):
         anytile.compile(kernel(body))
 
 

@@ -8,20 +8,28 @@ from anytile.cuda.rewriting import Settings, rewrite
 from fuzz import tester
 from fuzz.program import walk
 
+pytestmark = pytest.mark.one_release
 
-@pytest.mark.parametrize(
-    "family,seeds,ways",
-    [
-        ("ops", range(400), tester.HOST_WAYS),
-        ("addresses", range(600), tester.HOST_WAYS),
-        ("padded", range(400), ("cpu",)),
-        ("ops", range(20), ("cubin-pad", "cubin-split")),
-        ("ops", range(150), ("spirv-auto", "xe-split")),
-        ("addresses", range(300), ("spirv-auto",)),
-        ("ops", range(40), ("linalg",)),
-        ("addresses", range(40), ("linalg-O2",)),
-    ],
-)
+RUNS = [
+    ("ops", 400, tester.HOST_WAYS),
+    ("addresses", 600, tester.HOST_WAYS),
+    ("padded", 400, ("cpu",)),
+    ("ops", 20, ("cubin-pad", "cubin-split")),
+    ("ops", 150, ("spirv-auto", "xe-split")),
+    ("addresses", 300, ("spirv-auto",)),
+    ("ops", 40, ("linalg",)),
+    ("addresses", 40, ("linalg-O2",)),
+]
+
+
+def start_and_rest(family, count, ways):
+    """A run's first tenth is quick, and the rest is slow."""
+    name, quick = f"{family}-{'+'.join(ways)}", max(count // 10, 6)
+    yield pytest.param(family, range(quick), ways, id=f"{name}-start")
+    yield pytest.param(family, range(quick, count), ways, id=f"{name}-rest", marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize("family,seeds,ways", [case for run in RUNS for case in start_and_rest(*run)])
 def test_random_programs_agree(family, seeds, ways):
     outcome = tester.run(family, seeds, {name: tester.WAYS[name] for name in ways})
     assert outcome.failures == {}
@@ -65,6 +73,7 @@ def faulty(plant):
     return {"faulty": compile}
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_planted_fault_is_caught(fault):
     ways = faulty(FAULTS[fault])
@@ -78,6 +87,7 @@ def test_a_wrong_modulo_is_caught():
     assert tester.run("addresses", range(100), ways).failures
 
 
+@pytest.mark.slow
 def test_a_failure_is_shrunk():
     ways = faulty(FAULTS["no fill before a reduce"])
     cases = map(tester.FAMILIES["ops"], range(1500))

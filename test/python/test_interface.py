@@ -84,6 +84,7 @@ SOFTMAX = """
 """
 
 
+@pytest.mark.usefixtures("without_torch")
 def test_a_second_process_takes_the_kernel_from_the_disk_cache(tmp_path):
     assert python(tmp_path, SOFTMAX, ANYTILE_NUM_THREADS="3").split() == ["1", "2.0", "3"]
     assert python(tmp_path, SOFTMAX, ANYTILE_NUM_THREADS="1").split() == ["0", "2.0", "1"]
@@ -95,6 +96,8 @@ def test_torch_is_not_needed(tmp_path):
     assert python(tmp_path, script).split()[:2] == ["1", "2.0"]
 
 
+@pytest.mark.slow
+@pytest.mark.one_release
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="these are x86 processors")
 @pytest.mark.parametrize("processor", ["x86-64-v2", "x86-64-v3"])
 def test_code_for_a_narrower_processor_agrees(processor):

@@ -67,6 +67,7 @@ def test_time_is_linear_in_the_size_of_the_kernel(policy):
     assert large < 25 * small  # Quadratic would be 100. The margin is for caches and a busy machine.
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("policy", ["pad", "split", "auto"])
 def test_output_is_the_same_in_every_process(policy):
     text = "\n// -----\n".join(to_text(ops.Case(seed).kernel) for seed in range(60))
@@ -96,7 +97,7 @@ def test_padding_is_filled_only_where_it_is_seen(reference):
     @triton.jit
     def kernel(x, n, WHAT: tl.constexpr):
         at = tl.arange(0, 6)
-        if WHAT == "lanewise":
+        if WHAT == "elementwise":
             tl.store(x + at, tl.exp(tl.load(x + at)) * 2)
         elif WHAT == "forward scan":
             tl.store(x + at, tl.cumsum(tl.exp(tl.load(x + at)), 0))
@@ -111,7 +112,7 @@ def test_padding_is_filled_only_where_it_is_seen(reference):
     def fills(what):
         return len(re.findall(r"arith.select .*xf32>", legalized(kernel, reference.floats(1), 3, what)))
 
-    assert [fills(what) for what in ("lanewise", "forward scan", "sum of a load", "dot of masked loads")] == [0] * 4
+    assert [fills(what) for what in ("elementwise", "forward scan", "sum of a load", "dot of masked loads")] == [0] * 4
     assert fills("sum of an exponential") == 1
 
 

@@ -18,6 +18,8 @@ from fuzz import stock
 
 from examples.kernels import matmul, softmax
 
+pytestmark = pytest.mark.one_release
+
 ROWS, COLUMNS, PITCH = 5, 24, 40
 COUNTER = """
   memref.global @counts : memref<2xi64> = dense<0>
@@ -91,6 +93,7 @@ def source_of(function, *arguments):
     return function.warmup(*arguments, grid=(1,)).asm["source"]
 
 
+@pytest.mark.costly
 @pytest.mark.parametrize("stores", [False, True])
 @pytest.mark.parametrize(
     "kind,scalars,written,made,filled",

@@ -6,6 +6,8 @@ import triton
 import triton.language as tl
 from tiles import assert_same, get, positions, put
 
+pytestmark = pytest.mark.releases
+
 RELEASE = tuple(map(int, triton.__version__.split(".")[:2]))
 newest = pytest.mark.skipif(RELEASE < (3, 9), reason="needs Triton 3.9")
 FP8 = [torch.float8_e4m3fn, torch.float8_e5m2]

@@ -13,7 +13,11 @@ from tiles import assert_same, get, put
 
 from examples.padded import grouped_matmul, padded_attention
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the stand-ins are built for an x86-64 host")
+pytestmark = [
+    pytest.mark.costly,
+    pytest.mark.one_release,
+    pytest.mark.skipif(platform.machine() != "x86_64", reason="the stand-ins are built for an x86-64 host"),
+]
 ROWS, DEPTH, COLUMNS = 20, 36, 150
 
 

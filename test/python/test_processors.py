@@ -14,7 +14,11 @@ from test_numbers import SPECIAL, apply
 from examples import layers
 from examples.padded import grouped_matmul, padded_attention
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the stand-ins are built for an x86-64 host")
+pytestmark = [
+    pytest.mark.costly,
+    pytest.mark.one_release,
+    pytest.mark.skipif(platform.machine() != "x86_64", reason="the stand-ins are built for an x86-64 host"),
+]
 
 
 @pytest.fixture(params=[foreign.Neon, foreign.Avx512])
@@ -22,6 +26,7 @@ def launch(request, cpu):
     return functools.partial(foreign.launch, request.param)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", tester.FAMILIES)
 @pytest.mark.parametrize("way", ["neon", "avx512"])
 def test_random_programs_agree(family, way):

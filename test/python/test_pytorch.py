@@ -9,6 +9,8 @@ import triton.language as tl
 from commands import python
 from torch.testing import assert_close
 
+pytestmark = pytest.mark.one_release
+
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
@@ -48,7 +50,7 @@ class Rotate(torch.autograd.Function):
         return rotate(gradient.contiguous(), 50)
 
 
-@pytest.mark.parametrize("backend", [None, "aot_eager", "inductor"])
+@pytest.mark.parametrize("backend", [None, "aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
 def test_an_odd_kernel_in_an_autograd_function(backend):
     def model(x, roll=Rotate.apply):
         return roll(x.sin()) * x
@@ -60,6 +62,7 @@ def test_an_odd_kernel_in_an_autograd_function(backend):
     assert_close(*(torch.autograd.grad(it.square().sum(), x) for it in (ours, theirs)))
 
 
+@pytest.mark.slow
 def test_an_odd_kernel_is_kept_from_inductor_s_other_processes(tmp_path):
     script = f"""
         import anytile, torch
@@ -81,6 +84,7 @@ def test_an_odd_kernel_is_kept_from_inductor_s_other_processes(tmp_path):
     assert python(tmp_path, script, TORCHINDUCTOR_COMPILE_THREADS="2").split() == ["True", "True"]
 
 
+@pytest.mark.slow
 def test_inductor_s_triton_back_end_trains_a_small_model_on_the_cpu():
     anytile.enable("cpu")
     nn = torch.nn
@@ -95,3 +99,48 @@ def test_inductor_s_triton_back_end_trains_a_small_model_on_the_cpu():
     assert_close(ours, theirs)
     gradients = (torch.autograd.grad(it.square().mean(), list(model.parameters())) for it in (ours, theirs))
     assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+@triton.jit
+def shifted(source, out, SHIFT: tl.constexpr):
+    at = tl.arange(0, 5)
+    tl.store(out + at, tl.load(source + at + SHIFT) + 1)
+
+
+def compile_launch(kernel, **options):
+    def model(x):
+        out = torch.empty_like(x)
+        kernel[(1,)](x, out, **options)
+        return out
+
+    torch.compiler.reset()
+    return torch.compile(model, fullgraph=True)(torch.zeros(5))
+
+
+@pytest.mark.slow
+def test_our_options_reach_a_kernel_under_torch_compile():
+    anytile.enable("cpu")
+    tuned = triton.autotune([triton.Config({"anytile_policy": policy}) for policy in ("pad", "split")], key=[])(shifted)
+    assert (compile_launch(tuned, SHIFT=0) == 1).all()
+    for kernel in (shifted, tuned):
+        with pytest.raises(anytile.KernelError, match="out of the bounds"):
+            compile_launch(kernel, SHIFT=1, anytile_checked=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("device", ["reference", "xe"])
+def test_the_interpreters_run_under_torch_compile(device):
+    anytile.enable(device)
+    assert (compile_launch(shifted, SHIFT=0) == 1).all()
+
+
+@pytest.mark.slow
+def test_inductor_s_caches_tell_our_graphs_from_stock_s():
+    from torch._inductor.codecache import compiled_fx_graph_hash
+
+    def keys():
+        return compiled_fx_graph_hash(torch.fx.symbolic_trace(torch.nn.ReLU()), [], {}, [])[0]
+
+    ours = keys()
+    anytile.disable()
+    assert keys() != ours

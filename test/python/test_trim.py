@@ -142,9 +142,10 @@ def test_only_lanes_that_cannot_matter_are_trimmed(gpu, change, is_trimmed):
 
 
 @pytest.mark.parametrize("scale", [math.inf, math.nan, 3e38])
-def test_a_scale_that_is_not_finite_keeps_its_padding(gpu, scale):
-    assert trims(compare(gpu, 0, 0.5, "scaled", 40))
-    assert not trims(compare(gpu, 0, scale, "scaled", 40))
+def test_a_scale_that_is_not_finite_gets_a_variant_that_gives_the_padding_s_nan(gpu, scale):
+    finite, other = (compare(gpu, 0, number, "scaled", 40) for number in (0.5, scale))
+    assert trims(finite) and settings_of(finite).bounded_floats
+    assert trims(other) and not settings_of(other).bounded_floats
 
 
 def test_a_run_time_bound_is_specialised_up_to_a_cap(gpu, monkeypatch):

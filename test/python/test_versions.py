@@ -12,8 +12,8 @@ import pytest
 import torch
 import triton
 import triton.language as tl
-from anytile import versions
-from anytile.cuda.rewriting import Settings, rewrite
+from anytile import _native, versions
+from anytile.cuda.rewriting import Settings, rewrite, scan
 from commands import command, python
 from triton._C.libtriton import ir
 from triton.language import load, make_block_ptr
@@ -21,7 +21,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 # One kernel as each release prints it: at a legal shape in custom form, and at an odd one in generic form.
 FIXTURES = sorted(Path(__file__).with_name("ir").glob("triton-*.ttir"))
-each_fixture = pytest.mark.parametrize("path", FIXTURES, ids=lambda it: it.stem)
+each_fixture = pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
 
 
 def test_there_is_a_fixture_for_each_release():
@@ -59,6 +59,55 @@ def test_anytile_opt_prints_what_this_release_reads(tmp_path):
 def test_strings_are_not_respelled():
     text = 'tt.print "gpu.barrier \\" !tt.tensordesc<tensor<4xf32>> cacheModifier = cg"'
     assert versions.respell(text) == text
+
+
+@pytest.mark.parametrize(
+    "old,new",
+    [
+        ("gpu.barrier loc(#loc1)", "ttg.barrier all loc(#loc1)"),
+        ("%d: !tt.tensordesc<tensor<4x8xf32>>,", "%d: !tt.tensordesc<4x8xf32>,"),
+        (
+            "tt.make_tensor_descriptor : <f32>, <tensor<4xf32>> !tt.tensordesc",
+            "tt.make_tensor_descriptor : <f32>, <4xf32> !tt.tensordesc",
+        ),
+        ("!tt.ptr<tensor<4xf32>> !tt.tensordesc", "!tt.ptr<tensor<4xf32>> !tt.tensordesc"),
+        (
+            "%p cacheModifier = cg :",
+            "%p {cachePolicy = #tt.cache_policy<cache_modifier = cg, eviction_policy = evict_normal>} :",
+        ),
+        (
+            "%p evictionPolicy = evict_last {isVolatile}",
+            "%p {cachePolicy = #tt.cache_policy<cache_modifier = none, eviction_policy = evict_last>, isVolatile}",
+        ),
+    ],
+)
+def test_each_newer_spelling(old, new):
+    assert _native.respell(old, False, True, True) == new
+    assert _native.respell(old, True, False, False) == old
+
+
+@each_fixture
+def test_a_scan_finds_the_odd_shapes_of_any_release(path):
+    assert scan(path.read_text()).needs_legalizing == ("generic" in path.name)
+
+
+@pytest.mark.parametrize(
+    "text,expected",
+    [
+        ("%x = future.op : tensor<4x8x!tt.ptr<f32>>", set()),
+        ("%x = future.op : tensor<4x6x!tt.ptr<f32>>", {"needs_legalizing"}),
+        ('tt.print "tensor<3xf32> tt.dot tt.atomic_load "', set()),
+        ("tt.dot %a, %b, %c : tensor<8x16xbf16> * tensor<16x8xbf16>", {"has_dot"}),
+        ("tt.dot %a, %b, %c : tensor<16x8xf32> * tensor<8x16xf32>", {"has_dot", "needs_legalizing"}),
+        ('"tt.dot"(%a, %b, %c) <{x = 0 : i32}> : (tensor<16x16xf8E5M2>', {"has_dot", "needs_legalizing"}),
+        ("%d: !tt.tensordesc<tensor<8x4xf32>>", set()),
+        ("%d: !tt.tensordesc<8x4xsi16>", {"needs_legalizing"}),
+        ('tt.extern_elementwise %x {libname = "anytile"}', {"needs_legalizing"}),
+        ("%x = tt.atomic_load acquire, gpu, %p", {"loses_by_import"}),
+    ],
+)
+def test_a_scan_accepts_ops_that_it_does_not_know(text, expected):
+    assert {name for name, is_found in scan(text)._asdict().items() if is_found} == expected
 
 
 def test_builtins_that_were_imported_by_name(mem):
@@ -158,7 +207,7 @@ def test_installing_takes_over_only_where_there_is_no_gpu(tmp_path, has_gpu):
     script = f"""
         import anytile.cpu.driver, triton
         triton.backends.backends["nvidia"].driver.is_active = staticmethod(lambda: {has_gpu})
-        print(*[name for name, it in triton.backends.backends.items() if it.driver.is_active()])
+        print(*[name for name, entry in triton.backends.backends.items() if entry.driver.is_active()])
         print(triton._utils.is_power_of_two(80))
     """
     assert python(tmp_path, script).split() == ["nvidia" if has_gpu else "cpu", "False"]

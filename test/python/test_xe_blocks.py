@@ -6,8 +6,11 @@ import random
 import anytile
 import numpy as np
 import pytest
+from anytile.elements import numpy_type
 from anytile.layout import describe
 from xe_layouts import BITS, LOADS, STORES, blocked, dpas, fewest_messages, held_by_first_sub_group, in_role, tensor
+
+pytestmark = pytest.mark.one_release
 
 
 @dataclasses.dataclass
@@ -92,14 +95,14 @@ class Copy:
             raw = np.random.default_rng(count).integers(1, 60, count * size + 128, "u1")
             start = -raw.ctypes.data % 64 + self.skew * size
             raw[start : start + count * size] = raw[: count * size].copy()
-            arrays.append(raw[start : start + count * size].view(f"i{size}"))
+            arrays.append(raw[start : start + count * size].view(numpy_type(self.lane)))
         kernel = anytile.compile(self.text(), target, **options)
         kernel[(1,)](*arrays, self.pitch, *limits)
         return kernel, arrays[1]
 
     def check(self, **options):
         kernel, out = self.run("xe", **options)
-        assert np.array_equal(out, self.run("reference")[1])
+        assert out.tobytes() == self.run("reference")[1].tobytes()
         return kernel
 
 
@@ -122,6 +125,7 @@ def random_copy(seed):
     return case
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", range(0, 800, 50))
 def test_a_sweep_gives_the_right_values_in_the_fewest_messages(first):
     by_blocks = 0

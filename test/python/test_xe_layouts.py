@@ -8,6 +8,8 @@ from anytile.layout import describe
 from commands import command
 from xe_layouts import blocked, dpas, in_role, tensor
 
+pytestmark = pytest.mark.one_release
+
 
 def bases(words):
     """`r4` is four rows down, `c2` two columns along, and `0` a copy."""

@@ -42,7 +42,7 @@ def test_code_that_would_be_too_long_is_refused_quickly(cpu, what):
     small, huge = (unrolled.warmup(cpu.floats(1), size, what, grid=(1,)).asm["source"] for size in (256, 2**20))
     assert anytile.compile(small, "xe").name == "unrolled"
     start = time.process_time()
-    with pytest.raises(anytile.CompileError, match=r"\.py:\d+:\d+: error: the code for one lane is too long"):
+    with pytest.raises(anytile.CompileError, match=r"\.py:\d+:\d+: error: the code for one thread is too long"):
         anytile.compile(huge, "xe")
     assert time.process_time() - start < 10
 

@@ -16,13 +16,13 @@ static std::string reader(StringRef op, int64_t number) {
     !pointers = tensor<32x!tt.ptr<i8>>
     tt.func public @read(%in: !tt.ptr<i8>, %out: !tt.ptr<i8>) {{
       %range = tt.make_range {{start = 0 : i32, end = 32 : i32} : tensor<32xi32>
-      %lanes = arith.extsi %range : tensor<32xi32> to !offsets
+      %elements = arith.extsi %range : tensor<32xi32> to !offsets
       %number = arith.constant dense<{1}> : !offsets
-      %at = arith.{0} %lanes, %number : !offsets
+      %at = arith.{0} %elements, %number : !offsets
       %ins = tt.splat %in : !tt.ptr<i8> -> !pointers
       %outs = tt.splat %out : !tt.ptr<i8> -> !pointers
       %from = tt.addptr %ins, %at : !pointers, !offsets
-      %to = tt.addptr %outs, %lanes : !pointers, !offsets
+      %to = tt.addptr %outs, %elements : !pointers, !offsets
       %bytes = tt.load %from : !pointers
       %twice = arith.addi %bytes, %bytes : tensor<32xi8>
       tt.store %to, %twice : !pointers

@@ -10,7 +10,7 @@ static Form ramp(ExprPool &pool, int64_t first, int64_t step) {
   return form;
 }
 
-TEST(Form, IsExactOnlyWhileNoLaneOverflows) {
+TEST(Form, IsExactOnlyWhileNoElementOverflows) {
   ExprPool pool;
   Form form = ramp(pool, INT32_MAX - 3, 1);
   EXPECT_TRUE(form.exact({4}, 32).guard.is(1));
@@ -30,15 +30,15 @@ TEST(Form, BoundsAWrappedTermByItsModulus) {
   EXPECT_TRUE(bounds.highest.is(100));
 }
 
-TEST(MaskForm, HoldsExactlyTheNegativeLanes) {
+TEST(MaskForm, HoldsExactlyTheNegativeElements) {
   ExprPool pool;
   for (int64_t first = -30; first <= 30; ++first)
     for (int64_t step = -4; step <= 4; ++step) {
       MaskForm mask = MaskForm::negative(ramp(pool, first, step), {7});
       ASSERT_TRUE(mask.guard.is(1));
-      for (int64_t lane = 0; lane < 7; ++lane)
-        EXPECT_EQ(mask.lower[0].constant() <= lane &&
-                      lane < mask.upper[0].constant(),
-                  first + step * lane < 0);
+      for (int64_t element = 0; element < 7; ++element)
+        EXPECT_EQ(mask.lower[0].constant() <= element &&
+                      element < mask.upper[0].constant(),
+                  first + step * element < 0);
     }
 }

@@ -16,7 +16,7 @@ TEST(Partition, PadsTheLastPieceUpToTheLeastSize) {
   EXPECT_EQ(padAxis(6, 16), (Partition{{0, 16, 6}}));
 }
 
-TEST(Partition, CoversEveryLaneOnceWithPowersOfTwo) {
+TEST(Partition, CoversEveryElementOnceWithPowersOfTwo) {
   for (int64_t extent = 1; extent < 300; ++extent)
     for (int64_t count : {int64_t{1}, int64_t{2}, int64_t{3}, kExactly}) {
       Partition partition = splitAxis(extent, count);
@@ -33,7 +33,7 @@ TEST(Partition, CoversEveryLaneOnceWithPowersOfTwo) {
 }
 
 TEST(Partition, ListsCellsInRowMajorOrder) {
-  SmallVector<Cell> cells = cellsOf(layoutFor({3, 12}, 2));
+  SmallVector<Cell> cells = cellsOf(tilePartitionFor({3, 12}, 2));
   ASSERT_EQ(cells.size(), 4U);
   EXPECT_EQ(cells[1].shape, (Shape{2, 4}));
   EXPECT_EQ(cells[2].index, (Shape{1, 0}));

@@ -30,8 +30,8 @@ static LogicalResult verifyWindow(Operation *op, const Window &window) {
   for (unsigned axis = 0; axis < rank; ++axis) {
     int64_t step = window.steps[axis], size = shapeOf(window.part)[axis];
     int64_t extent = shapeOf(window.whole)[axis];
-    bool sane = step != 0 && step >= -kMaxLanes && step <= kMaxLanes &&
-                size > 0 && size <= kMaxLanes && extent > 0;
+    bool sane = step != 0 && step >= -kMaxElements && step <= kMaxElements &&
+                size > 0 && size <= kMaxElements && extent > 0;
     if (!sane || window.range(axis).lowest > window.range(axis).highest)
       return emitError(op->getLoc())
              << "a slice of " << size << " with step " << step

@@ -2,11 +2,12 @@
 
 namespace anytile {
 
-Value TileBuilder::constant(ArrayRef<int64_t> shape, TypedAttr lane) {
+Value TileBuilder::constant(ArrayRef<int64_t> shape, TypedAttr element) {
   if (shape.empty())
-    return make<arith::ConstantOp>(lane);
-  auto type = RankedTensorType::get(shape, lane.getType());
-  return make<arith::ConstantOp>(DenseElementsAttr::get(type, Attribute(lane)));
+    return make<arith::ConstantOp>(element);
+  auto type = RankedTensorType::get(shape, element.getType());
+  return make<arith::ConstantOp>(
+      DenseElementsAttr::get(type, Attribute(element)));
 }
 
 Value TileBuilder::integer(Type type, int64_t value) {
@@ -26,18 +27,18 @@ Value TileBuilder::zero(Type type) {
                shapeOf(type));
 }
 
-Value TileBuilder::uniformLane(Value tile) {
+Value TileBuilder::uniformElement(Value tile) {
   if (auto splat = tile.getDefiningOp<tt::SplatOp>())
     return splat.getSrc();
-  TypedAttr lane = uniformConstant(tile);
-  return lane ? constant({}, lane) : Value();
+  TypedAttr element = uniformConstant(tile);
+  return element ? constant({}, element) : Value();
 }
 
 Value TileBuilder::splat(Value scalar, ArrayRef<int64_t> shape) {
   if (shape.empty())
     return scalar;
-  if (TypedAttr lane = uniformConstant(scalar))
-    return constant(shape, lane);
+  if (TypedAttr element = uniformConstant(scalar))
+    return constant(shape, element);
   return make<tt::SplatOp>(tileOf(shape, scalar.getType()), scalar);
 }
 
@@ -78,9 +79,9 @@ Value TileBuilder::transpose(Value tile, ArrayRef<int32_t> order) {
 
 Value TileBuilder::range(int64_t size, int64_t start) {
   int64_t first = start >= 0 && start + size <= INT32_MAX ? start : 0;
-  Value lanes =
+  Value elements =
       make<tt::MakeRangeOp>(tileOf({size}, getI32Type()), first, first + size);
-  return first == start ? lanes : with<arith::AddIOp>(lanes, start);
+  return first == start ? elements : with<arith::AddIOp>(elements, start);
 }
 
 Value TileBuilder::along(Value vector, unsigned axis, ArrayRef<int64_t> shape) {

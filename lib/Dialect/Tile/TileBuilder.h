@@ -20,7 +20,7 @@ public:
     return Op::create(*this, getLoc(), std::forward<Args>(args)...);
   }
 
-  Value constant(ArrayRef<int64_t> shape, TypedAttr lane);
+  Value constant(ArrayRef<int64_t> shape, TypedAttr element);
   Value integer(Type type, int64_t value);
   Value real(Type type, double value);
   /// Zero, or the null pointer.
@@ -29,8 +29,9 @@ public:
     return constant(shape, getBoolAttr(value));
   }
 
-  /// The scalar in every lane of a splat or a uniform constant; otherwise null.
-  Value uniformLane(Value tile);
+  /// The scalar in every element of a splat or a uniform constant; otherwise
+  /// null.
+  Value uniformElement(Value tile);
   Value splat(Value scalar, ArrayRef<int64_t> shape);
   Value expand(Value tile, unsigned axis);
   Value broadcast(Value tile, ArrayRef<int64_t> shape);
@@ -71,7 +72,7 @@ public:
 
   /// An op like `op`, with other operands and result types, and empty regions.
   Operation *recreate(Operation *op, ValueRange operands, TypeRange results);
-  /// The same, for a lanewise op whose results take `shape`.
+  /// The same, for an elementwise op whose results take `shape`.
   Operation *recreateAt(Operation *op, ValueRange operands,
                         ArrayRef<int64_t> shape);
 };

@@ -18,7 +18,7 @@ class TileOp<string mnemonic, list<Trait> traits> : Op<Tile_Dialect, mnemonic, t
 def SliceOp : TileOp<"slice", [Pure, AllElementTypesMatch<["src", "result"]>]> {
   let summary = "part of a tile, of the same rank";
   let description = [{
-    Lane `i` of the result is lane `offset + i * step` of the source, on each
+    Element `i` of the result is element `offset + i * step` of the source, on each
     axis. A step may be negative. An offset is clamped so that the slice fits.
   }];
   let arguments = (ins Tile:$src, Variadic<I64>:$offsets, DenseI64ArrayAttr:$steps);
@@ -31,7 +31,7 @@ def SliceOp : TileOp<"slice", [Pure, AllElementTypesMatch<["src", "result"]>]> {
 
 def InsertOp : TileOp<"insert", [Pure, AllTypesMatch<["dest", "result"]>,
                                  AllElementTypesMatch<["part", "result"]>]> {
-  let summary = "a copy of a tile with the lanes of one slice replaced";
+  let summary = "a copy of a tile with the elements of one slice replaced";
   let arguments = (ins Tile:$part, Tile:$dest, Variadic<I64>:$offsets, DenseI64ArrayAttr:$steps);
   let results = (outs Tile:$result);
   let assemblyFormat = [{
@@ -50,28 +50,28 @@ def SortOp : TileOp<"sort", [Pure, SameOperandsAndResultType]> {
 // An access keeps its exact form, `ptr` and `mask`, and adds what is true of it
 // whenever `guard` holds:
 //
-// - Lanes outside `lower <= i < upper` are masked off. Without `holes`, every
-//   lane inside is on.
-// - Along the inner axis, neighbouring lanes are neighbours in memory, except
-//   across a seam. `seams` holds triples (start, step, period), and one falls
+// - Elements outside `lower <= i < upper` are masked off. Without `holes`, every
+//   element inside is on.
+// - Along the inner axis, neighbouring elements are neighbours in memory, except
+//   across a wrap point. `wrap_points` holds triples (start, step, period), and one falls
 //   wherever `(start + step * i) / period` changes.
 // - No byte outside `begin <= address < end` is touched.
-// - If `box` holds too, lane `i` is `strides . i` bytes from lane 0.
+// - If `box` holds too, element `i` is `strides . i` bytes from element 0.
 class AccessOp<string mnemonic, list<Trait> traits>
     : TileOp<mnemonic, traits # [AttrSizedOperandSegments, Derives<"value", "ptr", "pointeeOf">,
                                  Derives<"mask", "ptr", "maskOf">]> {
   let arguments = (ins TileOf<[Pointer]>:$ptr, Tile:$value, TileOf<[I1]>:$mask, I1:$guard,
-                       Variadic<I64>:$lower, Variadic<I64>:$upper, Variadic<I64>:$seams,
+                       Variadic<I64>:$lower, Variadic<I64>:$upper, Variadic<I64>:$wrap_points,
                        I64:$begin, I64:$end, I1:$box, Variadic<I64>:$strides, UnitAttr:$holes);
   let assemblyFormat = [{
     $ptr `,` $value `,` $mask `if` $guard `from` `[` $lower `]` `to` `[` $upper `]`
-    (`seams` `[` $seams^ `]`)? `within` $begin `,` $end `box` $box `[` $strides `]`
+    (`wrap_points` `[` $wrap_points^ `]`)? `within` $begin `,` $end `box` $box `[` $strides `]`
     attr-dict `:` type($ptr)
   }];
 }
 
 def LoadOp : AccessOp<"load", [MemoryEffects<[MemRead]>, Derives<"result", "ptr", "pointeeOf">]> {
-  let summary = "a load made of contiguous runs; masked lanes take `value`";
+  let summary = "a load made of contiguous runs; masked elements take `value`";
   let results = (outs Tile:$result);
 }
 

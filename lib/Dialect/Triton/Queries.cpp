@@ -4,7 +4,7 @@
 
 namespace anytile {
 
-bool isLanewise(Operation *op) {
+bool isElementwise(Operation *op) {
   return op->hasTrait<OpTrait::Elementwise>() ||
          isa<tt::ExternOp, tt::InlineAsmOp>(op);
 }
@@ -65,6 +65,10 @@ std::string describeLocation(Location location) {
       .str();
 }
 
+std::string describeLine(Location location) {
+  return StringRef(describeLocation(location)).rsplit(':').first.str();
+}
+
 void locateConstants(ModuleOp module) {
   module.walk([](Operation *user) {
     for (Value operand : user->getOperands())
@@ -90,6 +94,16 @@ tt::FuncOp findKernel(ModuleOp module) {
     emitError(module.getLoc())
         << "there is no kernel here: expected one public tt.func";
   return kernel;
+}
+
+int64_t divisorOf(Value argument) {
+  constexpr int64_t kLargestDivisor = 16;
+  auto kernel = cast<tt::FuncOp>(argument.getParentBlock()->getParentOp());
+  auto stated = kernel.getArgAttrOfType<IntegerAttr>(
+      cast<BlockArgument>(argument).getArgNumber(), "tt.divisibility");
+  auto divisor = static_cast<int64_t>(
+      stated ? stated.getValue().getLimitedValue(kLargestDivisor) : 1);
+  return std::max<int64_t>(divisor & -divisor, 1);
 }
 
 } // namespace anytile

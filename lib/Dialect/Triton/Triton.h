@@ -22,9 +22,9 @@ namespace tt {
 constexpr StringLiteral kIsCheck = "tile.check";
 } // namespace tt
 
-/// Whether each lane of the result depends on that lane of the operands alone.
-/// Loads, atomics and ops with regions are not counted.
-bool isLanewise(Operation *op);
+/// Whether each element of the result depends on that element of the operands
+/// alone. Loads, atomics and ops with regions are not counted.
+bool isElementwise(Operation *op);
 bool isIntegerDivision(Operation *op);
 /// "load", "store" or "atomic".
 const char *nameOfAccess(Operation *op);
@@ -34,7 +34,7 @@ const char *nameOfAccess(Operation *op);
 bool isBarrier(Operation *op);
 bool isAssumption(Operation *op);
 
-/// The value of a constant scalar, or of every lane of a constant tile, or
+/// The value of a constant scalar, or of every element of a constant tile, or
 /// null.
 TypedAttr uniformConstant(Value value);
 std::optional<int64_t> uniformInteger(Value value);
@@ -42,10 +42,15 @@ std::optional<int64_t> uniformInteger(Value value);
 /// `file:line:column` in the user's own code: for an op that comes from
 /// Triton's standard library, the place that called it.
 std::string describeLocation(Location location);
+/// The same without the column.
+std::string describeLine(Location location);
 
 /// MLIR drops the location of a constant that it shares. This gives it that of
 /// a use, so that an error about it names a line.
 void locateConstants(ModuleOp module);
+
+/// The power of two, up to 16, that Triton knows to divide a kernel's argument.
+int64_t divisorOf(Value argument);
 
 /// The module's one public function. Reports an error if there is none or more.
 tt::FuncOp findKernel(ModuleOp module);

@@ -40,17 +40,17 @@ def Descriptor : TypeDef<Triton_Dialect, "Descriptor"> {
 }
 
 class TileOf<list<Type> types> : RankedTensorOf<types>;
-class LanesOf<list<Type> types> : AnyTypeOf<types # [TileOf<types>]>;
+class ElementsOf<list<Type> types> : AnyTypeOf<types # [TileOf<types>]>;
 
 def Tile : TileOf<[AnySignlessInteger, AnyFloat, Pointer]>;
 def IntTile : TileOf<[AnySignlessInteger]>;
 def NumberTile : TileOf<[AnySignlessInteger, AnyFloat]>;
 def Scalar : AnyTypeOf<[AnySignlessInteger, AnyFloat, Pointer]>;
-def Lanes : LanesOf<[AnySignlessInteger, AnyFloat, Pointer]>;
-def Bools : LanesOf<[I1]>;
-def Ints : LanesOf<[AnySignlessInteger]>;
-def Floats : LanesOf<[AnyFloat]>;
-def Pointers : LanesOf<[Pointer]>;
+def Elements : ElementsOf<[AnySignlessInteger, AnyFloat, Pointer]>;
+def Bools : ElementsOf<[I1]>;
+def Ints : ElementsOf<[AnySignlessInteger]>;
+def Floats : ElementsOf<[AnyFloat]>;
+def Pointers : ElementsOf<[Pointer]>;
 
 class Case<string symbol, int value, string text> : I32EnumAttrCase<symbol, value, text>;
 class TritonEnum<string name, list<I32EnumAttrCase> cases> : I32EnumAttr<name, "", cases> {

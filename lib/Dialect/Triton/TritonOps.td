@@ -69,7 +69,7 @@ def ProgramIdOp : GridOp<"get_program_id">;
 def NumProgramsOp : GridOp<"get_num_programs">;
 
 //===----------------------------------------------------------------------===//
-// Lane by lane
+// Element by element
 //===----------------------------------------------------------------------===//
 
 class CastOp<string mnemonic, Type from, Type to>
@@ -78,9 +78,9 @@ class CastOp<string mnemonic, Type from, Type to>
   let results = (outs to:$result);
   let assemblyFormat = !strconcat("$src", FromTo);
 }
-def IntToPtrOp : CastOp<"int_to_ptr", LanesOf<[I64]>, Pointers>;
-def PtrToIntOp : CastOp<"ptr_to_int", Pointers, LanesOf<[I64]>>;
-def BitcastOp : CastOp<"bitcast", Lanes, Lanes> { let hasVerifier = 1; }
+def IntToPtrOp : CastOp<"int_to_ptr", ElementsOf<[I64]>, Pointers>;
+def PtrToIntOp : CastOp<"ptr_to_int", Pointers, ElementsOf<[I64]>>;
+def BitcastOp : CastOp<"bitcast", Elements, Elements> { let hasVerifier = 1; }
 def FpToFpOp : CastOp<"fp_to_fp", Floats, Floats> {
   let arguments = (ins Floats:$src, OptionalAttr<Rounding>:$rounding);
   let assemblyFormat = [{
@@ -114,17 +114,17 @@ class ForeignOp<string mnemonic>
     : TritonOp<mnemonic, [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]>;
 
 def ExternOp : ForeignOp<"extern_elementwise"> {
-  let arguments = (ins Variadic<Lanes>:$args, StrAttr:$libname, StrAttr:$libpath,
+  let arguments = (ins Variadic<Elements>:$args, StrAttr:$libname, StrAttr:$libpath,
                        StrAttr:$symbol, BoolAttr:$pure);
-  let results = (outs Lanes:$result);
+  let results = (outs Elements:$result);
   let assemblyFormat = "$args attr-dict `:` functional-type($args, $result)";
 }
 
 def InlineAsmOp : ForeignOp<"elementwise_inline_asm"> {
   let arguments = (ins StrAttr:$asm_string, StrAttr:$constraints, BoolAttr:$pure,
                        ConfinedAttr<I32Attr, [IntPositive]>:$packed_element,
-                       Variadic<Lanes>:$args);
-  let results = (outs Variadic<Lanes>:$result);
+                       Variadic<Elements>:$args);
+  let results = (outs Variadic<Elements>:$result);
   let assemblyFormat = "$asm_string attr-dict ($args^ `:` type($args))? `->` type($result)";
 }
 
@@ -192,12 +192,12 @@ def GatherOp : CheckedOp<"gather", [Pure]> {
 }
 
 //===----------------------------------------------------------------------===//
-// Across lanes
+// Across elements
 //===----------------------------------------------------------------------===//
 
 class CombiningOp<string mnemonic>
     : CheckedOp<mnemonic, [RecursiveMemoryEffects, RecursivelySpeculatable, SameOperandsShape]> {
-  let results = (outs Variadic<Lanes>:$result);
+  let results = (outs Variadic<Elements>:$result);
   let regions = (region SizedRegion<1>:$combiner);
   let hasRegionVerifier = 1;
 }
@@ -251,12 +251,12 @@ def LoadOp : CheckedOp<"load", [AttrSizedOperandSegments,
                                 Derives<"result", "ptr", "pointeeOf">,
                                 DerivesIfPresent<"mask", "ptr", "maskOf">,
                                 DerivesIfPresent<"other", "ptr", "pointeeOf">]> {
-  let arguments = (ins Pointers:$ptr, Optional<Bools>:$mask, Optional<Lanes>:$other,
+  let arguments = (ins Pointers:$ptr, Optional<Bools>:$mask, Optional<Elements>:$other,
                        CheckedAxes:$boundaryCheck, OptionalAttr<Padding>:$padding,
                        CacheHint:$cache, EvictionHint:$evict,
                        DefaultValuedAttr<BoolAttr, "false">:$isVolatile,
                        OptionalAttr<AnyAttr>:$cachePolicy);
-  let results = (outs Lanes:$result);
+  let results = (outs Elements:$result);
   let assemblyFormat = !strconcat(
       "$ptr (`,` $mask^)? (`,` $other^)? ",
       Hints,
@@ -265,7 +265,7 @@ def LoadOp : CheckedOp<"load", [AttrSizedOperandSegments,
 
 def StoreOp : CheckedOp<"store", [Writes, Derives<"value", "ptr", "pointeeOf">,
                                   DerivesIfPresent<"mask", "ptr", "maskOf">]> {
-  let arguments = (ins Pointers:$ptr, Lanes:$value, Optional<Bools>:$mask,
+  let arguments = (ins Pointers:$ptr, Elements:$value, Optional<Bools>:$mask,
                        CheckedAxes:$boundaryCheck, CacheHint:$cache, EvictionHint:$evict,
                        OptionalAttr<AnyAttr>:$cachePolicy);
   let assemblyFormat = !strconcat(
@@ -277,9 +277,9 @@ def StoreOp : CheckedOp<"store", [Writes, Derives<"value", "ptr", "pointeeOf">,
 def AtomicRmwOp : CheckedOp<"atomic_rmw", [Updates, Derives<"val", "ptr", "pointeeOf">,
                                            AllTypesMatch<["val", "result"]>,
                                            DerivesIfPresent<"mask", "ptr", "maskOf">]> {
-  let arguments = (ins AtomicKind:$atomic_rmw_op, Pointers:$ptr, Lanes:$val,
+  let arguments = (ins AtomicKind:$atomic_rmw_op, Pointers:$ptr, Elements:$val,
                        Optional<Bools>:$mask, Ordering:$sem, Scope:$scope);
-  let results = (outs Lanes:$result);
+  let results = (outs Elements:$result);
   let assemblyFormat = [{
     $atomic_rmw_op `,` $sem `,` $scope `,` $ptr `,` $val (`,` $mask^)? attr-dict
     `:` functional-type(operands, $result)
@@ -288,15 +288,15 @@ def AtomicRmwOp : CheckedOp<"atomic_rmw", [Updates, Derives<"val", "ptr", "point
 
 def AtomicCasOp : CheckedOp<"atomic_cas", [Updates, Derives<"val", "ptr", "pointeeOf">,
                                            AllTypesMatch<["val", "cmp", "result"]>]> {
-  let arguments = (ins Pointers:$ptr, Lanes:$cmp, Lanes:$val, Ordering:$sem, Scope:$scope);
-  let results = (outs Lanes:$result);
+  let arguments = (ins Pointers:$ptr, Elements:$cmp, Elements:$val, Ordering:$sem, Scope:$scope);
+  let results = (outs Elements:$result);
   let assemblyFormat = [{
     $sem `,` $scope `,` $ptr `,` $cmp `,` $val attr-dict `:` functional-type(operands, $result)
   }];
 }
 
 def PrintOp : CheckedOp<"print", [Writes]> {
-  let arguments = (ins StrAttr:$prefix, BoolAttr:$hex, Variadic<Lanes>:$args,
+  let arguments = (ins StrAttr:$prefix, BoolAttr:$hex, Variadic<Elements>:$args,
                        DenseI32ArrayAttr:$isSigned);
   let assemblyFormat = "$prefix attr-dict (`:` $args^ `:` type($args))?";
 }
@@ -383,7 +383,7 @@ def GridSignalOp : TritonOp<"grid_dependency_launch_dependents", [Updates]> {
   let assemblyFormat = "attr-dict";
 }
 
-def Numbers : LanesOf<[AnySignlessInteger, AnyFloat]>;
+def Numbers : ElementsOf<[AnySignlessInteger, AnyFloat]>;
 
 def AtomicLoadOp : TritonOp<"atomic_load", [Updates, SameOperandsAndResultShape,
                                             Derives<"result", "ptr", "pointeeOf">,

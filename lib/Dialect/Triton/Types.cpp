@@ -10,7 +10,7 @@ ArrayRef<int64_t> shapeOf(Type type) {
   return {};
 }
 
-int64_t countLanes(ArrayRef<int64_t> shape) {
+int64_t countElements(ArrayRef<int64_t> shape) {
   // Saturating, because verifiers ask before any limit has been checked.
   uint64_t count = 1;
   for (int64_t extent : shape)

@@ -15,8 +15,8 @@ using namespace mlir;
 
 using Shape = SmallVector<int64_t, 4>;
 
-/// Triton's cap on the lanes of one tile.
-constexpr int64_t kMaxLanes = int64_t{1} << 20;
+/// Triton's cap on the elements of one tile.
+constexpr int64_t kMaxElements = int64_t{1} << 20;
 
 inline bool isTile(Type type) { return isa<RankedTensorType>(type); }
 inline bool isTile(Value value) { return isTile(value.getType()); }
@@ -27,13 +27,14 @@ inline ArrayRef<int64_t> shapeOf(Value value) {
   return shapeOf(value.getType());
 }
 inline unsigned rankOf(Value value) { return shapeOf(value).size(); }
-int64_t countLanes(ArrayRef<int64_t> shape);
-/// The distance, in lanes, between row-major neighbours along each axis.
+int64_t countElements(ArrayRef<int64_t> shape);
+/// The distance, in elements, between row-major neighbours along each axis.
 Shape rowMajorStrides(ArrayRef<int64_t> shape);
-/// The last axis longer than one, whose lanes are adjacent in row-major order.
+/// The last axis longer than one, whose elements are adjacent in row-major
+/// order.
 unsigned innerAxis(ArrayRef<int64_t> shape);
 
-/// The type of one lane.
+/// The type of one element.
 Type elementOf(Type type);
 inline Type elementOf(Value value) { return elementOf(value.getType()); }
 /// A tile, or `element` itself when `shape` is empty.
@@ -42,14 +43,15 @@ inline Type withElement(Type type, Type element) {
   return isTile(type) ? cast<RankedTensorType>(type).clone(element) : element;
 }
 
-/// The width of a lane. Pointers and `index` have 64 bits.
+/// The width of an element. Pointers and `index` have 64 bits.
 unsigned bitsOf(Type type);
-/// The room that a lane takes in memory, where `i1` is a byte.
+/// The room that an element takes in memory, where `i1` is a byte.
 inline unsigned bytesOf(Type type) { return (bitsOf(type) + 7) / 8; }
 
 /// What a load through `pointers` gives.
 Type pointeeOf(Type pointers);
-/// The type of a mask with one lane for each lane of `type`, or of its block.
+/// The type of a mask with one element for each element of `type`, or of its
+/// block.
 Type maskOf(Type type);
 /// The tile that a block pointer or a descriptor addresses, or null. Its
 /// integers are signless, though a descriptor's own type gives them a sign.

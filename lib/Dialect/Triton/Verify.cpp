@@ -54,7 +54,7 @@ LogicalResult BitcastOp::verify() {
       *this,
       bitsOf(getSrc().getType()) == bitsOf(getType()) &&
           isPointer(getSrc()) == isPointer(getResult()),
-      "must keep the width of a lane, and cast pointers only to pointers");
+      "must keep the width of an element, and cast pointers only to pointers");
 }
 
 LogicalResult MakeRangeOp::verify() {
@@ -94,19 +94,20 @@ LogicalResult TransOp::verify() {
 }
 
 LogicalResult ReshapeOp::verify() {
-  return require(
-      *this, countLanes(shapeOf(getSrc())) == countLanes(shapeOf(getType())),
-      "must keep the number of lanes");
+  return require(*this,
+                 countElements(shapeOf(getSrc())) ==
+                     countElements(shapeOf(getType())),
+                 "must keep the number of elements");
 }
 
 LogicalResult UnsplatOp::verify() {
-  return require(*this, countLanes(shapeOf(getSrc())) == 1,
-                 "needs a tile of one lane");
+  return require(*this, countElements(shapeOf(getSrc())) == 1,
+                 "needs a tile of one element");
 }
 
 LogicalResult CatOp::verify() {
   Shape shape(shapeOf(getLhs()));
-  if (shape.empty() || shape[0] <= 0 || shape[0] > kMaxLanes)
+  if (shape.empty() || shape[0] <= 0 || shape[0] > kMaxElements)
     return emitOpError("needs a first axis of a valid extent");
   shape[0] *= 2;
   return requireShape(*this, getResult(), shape);
@@ -157,7 +158,7 @@ static LogicalResult requireSignature(Operation *op, TypeRange inputs,
   return success();
 }
 
-static SmallVector<Type> laneTypes(ValueRange values, unsigned copies = 1) {
+static SmallVector<Type> elementTypes(ValueRange values, unsigned copies = 1) {
   SmallVector<Type> types;
   for (Value value : values)
     types.append(copies, elementOf(value));
@@ -166,9 +167,9 @@ static SmallVector<Type> laneTypes(ValueRange values, unsigned copies = 1) {
 
 template <typename Return>
 static LogicalResult requireCombiner(Operation *op) {
-  SmallVector<Type> lanes = laneTypes(op->getOperands());
-  auto both = llvm::to_vector(llvm::concat<Type>(lanes, lanes));
-  return requireSignature<Return>(op, both, lanes);
+  SmallVector<Type> elements = elementTypes(op->getOperands());
+  auto both = llvm::to_vector(llvm::concat<Type>(elements, elements));
+  return requireSignature<Return>(op, both, elements);
 }
 
 static LogicalResult requireCombined(Operation *op, uint32_t axis,
@@ -202,9 +203,10 @@ LogicalResult ScanOp::verifyRegions() {
 
 LogicalResult MapOp::verifyRegions() {
   if (getPack() > getBody().getNumArguments())
-    return emitOpError("packs more lanes than its region takes");
-  return requireSignature<MapReturnOp>(*this, laneTypes(getSrcs(), getPack()),
-                                       laneTypes(getResults(), getPack()));
+    return emitOpError("packs more elements than its region takes");
+  return requireSignature<MapReturnOp>(*this,
+                                       elementTypes(getSrcs(), getPack()),
+                                       elementTypes(getResults(), getPack()));
 }
 
 LogicalResult HistogramOp::verify() {
@@ -234,22 +236,22 @@ LogicalResult DotOp::verify() {
 
 LogicalResult DotScaledOp::verify() {
   Shape a(shapeOf(getA())), b(shapeOf(getB()));
-  if (a.size() < 2 || b.size() < 2 || countLanes(a) > kMaxLanes ||
-      countLanes(b) > kMaxLanes)
+  if (a.size() < 2 || b.size() < 2 || countElements(a) > kMaxElements ||
+      countElements(b) > kMaxElements)
     return emitOpError("needs operands of rank 2 or more, and of a valid size");
   auto holds = [](Value operand, ScaledFormat format) {
-    Type lane = elementOf(operand);
+    Type elementType = elementOf(operand);
     switch (format) {
     case ScaledFormat::E2m1:
-      return lane.isInteger(8);
+      return elementType.isInteger(8);
     case ScaledFormat::E4m3:
-      return isa<Float8E4M3FNType>(lane);
+      return isa<Float8E4M3FNType>(elementType);
     case ScaledFormat::E5m2:
-      return isa<Float8E5M2Type>(lane);
+      return isa<Float8E5M2Type>(elementType);
     case ScaledFormat::Bf16:
-      return lane.isBF16();
+      return elementType.isBF16();
     case ScaledFormat::Fp16:
-      return lane.isF16();
+      return elementType.isF16();
     default:
       return false;
     }
@@ -288,7 +290,7 @@ static LogicalResult requireAccess(Operation *op, Value pointer, Value mask,
 
 LogicalResult LoadOp::verify() {
   if (getOther() && !getMask())
-    return emitOpError("has a value for masked lanes but no mask");
+    return emitOpError("has a value for masked elements but no mask");
   return requireAccess(*this, getPtr(), getMask(), getBoundaryCheck());
 }
 
@@ -342,7 +344,7 @@ static LogicalResult requireBlock(Operation *op, Value descriptor,
                                   ValueRange indices, Value tile) {
   RankedTensorType block = blockOf(descriptor.getType());
   if (elementOf(tile) != block.getElementType() ||
-      countLanes(shapeOf(tile)) != countLanes(block.getShape()))
+      countElements(shapeOf(tile)) != countElements(block.getShape()))
     return op->emitOpError(
         "moves a tile that does not match the descriptor's block");
   return requireRank(op, descriptor, indices);

@@ -13,17 +13,18 @@ namespace anytile::ttg {
 /// `<64x32xf16, #shared, #smem, mutable>`, of which only the tile is kept.
 Type SharedType::parse(AsmParser &parser) {
   Shape shape;
-  Type lane;
+  Type elementType;
   if (parser.parseLess() ||
       parser.parseDimensionList(shape, /*allowDynamic=*/false) ||
-      parser.parseType(lane))
+      parser.parseType(elementType))
     return {};
   Attribute ignored;
   while (succeeded(parser.parseOptionalComma()))
     if (failed(parser.parseOptionalKeyword("mutable")) &&
         parser.parseAttribute(ignored))
       return {};
-  auto tile = parser.getChecked<RankedTensorType>(shape, lane, Attribute());
+  auto tile =
+      parser.getChecked<RankedTensorType>(shape, elementType, Attribute());
   return !tile || parser.parseGreater() ? Type()
                                         : get(parser.getContext(), tile);
 }

@@ -1,16 +1,17 @@
-// Reading and writing lanes in memory, and loops over them.
+// Reading and writing elements in memory, and loops over them.
 
 #include "Target/Cpu/Emitter.h"
 
 namespace anytile::cpu {
 
-/// Lanes up to this far apart are read as one wide vector and a shuffle.
+/// Elements up to this far apart are read as one wide vector and a shuffle.
 constexpr int64_t kMaxShuffledStride = 4;
 
-Buffer Emitter::bufferAt(Code base, ArrayRef<int64_t> shape, Type lane) {
-  Buffer buffer{base, {}, lane};
+Buffer Emitter::bufferAt(llvm::Value *base, ArrayRef<int64_t> shape,
+                         Type elementType) {
+  Buffer buffer{base, {}, elementType};
   for (int64_t stride : rowMajorStrides(shape))
-    buffer.strides.push_back(b.index(stride * bytesOf(lane)));
+    buffer.strides.push_back(b.index(stride * bytesOf(elementType)));
   return buffer;
 }
 
@@ -26,8 +27,8 @@ Buffer Emitter::bufferOf(Value tile) {
 }
 
 Buffer Emitter::asPairs(Buffer buffer) {
-  buffer.lane = IntegerType::get(kernel.getContext(), 32);
-  buffer.strides.back() = b.index(bytesOf(buffer.lane));
+  buffer.elementType = IntegerType::get(kernel.getContext(), 32);
+  buffer.strides.back() = b.index(bytesOf(buffer.elementType));
   return buffer;
 }
 
@@ -38,18 +39,20 @@ Buffer Emitter::turnedPairs(tt::TransOp op) {
                   IntegerType::get(kernel.getContext(), 32));
 }
 
-Code Emitter::addressOf(const Buffer &buffer, ArrayRef<Code> at) {
-  Code address = buffer.base;
+llvm::Value *Emitter::addressOf(const Buffer &buffer,
+                                ArrayRef<llvm::Value *> at) {
+  llvm::Value *address = buffer.base;
   for (auto [coordinate, stride] : llvm::zip(at, buffer.strides))
     address = b.step(address, coordinate, stride);
   return address;
 }
 
-Code Emitter::load(Code address, Type lane, unsigned width, Code active,
-                   Code other) {
-  llvm::Type *type = b.typeOf(lane, width);
-  if (lane.isInteger(1)) {
-    Type byte = IntegerType::get(lane.getContext(), 8);
+llvm::Value *Emitter::load(llvm::Value *address, Type elementType,
+                           unsigned width, llvm::Value *active,
+                           llvm::Value *other) {
+  llvm::Type *type = b.typeOf(elementType, width);
+  if (elementType.isInteger(1)) {
+    Type byte = IntegerType::get(elementType.getContext(), 8);
     return b.CreateTrunc(
         load(address, byte, width, active,
              other ? b.CreateZExt(other, b.typeOf(byte, width)) : nullptr),
@@ -64,75 +67,82 @@ Code Emitter::load(Code address, Type lane, unsigned width, Code active,
   if (width > 1)
     return b.CreateMaskedLoad(type, address, any, active, other);
   return b.choose(
-      active, [&] { return Codes{load(address, lane, 1)}; },
-      [&] { return Codes{other}; })[0];
+      active,
+      [&] { return SmallVector<llvm::Value *>{load(address, elementType, 1)}; },
+      [&] { return SmallVector<llvm::Value *>{other}; })[0];
 }
 
-void Emitter::store(Code address, Code lanes, Code active) {
-  if (lanes->getType()->isIntOrIntVectorTy(1))
-    lanes = b.CreateZExt(lanes, lanes->getType()->getWithNewBitWidth(8));
+void Emitter::store(llvm::Value *address, llvm::Value *values,
+                    llvm::Value *active) {
+  if (values->getType()->isIntOrIntVectorTy(1))
+    values = b.CreateZExt(values, values->getType()->getWithNewBitWidth(8));
   llvm::Align any;
   if (widthOf(address) > 1)
-    b.CreateMaskedScatter(lanes, address, any, active);
+    b.CreateMaskedScatter(values, address, any, active);
   else if (bypassing)
     b.CreateAlignedStore(
-         lanes, address,
-         llvm::Align(lanes->getType()->getPrimitiveSizeInBits() / 8))
+         values, address,
+         llvm::Align(values->getType()->getPrimitiveSizeInBits() / 8))
         ->setMetadata(
             llvm::LLVMContext::MD_nontemporal,
             llvm::MDNode::get(b.getContext(),
                               llvm::ConstantAsMetadata::get(b.getInt32(1))));
-  else if (active && widthOf(lanes) > 1)
-    b.CreateMaskedStore(lanes, address, any, active);
+  else if (active && widthOf(values) > 1)
+    b.CreateMaskedStore(values, address, any, active);
   else
     b.branch(active ? active : b.getTrue(),
-             [&] { b.CreateAlignedStore(lanes, address, any); });
+             [&] { b.CreateAlignedStore(values, address, any); });
 }
 
 /// A vector of pointers, `stride` bytes apart.
-static Code spread(CodeBuilder &b, Code first, Code stride, unsigned width) {
+static llvm::Value *spread(CodeBuilder &b, llvm::Value *first,
+                           llvm::Value *stride, unsigned width) {
   return b.CreatePtrAdd(first, b.CreateMul(b.ramp(b.getInt64Ty(), width),
                                            b.splat(stride, width)));
 }
 
-Code Emitter::read(const Buffer &buffer, const Lanes &lanes) {
-  Code first = addressOf(buffer, lanes.at);
+llvm::Value *Emitter::read(const Buffer &buffer, const Lanes &lanes) {
+  llvm::Value *first = addressOf(buffer, lanes.at);
   if (lanes.width == 1)
-    return load(first, buffer.lane, 1);
-  Code stride = b.CreateMul(buffer.strides[lanes.axis], b.index(lanes.step));
-  int64_t bytes = bytesOf(buffer.lane),
+    return load(first, buffer.elementType, 1);
+  llvm::Value *stride =
+      b.CreateMul(buffer.strides[lanes.axis], b.index(lanes.step));
+  int64_t bytes = bytesOf(buffer.elementType),
           apart = constantOf(stride).value_or(INT32_MAX) / bytes;
   if (apart == 1)
-    return load(first, buffer.lane, lanes.width, lanes.active);
+    return load(first, buffer.elementType, lanes.width, lanes.active);
   if (lanes.active || apart < -kMaxShuffledStride || apart > kMaxShuffledStride)
-    return load(spread(b, first, stride, lanes.width), buffer.lane, lanes.width,
-                lanes.active);
+    return load(spread(b, first, stride, lanes.width), buffer.elementType,
+                lanes.width, lanes.active);
   int64_t span = apart * (lanes.width - 1), lowest = std::min<int64_t>(span, 0);
-  Code all = load(b.step(first, b.index(lowest), b.index(bytes)), buffer.lane,
-                  std::abs(span) + 1);
+  llvm::Value *all = load(b.step(first, b.index(lowest), b.index(bytes)),
+                          buffer.elementType, std::abs(span) + 1);
   return b.shuffle(all, nullptr, lanes.width,
                    [&](int64_t lane) { return lane * apart - lowest; });
 }
 
-void Emitter::write(const Buffer &buffer, const Lanes &lanes, Code values) {
-  Code address = addressOf(buffer, lanes.at);
+void Emitter::write(const Buffer &buffer, const Lanes &lanes,
+                    llvm::Value *values) {
+  assert(widthOf(values) == lanes.width && "each lane has a value");
+  llvm::Value *address = addressOf(buffer, lanes.at);
   if (lanes.width > 1)
-    if (Code stride =
+    if (llvm::Value *stride =
             b.CreateMul(buffer.strides[lanes.axis], b.index(lanes.step));
-        constantOf(stride) != bytesOf(buffer.lane))
+        constantOf(stride) != bytesOf(buffer.elementType))
       address = spread(b, address, stride, lanes.width);
   store(address, values, lanes.active);
 }
 
-void Emitter::forEachLine(ArrayRef<Code> lower, ArrayRef<Code> upper,
-                          unsigned axis, Visitor visit) {
-  Lanes line{Codes(lower.size(), b.index(0)), axis};
+void Emitter::forEachLine(ArrayRef<llvm::Value *> lower,
+                          ArrayRef<llvm::Value *> upper, unsigned axis,
+                          Visitor visit) {
+  Lanes line{SmallVector<llvm::Value *>(lower.size(), b.index(0)), axis};
   auto nest = [&](auto &self, unsigned level) -> void {
     if (level == lower.size())
       return visit(line);
     if (level == axis)
       return self(self, level + 1);
-    b.loop(lower[level], upper[level], 1, [&](Code at) {
+    b.loop(lower[level], upper[level], 1, [&](llvm::Value *at) {
       line.at[level] = at;
       self(self, level + 1);
     });
@@ -142,13 +152,13 @@ void Emitter::forEachLine(ArrayRef<Code> lower, ArrayRef<Code> upper,
 
 void Emitter::forEachLine(ArrayRef<int64_t> shape, unsigned axis,
                           Visitor visit) {
-  forEachLine(Codes(shape.size(), b.index(0)),
+  forEachLine(SmallVector<llvm::Value *>(shape.size(), b.index(0)),
               llvm::map_to_vector(
                   shape, [&](int64_t extent) { return b.index(extent); }),
               axis, visit);
 }
 
-Lanes Emitter::masked(const Lanes &first, Code count, unsigned width) {
+Lanes Emitter::masked(const Lanes &first, llvm::Value *count, unsigned width) {
   Lanes lanes = first.narrowed(width);
   lanes.active =
       b.CreateICmpULT(b.ramp(b.getInt32Ty(), width),
@@ -156,14 +166,16 @@ Lanes Emitter::masked(const Lanes &first, Code count, unsigned width) {
   return lanes;
 }
 
-void Emitter::forEachVector(const Lanes &line, Code from, Code to,
-                            unsigned width, Visitor visit) {
-  Code rest = b.CreateAnd(b.CreateSub(to, from), width - 1),
-       edge = b.CreateSub(to, rest);
-  auto at = [&](Code first, unsigned count) {
+void Emitter::forEachVector(const Lanes &line, llvm::Value *from,
+                            llvm::Value *to, unsigned width, Visitor visit) {
+  assert(llvm::isPowerOf2_32(width) && "the rest is found by a mask");
+  llvm::Value *rest = b.CreateAnd(b.CreateSub(to, from), width - 1),
+              *edge = b.CreateSub(to, rest);
+  auto at = [&](llvm::Value *first, unsigned count) {
     return line.with(line.axis, first).narrowed(count);
   };
-  b.loop(from, edge, width, [&](Code first) { visit(at(first, width)); });
+  b.loop(from, edge, width,
+         [&](llvm::Value *first) { visit(at(first, width)); });
   b.branch(b.CreateIsNotNull(rest), [&] {
     std::optional<int64_t> count = constantOf(rest);
     visit(count ? at(edge, *count) : masked(at(edge, width), rest, width));
@@ -181,9 +193,9 @@ void Emitter::forEachVector(ArrayRef<int64_t> shape, unsigned width,
 }
 
 void Emitter::define(Value result, unsigned width,
-                     function_ref<Code(const Lanes &)> produce) {
+                     function_ref<llvm::Value *(const Lanes &)> produce) {
   forEachVector(shapeOf(result), width, [&](const Lanes &lanes) {
-    Code values = produce(lanes);
+    llvm::Value *values = produce(lanes);
     if (isTile(result))
       write(ownBuffer(result), lanes, values);
     else
@@ -192,7 +204,7 @@ void Emitter::define(Value result, unsigned width,
 }
 
 void Emitter::copy(Value tile, int64_t offset) {
-  if (!plan.isRecipe(tile) && !plan.borrowed.contains(tile) &&
+  if (!plan.isRecomputed(tile) && !plan.borrowed.contains(tile) &&
       plan.offsets.at(tile) == offset)
     return;
   Buffer to = bufferAt(inArena(offset), shapeOf(tile), elementOf(tile));

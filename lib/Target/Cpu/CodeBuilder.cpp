@@ -5,34 +5,39 @@
 namespace anytile::cpu {
 
 llvm::Type *CodeBuilder::typeOf(Type type, unsigned width) {
-  Type lane = elementOf(type);
-  if (lane.isF32() || lane.isF64())
-    return vectorOf(lane.isF32() ? getFloatTy() : getDoubleTy(), width);
-  return vectorOf(getIntNTy(bitsOf(lane)), width);
+  Type elementType = elementOf(type);
+  if (elementType.isF32() || elementType.isF64())
+    return vectorOf(elementType.isF32() ? getFloatTy() : getDoubleTy(), width);
+  return vectorOf(getIntNTy(bitsOf(elementType)), width);
 }
 
-Code CodeBuilder::step(Code base, Code count, Code stride) {
+llvm::Value *CodeBuilder::step(llvm::Value *base, llvm::Value *count,
+                               llvm::Value *stride) {
   if (constantOf(count) == 0 || constantOf(stride) == 0)
     return base;
-  Code distance = constantOf(stride) == 1 ? count : CreateMul(count, stride);
+  llvm::Value *distance =
+      constantOf(stride) == 1 ? count : CreateMul(count, stride);
   if (base->getType()->isPointerTy())
     return CreatePtrAdd(base, distance);
   return constantOf(base) == 0 ? distance : CreateAdd(base, distance);
 }
 
-Code CodeBuilder::ramp(llvm::Type *lane, unsigned width, int64_t step) {
+llvm::Value *CodeBuilder::ramp(llvm::Type *elementType, unsigned width,
+                               int64_t step) {
   SmallVector<llvm::Constant *> lanes;
   for (int64_t at : llvm::seq<int64_t>(width))
     lanes.push_back(llvm::ConstantInt::get(
-        lane, APInt(64, at * step).trunc(lane->getScalarSizeInBits())));
+        elementType,
+        APInt(64, at * step).trunc(elementType->getScalarSizeInBits())));
   return width == 1 ? lanes[0] : llvm::ConstantVector::get(lanes);
 }
 
-Code CodeBuilder::shuffle(Code x, Code y, unsigned width,
-                          function_ref<int64_t(int64_t)> source) {
-  int64_t seam = widthOf(x),
-          common = std::max<int64_t>({2, seam, y ? widthOf(y) : 0});
-  auto stretch = [&](Code value) -> Code {
+llvm::Value *CodeBuilder::shuffle(llvm::Value *x, llvm::Value *y,
+                                  unsigned width,
+                                  function_ref<int64_t(int64_t)> source) {
+  int64_t firstWidth = widthOf(x),
+          common = std::max<int64_t>({2, firstWidth, y ? widthOf(y) : 0});
+  auto stretch = [&](llvm::Value *value) -> llvm::Value * {
     if (widthOf(value) == 1)
       return splat(value, common);
     auto lanes = llvm::map_to_vector(llvm::seq<int>(common), [&](int at) {
@@ -42,47 +47,51 @@ Code CodeBuilder::shuffle(Code x, Code y, unsigned width,
   };
   SmallVector<int> lanes;
   for (int64_t lane : llvm::seq<int64_t>(width))
-    lanes.push_back(source(lane) < seam ? source(lane)
-                                        : source(lane) - seam + common);
+    lanes.push_back(source(lane) < firstWidth
+                        ? source(lane)
+                        : source(lane) - firstWidth + common);
   x = stretch(x);
-  Code result = y ? CreateShuffleVector(x, stretch(y), lanes)
-                  : CreateShuffleVector(x, lanes);
+  llvm::Value *result = y ? CreateShuffleVector(x, stretch(y), lanes)
+                          : CreateShuffleVector(x, lanes);
   return width == 1 ? CreateExtractElement(result, uint64_t{0}) : result;
 }
 
-Code CodeBuilder::concatenate(ArrayRef<Code> parts) {
+llvm::Value *CodeBuilder::concatenate(ArrayRef<llvm::Value *> parts) {
   if (parts.size() == 1)
     return parts[0];
   size_t half = llvm::bit_ceil(parts.size()) / 2;
-  Code x = concatenate(parts.take_front(half)),
-       y = concatenate(parts.drop_front(half));
+  llvm::Value *x = concatenate(parts.take_front(half)),
+              *y = concatenate(parts.drop_front(half));
   return shuffle(x, y, widthOf(x) + widthOf(y),
                  [](int64_t lane) { return lane; });
 }
 
-Code CodeBuilder::inGroups(ArrayRef<Code> operands, unsigned group,
-                           function_ref<Code(ArrayRef<Code>)> apply) {
+llvm::Value *CodeBuilder::inGroups(
+    ArrayRef<llvm::Value *> operands, unsigned group,
+    function_ref<llvm::Value *(ArrayRef<llvm::Value *>)> apply) {
   unsigned width = widthOf(operands[0]);
   if (width <= group)
     return apply(operands);
-  Codes parts;
+  SmallVector<llvm::Value *> parts;
   for (unsigned first = 0; first < width; first += group)
-    parts.push_back(apply(llvm::map_to_vector(operands, [&](Code operand) {
-      return extract(operand, first, std::min(group, width - first));
-    })));
+    parts.push_back(
+        apply(llvm::map_to_vector(operands, [&](llvm::Value *operand) {
+          return extract(operand, first, std::min(group, width - first));
+        })));
   return concatenate(parts);
 }
 
-void CodeBuilder::repeat(Codes &carried, function_ref<Code()> body) {
+void CodeBuilder::repeat(SmallVector<llvm::Value *> &carried,
+                         function_ref<llvm::Value *()> body) {
   llvm::BasicBlock *before = GetInsertBlock(), *head = newBlock();
   CreateBr(head);
   SetInsertPoint(head);
   SmallVector<llvm::PHINode *> merges;
-  for (Code &value : carried) {
+  for (llvm::Value *&value : carried) {
     merges.push_back(CreatePHI(value->getType(), 2));
     merges.back()->addIncoming(std::exchange(value, merges.back()), before);
   }
-  Code again = body();
+  llvm::Value *again = body();
   for (auto [merge, value] : llvm::zip(merges, carried))
     merge->addIncoming(value, GetInsertBlock());
   llvm::BasicBlock *after = newBlock();
@@ -90,16 +99,21 @@ void CodeBuilder::repeat(Codes &carried, function_ref<Code()> body) {
   SetInsertPoint(after);
 }
 
-Codes CodeBuilder::loop(Code from, Code to, int64_t step, const Codes &carried,
-                        function_ref<Codes(Code, const Codes &)> body) {
+SmallVector<llvm::Value *> CodeBuilder::loop(
+    llvm::Value *from, llvm::Value *to, int64_t step,
+    const SmallVector<llvm::Value *> &carried,
+    function_ref<SmallVector<llvm::Value *>(llvm::Value *,
+                                            const SmallVector<llvm::Value *> &)>
+        body) {
+  assert(step > 0 && "a loop counts up");
   if (std::optional<int64_t> span = constantOf(CreateSub(to, from));
       span && *span > 0 && *span <= step)
     return body(from, carried);
   auto run = [&] {
-    Codes state = carried;
+    SmallVector<llvm::Value *> state = carried;
     state.push_back(from);
     repeat(state, [&] {
-      Code at = state.pop_back_val();
+      llvm::Value *at = state.pop_back_val();
       state = body(at, state);
       state.push_back(CreateNSWAdd(at, index(step)));
       return CreateICmpSLT(state.back(), to);
@@ -110,20 +124,23 @@ Codes CodeBuilder::loop(Code from, Code to, int64_t step, const Codes &carried,
   return choose(CreateICmpSLT(from, to), run, [&] { return carried; });
 }
 
-void CodeBuilder::loop(Code from, Code to, int64_t step,
-                       function_ref<void(Code)> body) {
-  loop(from, to, step, {}, [&](Code at, const Codes &) {
-    body(at);
-    return Codes();
-  });
+void CodeBuilder::loop(llvm::Value *from, llvm::Value *to, int64_t step,
+                       function_ref<void(llvm::Value *)> body) {
+  loop(from, to, step, {},
+       [&](llvm::Value *at, const SmallVector<llvm::Value *> &) {
+         body(at);
+         return SmallVector<llvm::Value *>();
+       });
 }
 
-Codes CodeBuilder::choose(Code condition, function_ref<Codes()> onTrue,
-                          function_ref<Codes()> onFalse) {
+SmallVector<llvm::Value *>
+CodeBuilder::choose(llvm::Value *condition,
+                    function_ref<SmallVector<llvm::Value *>()> onTrue,
+                    function_ref<SmallVector<llvm::Value *>()> onFalse) {
   if (std::optional<int64_t> known = constantOf(condition))
     return *known ? onTrue() : onFalse();
   std::array<llvm::BasicBlock *, 2> arms = {newBlock(), newBlock()};
-  std::array<Codes, 2> results;
+  std::array<SmallVector<llvm::Value *>, 2> results;
   llvm::BasicBlock *after = newBlock();
   CreateCondBr(condition, arms[0], arms[1]);
   for (int side : {0, 1}) {
@@ -134,7 +151,8 @@ Codes CodeBuilder::choose(Code condition, function_ref<Codes()> onTrue,
   }
   after->moveAfter(arms[1]);
   SetInsertPoint(after);
-  Codes merged;
+  assert(results[0].size() == results[1].size() && "the arms must agree");
+  SmallVector<llvm::Value *> merged;
   for (auto [x, y] : llvm::zip(results[0], results[1])) {
     llvm::PHINode *merge = CreatePHI(x->getType(), 2);
     merge->addIncoming(x, arms[0]);
@@ -144,12 +162,12 @@ Codes CodeBuilder::choose(Code condition, function_ref<Codes()> onTrue,
   return merged;
 }
 
-void CodeBuilder::branch(Code condition, function_ref<void()> onTrue,
+void CodeBuilder::branch(llvm::Value *condition, function_ref<void()> onTrue,
                          function_ref<void()> onFalse) {
   auto run = [](function_ref<void()> arm) {
     if (arm)
       arm();
-    return Codes();
+    return SmallVector<llvm::Value *>();
   };
   choose(condition, [&] { return run(onTrue); }, [&] { return run(onFalse); });
 }
@@ -160,7 +178,7 @@ llvm::AllocaInst *CodeBuilder::variable(llvm::Type *type) {
   return CreateAlloca(type);
 }
 
-Code CodeBuilder::opaque(Code pointer) {
+llvm::Value *CodeBuilder::opaque(llvm::Value *pointer) {
   llvm::CallInst *same =
       CreateCall(llvm::InlineAsm::get(
                      llvm::FunctionType::get(getPtrTy(), getPtrTy(), false), "",
@@ -172,15 +190,15 @@ Code CodeBuilder::opaque(Code pointer) {
   return same;
 }
 
-Code CodeBuilder::global(llvm::Constant *content) {
+llvm::Value *CodeBuilder::global(llvm::Constant *content) {
   return new llvm::GlobalVariable(module, content->getType(), true,
                                   llvm::GlobalValue::PrivateLinkage, content);
 }
 
-Code CodeBuilder::call(StringRef symbol, llvm::Type *result,
-                       ArrayRef<Code> arguments) {
+llvm::Value *CodeBuilder::call(StringRef symbol, llvm::Type *result,
+                               ArrayRef<llvm::Value *> arguments) {
   auto types = llvm::map_to_vector(
-      arguments, [](Code argument) { return argument->getType(); });
+      arguments, [](llvm::Value *argument) { return argument->getType(); });
   return CreateCall(module.getOrInsertFunction(
                         symbol, llvm::FunctionType::get(result, types, false)),
                     arguments);

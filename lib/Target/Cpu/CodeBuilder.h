@@ -12,15 +12,12 @@
 
 namespace anytile::cpu {
 
-using Code = llvm::Value *;
-using Codes = SmallVector<Code, 4>;
-
-inline unsigned widthOf(Code value) {
+inline unsigned widthOf(llvm::Value *value) {
   auto *vector = dyn_cast<llvm::FixedVectorType>(value->getType());
   return vector ? vector->getNumElements() : 1;
 }
 
-inline std::optional<int64_t> constantOf(Code value) {
+inline std::optional<int64_t> constantOf(llvm::Value *value) {
   auto *known = dyn_cast<llvm::ConstantInt>(value);
   return known ? std::optional(known->getSExtValue()) : std::nullopt;
 }
@@ -33,71 +30,82 @@ public:
   llvm::Module &module;
   const Machine &machine;
 
-  static llvm::Type *vectorOf(llvm::Type *lane, unsigned width) {
-    return width == 1 ? lane : llvm::FixedVectorType::get(lane, width);
+  static llvm::Type *vectorOf(llvm::Type *elementType, unsigned width) {
+    return width == 1 ? elementType
+                      : llvm::FixedVectorType::get(elementType, width);
   }
-  /// The type that holds `width` lanes of a tile.
+  /// The type that holds `width` elements of a tile.
   llvm::Type *typeOf(Type type, unsigned width = 1);
 
-  Code index(int64_t value) { return getInt64(value); }
+  llvm::Value *index(int64_t value) { return getInt64(value); }
   /// Constants of the type of `like`.
-  static Code integer(Code like, int64_t value) {
+  static llvm::Value *integer(llvm::Value *like, int64_t value) {
     return llvm::ConstantInt::get(
         like->getType(),
         APInt(64, value).trunc(like->getType()->getScalarSizeInBits()));
   }
-  static Code real(Code like, double value) {
+  static llvm::Value *real(llvm::Value *like, double value) {
     return llvm::ConstantFP::get(like->getType(), value);
   }
   /// `base + count * stride`, on i64.
-  Code step(Code base, Code count, Code stride);
-  Code min(Code x, Code y) {
+  llvm::Value *step(llvm::Value *base, llvm::Value *count, llvm::Value *stride);
+  llvm::Value *min(llvm::Value *x, llvm::Value *y) {
     return CreateBinaryIntrinsic(llvm::Intrinsic::smin, x, y);
   }
-  Code max(Code x, Code y) {
+  llvm::Value *max(llvm::Value *x, llvm::Value *y) {
     return CreateBinaryIntrinsic(llvm::Intrinsic::smax, x, y);
   }
   /// The same bits, as lanes of another type of the same size.
-  Code reinterpret(Code value, llvm::Type *lane) {
-    return CreateBitCast(value, vectorOf(lane, widthOf(value)));
+  llvm::Value *reinterpret(llvm::Value *value, llvm::Type *elementType) {
+    return CreateBitCast(value, vectorOf(elementType, widthOf(value)));
   }
 
-  Code splat(Code scalar, unsigned width) {
+  llvm::Value *splat(llvm::Value *scalar, unsigned width) {
     return width == 1 ? scalar : CreateVectorSplat(width, scalar);
   }
   /// `0, step, 2 * step, ...`
-  static Code ramp(llvm::Type *lane, unsigned width, int64_t step = 1);
+  static llvm::Value *ramp(llvm::Type *elementType, unsigned width,
+                           int64_t step = 1);
   /// Lane `i` of the result is lane `source(i)` of `x` followed by `y`, which
   /// may be null, and may differ from `x` in width.
-  Code shuffle(Code x, Code y, unsigned width,
-               function_ref<int64_t(int64_t)> source);
-  Code extract(Code value, unsigned first, unsigned width) {
+  llvm::Value *shuffle(llvm::Value *x, llvm::Value *y, unsigned width,
+                       function_ref<int64_t(int64_t)> source);
+  llvm::Value *extract(llvm::Value *value, unsigned first, unsigned width) {
     return shuffle(value, nullptr, width,
                    [&](int64_t lane) { return first + lane; });
   }
   /// A lane of `x`, then one of `y`, in turn.
-  Code interleave(Code x, Code y) {
+  llvm::Value *interleave(llvm::Value *x, llvm::Value *y) {
     return shuffle(x, y, 2 * widthOf(x), [&](int64_t lane) {
       return lane % 2 * widthOf(x) + lane / 2;
     });
   }
   /// Joins vectors end to end.
-  Code concatenate(ArrayRef<Code> parts);
+  llvm::Value *concatenate(ArrayRef<llvm::Value *> parts);
   /// Applies `apply` to each group of `group` lanes of the operands.
-  Code inGroups(ArrayRef<Code> operands, unsigned group,
-                function_ref<Code(ArrayRef<Code>)> apply);
+  llvm::Value *
+  inGroups(ArrayRef<llvm::Value *> operands, unsigned group,
+           function_ref<llvm::Value *(ArrayRef<llvm::Value *>)> apply);
 
   /// Runs `body` for `from <= i < to`, by a positive `step`, passing values
   /// along.
-  Codes loop(Code from, Code to, int64_t step, const Codes &carried,
-             function_ref<Codes(Code, const Codes &)> body);
-  void loop(Code from, Code to, int64_t step, function_ref<void(Code)> body);
+  SmallVector<llvm::Value *>
+  loop(llvm::Value *from, llvm::Value *to, int64_t step,
+       const SmallVector<llvm::Value *> &carried,
+       function_ref<SmallVector<llvm::Value *>(
+           llvm::Value *, const SmallVector<llvm::Value *> &)>
+           body);
+  void loop(llvm::Value *from, llvm::Value *to, int64_t step,
+            function_ref<void(llvm::Value *)> body);
   /// Runs `body` once, then again for as long as it returns true. It updates
   /// `carried`.
-  void repeat(Codes &carried, function_ref<Code()> body);
-  Codes choose(Code condition, function_ref<Codes()> onTrue,
-               function_ref<Codes()> onFalse);
-  void branch(Code condition, function_ref<void()> onTrue,
+  void repeat(SmallVector<llvm::Value *> &carried,
+              function_ref<llvm::Value *()> body);
+  SmallVector<llvm::Value *>
+  choose(llvm::Value *condition,
+         function_ref<SmallVector<llvm::Value *>()> onTrue,
+         function_ref<SmallVector<llvm::Value *>()> onFalse);
+  void branch(llvm::Value *condition, function_ref<void()> onTrue,
               function_ref<void()> onFalse = {});
 
   llvm::BasicBlock *newBlock() {
@@ -106,18 +114,19 @@ public:
   }
   /// A mutable scalar, which LLVM turns back into registers.
   llvm::AllocaInst *variable(llvm::Type *type);
-  Code get(llvm::AllocaInst *variable) {
+  llvm::Value *get(llvm::AllocaInst *variable) {
     return CreateLoad(variable->getAllocatedType(), variable);
   }
-  Code pointer(Code address) {
+  llvm::Value *pointer(llvm::Value *address) {
     return CreateIntToPtr(address, vectorOf(getPtrTy(), widthOf(address)));
   }
   /// The same pointer, of which LLVM knows nothing. Addresses at constant
   /// distances from it then share its register, where LLVM would step each on
   /// its own.
-  Code opaque(Code pointer);
-  Code global(llvm::Constant *content);
-  Code call(StringRef symbol, llvm::Type *result, ArrayRef<Code> arguments);
+  llvm::Value *opaque(llvm::Value *pointer);
+  llvm::Value *global(llvm::Constant *content);
+  llvm::Value *call(StringRef symbol, llvm::Type *result,
+                    ArrayRef<llvm::Value *> arguments);
 };
 
 } // namespace anytile::cpu

@@ -12,26 +12,32 @@ namespace anytile::cpu {
 /// Independent vectors in flight, to hide the latency of the combiner.
 constexpr unsigned kChains = 4;
 
-Codes Emitter::evaluateAll(ValueRange tiles, const Lanes &lanes) {
+SmallVector<llvm::Value *> Emitter::evaluateAll(ValueRange tiles,
+                                                const Lanes &lanes) {
   Memo memo;
-  return llvm::map_to_vector<4>(
+  return llvm::map_to_vector(
       tiles, [&](Value tile) { return evaluate(tile, lanes, memo); });
 }
 
-Codes Emitter::combine(Operation *op, ArrayRef<Code> lhs, ArrayRef<Code> rhs) {
+SmallVector<llvm::Value *> Emitter::combine(Operation *op,
+                                            ArrayRef<llvm::Value *> lhs,
+                                            ArrayRef<llvm::Value *> rhs) {
   return apply(op->getRegion(0),
-               llvm::to_vector(llvm::concat<const Code>(lhs, rhs)));
+               llvm::to_vector(llvm::concat<llvm::Value *const>(lhs, rhs)));
 }
 
-static Codes shuffleAll(CodeBuilder &b, const Codes &vectors, unsigned width,
-                        function_ref<int64_t(int64_t)> source) {
-  return llvm::map_to_vector<4>(vectors, [&](Code vector) {
+static SmallVector<llvm::Value *>
+shuffleAll(CodeBuilder &b, const SmallVector<llvm::Value *> &vectors,
+           unsigned width, function_ref<int64_t(int64_t)> source) {
+  return llvm::map_to_vector(vectors, [&](llvm::Value *vector) {
     return b.shuffle(vector, nullptr, width, source);
   });
 }
 
 /// Reduces vectors whose width is a power of two to scalars.
-Codes Emitter::fold(Operation *op, Codes vectors, bool inOrder) {
+SmallVector<llvm::Value *>
+Emitter::fold(Operation *op, SmallVector<llvm::Value *> vectors, bool inOrder) {
+  assert(llvm::isPowerOf2_32(widthOf(vectors[0])) && "each step halves them");
   for (unsigned half = widthOf(vectors[0]) / 2; half > 0; half /= 2) {
     auto side = [&](int64_t which) {
       return shuffleAll(b, vectors, half, [&](int64_t lane) {
@@ -43,24 +49,25 @@ Codes Emitter::fold(Operation *op, Codes vectors, bool inOrder) {
   return vectors;
 }
 
-Codes Emitter::reduceLine(tt::ReduceOp op, const Lanes &line) {
+SmallVector<llvm::Value *> Emitter::reduceLine(tt::ReduceOp op,
+                                               const Lanes &line) {
   uint64_t extent = shapeOf(op.getSrcs()[0])[line.axis];
   bool inOrder = !isCommutative(op.getCombiner());
   unsigned width =
       isStraightLine(op.getCombiner())
           ? std::min<uint64_t>(kChains * vectorWidth(), llvm::bit_floor(extent))
           : 1;
-  auto take = [&](Code first, unsigned count) {
+  auto take = [&](llvm::Value *first, unsigned count) {
     Lanes lanes = line.with(line.axis, first).narrowed(count);
     fetchAhead(lanes);
-    Codes vectors = evaluateAll(op.getSrcs(), lanes);
+    SmallVector<llvm::Value *> vectors = evaluateAll(op.getSrcs(), lanes);
     return inOrder ? fold(op, vectors, true) : vectors;
   };
   unsigned rest = extent % width;
   auto done = static_cast<int64_t>(extent - rest);
-  Codes totals =
+  SmallVector<llvm::Value *> totals =
       b.loop(b.index(width), b.index(done), width, take(b.index(0), width),
-             [&](Code first, const Codes &sums) {
+             [&](llvm::Value *first, const SmallVector<llvm::Value *> &sums) {
                return combine(op, sums, take(first, width));
              });
   // What remains is a sum of powers of two, and each joins at its own width.
@@ -83,7 +90,7 @@ Codes Emitter::reduceLine(tt::ReduceOp op, const Lanes &line) {
 void Emitter::emitReduce(tt::ReduceOp op) {
   Shape shape(shapeOf(op.getSrcs()[0]));
   unsigned axis = op.getAxis();
-  auto finish = [&](Lanes lanes, const Codes &totals) {
+  auto finish = [&](Lanes lanes, const SmallVector<llvm::Value *> &totals) {
     lanes.at.erase(lanes.at.begin() + axis);
     lanes.axis -= lanes.axis > axis;
     for (auto [result, total] : llvm::zip(op.getResults(), totals)) {
@@ -98,18 +105,19 @@ void Emitter::emitReduce(tt::ReduceOp op) {
       finish(line, reduceLine(op, line));
     });
   int64_t extent = std::exchange(shape[axis], 1);
-  forEachVector(shape,
-                isStraightLine(op.getCombiner()) ? kChains * vectorWidth() : 1,
-                [&](const Lanes &lanes) {
-                  finish(lanes, b.loop(b.index(1), b.index(extent), 1,
-                                       evaluateAll(op.getSrcs(), lanes),
-                                       [&](Code at, const Codes &sums) {
-                                         return combine(
-                                             op, sums,
-                                             evaluateAll(op.getSrcs(),
-                                                         lanes.with(axis, at)));
-                                       }));
-                });
+  forEachVector(
+      shape, isStraightLine(op.getCombiner()) ? kChains * vectorWidth() : 1,
+      [&](const Lanes &lanes) {
+        finish(lanes,
+               b.loop(b.index(1), b.index(extent), 1,
+                      evaluateAll(op.getSrcs(), lanes),
+                      [&](llvm::Value *at,
+                          const SmallVector<llvm::Value *> &sums) {
+                        return combine(
+                            op, sums,
+                            evaluateAll(op.getSrcs(), lanes.with(axis, at)));
+                      }));
+      });
 }
 
 /// Scans along the op's axis from `line`. If that is also the axis of its
@@ -118,20 +126,22 @@ void Emitter::scanLine(tt::ScanOp op, const Lanes &line) {
   unsigned axis = op.getAxis();
   int64_t extent = shapeOf(op.getSrcs()[0])[axis];
   bool within = line.axis == axis, reverse = op.getReverse();
-  auto advance = [&](Code done, unsigned count, const Codes &before) {
+  auto advance = [&](llvm::Value *done, unsigned count,
+                     const SmallVector<llvm::Value *> &before) {
     Lanes lanes =
         line.with(axis,
                   reverse ? b.CreateSub(b.index(extent - count), done) : done)
             .narrowed(within ? count : line.width);
-    auto inScanOrder = [&](const Codes &vectors) {
+    auto inScanOrder = [&](const SmallVector<llvm::Value *> &vectors) {
       return reverse && count > 1
                  ? shuffleAll(b, vectors, count,
                               [&](int64_t lane) { return count - 1 - lane; })
                  : vectors;
     };
-    Codes sums = inScanOrder(evaluateAll(op.getSrcs(), lanes));
+    SmallVector<llvm::Value *> sums =
+        inScanOrder(evaluateAll(op.getSrcs(), lanes));
     for (int64_t reach = 1; reach < count; reach *= 2) {
-      Codes joined =
+      SmallVector<llvm::Value *> joined =
           combine(op,
                   shuffleAll(b, sums, count,
                              [&](int64_t lane) {
@@ -144,11 +154,11 @@ void Emitter::scanLine(tt::ScanOp op, const Lanes &line) {
         });
     }
     if (!before.empty())
-      sums =
-          combine(op,
-                  llvm::map_to_vector(
-                      before, [&](Code last) { return b.splat(last, count); }),
-                  sums);
+      sums = combine(
+          op,
+          llvm::map_to_vector(
+              before, [&](llvm::Value *last) { return b.splat(last, count); }),
+          sums);
     for (auto [result, values] : llvm::zip(op.getResults(), inScanOrder(sums)))
       write(ownBuffer(result), lanes, values);
     return count > 1
@@ -157,11 +167,12 @@ void Emitter::scanLine(tt::ScanOp op, const Lanes &line) {
   };
   unsigned stride = within ? std::min<int64_t>(line.width, extent) : 1,
            rest = extent % stride;
-  Codes last = b.loop(b.index(stride), b.index(extent - rest), stride,
-                      advance(b.index(0), stride, {}),
-                      [&](Code done, const Codes &before) {
-                        return advance(done, stride, before);
-                      });
+  SmallVector<llvm::Value *> last =
+      b.loop(b.index(stride), b.index(extent - rest), stride,
+             advance(b.index(0), stride, {}),
+             [&](llvm::Value *done, const SmallVector<llvm::Value *> &before) {
+               return advance(done, stride, before);
+             });
   if (rest > 0)
     advance(b.index(extent - rest), rest, last);
 }
@@ -179,7 +190,7 @@ void Emitter::emitScan(tt::ScanOp op) {
 
 void Emitter::emitMap(tt::MapOp op) {
   ArrayRef<int64_t> shape = shapeOf(op.getSrcs()[0]);
-  int64_t pack = op.getPack(), count = countLanes(shape);
+  int64_t pack = op.getPack(), count = countElements(shape);
   if (pack == 1)
     return forEachVector(
         shape, isStraightLine(op.getBody()) ? vectorWidth() : 1,
@@ -189,21 +200,21 @@ void Emitter::emitMap(tt::MapOp op) {
                          apply(op.getBody(), evaluateAll(op.getSrcs(), lanes))))
             write(ownBuffer(result), lanes, values);
         });
-  b.loop(b.index(0), b.index(count), pack, [&](Code first) {
-    // A last, short group repeats its last lane.
+  b.loop(b.index(0), b.index(count), pack, [&](llvm::Value *first) {
+    // A last, short group repeats its last element.
     SmallVector<Lanes> group(pack);
-    for (auto [index, lane] : llvm::enumerate(group))
+    for (auto [index, element] : llvm::enumerate(group))
       for (auto [extent, stride] : llvm::zip(shape, rowMajorStrides(shape))) {
-        Code position =
+        llvm::Value *position =
             b.min(b.CreateAdd(first, b.getInt64(index)), b.index(count - 1));
-        lane.at.push_back(b.CreateURem(b.CreateUDiv(position, b.index(stride)),
-                                       b.index(extent)));
+        element.at.push_back(b.CreateURem(
+            b.CreateUDiv(position, b.index(stride)), b.index(extent)));
       }
-    Codes arguments;
+    SmallVector<llvm::Value *> arguments;
     for (Value source : op.getSrcs())
-      for (const Lanes &lane : group)
-        arguments.push_back(evaluate(source, lane));
-    Codes mapped = apply(op.getBody(), arguments);
+      for (const Lanes &element : group)
+        arguments.push_back(evaluate(source, element));
+    SmallVector<llvm::Value *> mapped = apply(op.getBody(), arguments);
     for (int64_t index : llvm::reverse(llvm::seq(std::ssize(mapped))))
       write(ownBuffer(op.getResults()[index / pack]), group[index % pack],
             mapped[index]);

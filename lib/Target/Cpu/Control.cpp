@@ -34,6 +34,7 @@ LogicalResult Emitter::run() {
   spend(kernel.getBody());
   emitBody(kernel.getBody());
   b.CreateRet(llvm::Constant::getNullValue(pointer));
+  outliner.run(*function);
 
   std::array<int64_t, 2> sizes = {plan.arenaBytes, kernel.getNumArguments()};
   auto *table = cast<llvm::GlobalVariable>(
@@ -44,19 +45,30 @@ LogicalResult Emitter::run() {
 }
 
 void Emitter::emitBody(Region &region) {
-  for (Operation &op : region.front().without_terminator())
-    emitOp(&op);
+  auto isTileType = [](Type type) { return isTile(type); };
+  for (Operation &op : region.front().without_terminator()) {
+    if (op.getNumResults() == 1 && plan.isRecomputed(op.getResult(0)))
+      continue;
+    if (op.getNumRegions() > 0 ||
+        llvm::any_of(op.getOperandTypes(), isTileType) ||
+        llvm::any_of(op.getResultTypes(), isTileType))
+      outliner.section([&] { emitOp(&op); });
+    else
+      emitOp(&op);
+  }
 }
 
-Code Emitter::lanewise(Operation *op, ArrayRef<Code> in, unsigned width) {
-  if (Code result = emitLanewise(b, op, in, contract))
+llvm::Value *Emitter::elementwise(Operation *op, ArrayRef<llvm::Value *> in,
+                                  unsigned width) {
+  if (llvm::Value *result = emitElementwise(b, op, in, contract))
     return result;
   if (!std::exchange(hasFailed, true))
     (void)reportUnsupportedOnHost(op);
   return llvm::PoisonValue::get(b.typeOf(op->getResult(0).getType(), width));
 }
 
-Codes Emitter::apply(Region &region, ArrayRef<Code> arguments) {
+SmallVector<llvm::Value *> Emitter::apply(Region &region,
+                                          ArrayRef<llvm::Value *> arguments) {
   Lanes lanes{{}, 0, widthOf(arguments[0])};
   for (auto [argument, value] : llvm::zip(region.getArguments(), arguments))
     scalars[argument] = value;
@@ -65,8 +77,8 @@ Codes Emitter::apply(Region &region, ArrayRef<Code> arguments) {
       emitOp(&op);
       continue;
     }
-    Code result =
-        lanewise(&op, evaluateAll(op.getOperands(), lanes), lanes.width);
+    llvm::Value *result =
+        elementwise(&op, evaluateAll(op.getOperands(), lanes), lanes.width);
     scalars[op.getResult(0)] = result;
   }
   return evaluateAll(region.front().getTerminator()->getOperands(), lanes);
@@ -74,7 +86,7 @@ Codes Emitter::apply(Region &region, ArrayRef<Code> arguments) {
 
 void Emitter::send(Value source, Value target) {
   if (isTile(source))
-    return copy(source, plan.offsets.at(target));
+    return outliner.section([&] { copy(source, plan.offsets.at(target)); });
   llvm::AllocaInst *&variable = carried[target];
   if (!variable)
     variable = b.variable(b.typeOf(target.getType()));
@@ -90,12 +102,14 @@ void Emitter::receive(ValueRange targets, ValueRange storage) {
 void Emitter::emitFor(scf::ForOp op) {
   for (auto [init, result] : llvm::zip(op.getInitArgs(), op.getResults()))
     send(init, result);
-  Code end = scalars.at(op.getUpperBound()), step = scalars.at(op.getStep());
-  Codes at = {scalars.at(op.getLowerBound())};
+  llvm::Value *end = scalars.at(op.getUpperBound()),
+              *step = scalars.at(op.getStep());
+  SmallVector<llvm::Value *> at = {scalars.at(op.getLowerBound())};
   auto below =
       op.getUnsignedCmp() ? llvm::CmpInst::ICMP_ULT : llvm::CmpInst::ICMP_SLT;
-  Code runs = b.CreateAnd(b.CreateICmp(below, at[0], end),
-                          b.CreateICmp(below, b.integer(step, 0), step));
+  llvm::Value *runs =
+      b.CreateAnd(b.CreateICmp(below, at[0], end),
+                  b.CreateICmp(below, b.integer(step, 0), step));
   auto iterate = [&] {
     scalars[op.getInductionVar()] = at[0];
     receive(op.getRegionIterArgs(), op.getResults());
@@ -115,7 +129,7 @@ void Emitter::emitFor(scf::ForOp op) {
         send(use.get(), result);
     }
     // Tested before the step, which may wrap.
-    Code again = b.CreateICmpUGT(b.CreateSub(end, at[0]), step);
+    llvm::Value *again = b.CreateICmpUGT(b.CreateSub(end, at[0]), step);
     at[0] = b.CreateAdd(at[0], step);
     return again;
   };
@@ -129,15 +143,15 @@ void Emitter::emitWhile(scf::WhileOp op) {
       send(source, target);
   };
   sendAll(op.getInits(), op.getBeforeArguments());
-  Codes none;
+  SmallVector<llvm::Value *> none;
   b.repeat(none, [&] {
     receive(op.getBeforeArguments(), op.getBeforeArguments());
     emitBody(op.getBefore());
     sendAll(op.getConditionOp().getArgs(), op.getResults());
-    Code again = scalars.at(op.getConditionOp().getCondition());
+    llvm::Value *again = scalars.at(op.getConditionOp().getCondition());
     b.branch(again, [&] {
       receive(op.getAfterArguments(), op.getResults());
-      spend(op.getAfter());
+      spend(op->getRegions());
       emitBody(op.getAfter());
       sendAll(op.getYieldOp().getResults(), op.getBeforeArguments());
     });
@@ -162,48 +176,48 @@ void Emitter::emitIf(scf::IfOp op) {
 }
 
 void Emitter::emitOp(Operation *op) {
-  if (isBarrier(op) || isAssumption(op) ||
-      (op->getNumResults() == 1 && plan.isRecipe(op->getResult(0))))
+  if (isBarrier(op) || isAssumption(op))
     return;
   llvm::SaveAndRestore guesses(nextTiles, guessNextTiles(op));
   llvm::TypeSwitch<Operation *>(op)
-      .Case([&](scf::ForOp it) { emitFor(it); })
-      .Case([&](scf::WhileOp it) { emitWhile(it); })
-      .Case([&](scf::IfOp it) { emitIf(it); })
-      .Case<tt::ProgramIdOp, tt::NumProgramsOp>([&](auto it) {
-        Code table = isa<tt::ProgramIdOp>(op) ? program : grid;
-        scalars[it] = load(b.CreateConstGEP1_64(b.getInt32Ty(), table,
-                                                static_cast<int>(it.getAxis())),
-                           it.getType(), 1);
+      .Case([&](scf::ForOp loop) { emitFor(loop); })
+      .Case([&](scf::WhileOp loop) { emitWhile(loop); })
+      .Case([&](scf::IfOp branch) { emitIf(branch); })
+      .Case<tt::ProgramIdOp, tt::NumProgramsOp>([&](auto query) {
+        llvm::Value *table = isa<tt::ProgramIdOp>(op) ? program : grid;
+        scalars[query] =
+            load(b.CreateConstGEP1_64(b.getInt32Ty(), table,
+                                      static_cast<int>(query.getAxis())),
+                 query.getType(), 1);
       })
-      .Case([&](tile::LoadOp it) {
-        if (!plan.streamed.contains(it))
-          emitLoad(it);
+      .Case([&](tile::LoadOp load) {
+        if (!plan.streamed.contains(load))
+          emitLoad(load);
       })
-      .Case([&](tile::StoreOp it) {
-        if (tile::StoreOp left = plan.leftOf.lookup(it))
-          emitStorePair(left, it);
-        else if (!plan.waiting.contains(it))
-          emitStore(it);
+      .Case([&](tile::StoreOp store) {
+        if (tile::StoreOp left = plan.leftOf.lookup(store))
+          emitStorePair(left, store);
+        else if (!plan.waiting.contains(store))
+          emitStore(store);
       })
-      .Case([&](tt::LoadOp it) {
-        emitGatherLoad(it, it.getPtr(), it.getMask(), it.getOther());
+      .Case([&](tt::LoadOp load) {
+        emitGatherLoad(load, load.getPtr(), load.getMask(), load.getOther());
       })
-      .Case([&](tt::StoreOp it) {
-        emitScatterStore(it.getPtr(), it.getValue(), it.getMask());
+      .Case([&](tt::StoreOp store) {
+        emitScatterStore(store.getPtr(), store.getValue(), store.getMask());
       })
-      .Case([&](tt::AtomicRmwOp it) { emitAtomic(it); })
-      .Case([&](tt::AtomicCasOp it) { emitSwap(it); })
-      .Case([&](tt::PrintOp it) { emitPrint(it); })
-      .Case([&](tt::AssertOp it) { emitAssert(it); })
-      .Case([&](tt::ReduceOp it) { emitReduce(it); })
-      .Case([&](tt::ScanOp it) { emitScan(it); })
-      .Case([&](tt::MapOp it) { emitMap(it); })
-      .Case([&](tt::DotOp it) { emitDot(it); })
-      .Case([&](tt::HistogramOp it) { emitHistogram(it); })
-      .Case([&](tt::JoinOp it) { emitJoin(it); })
-      .Case([&](tile::InsertOp it) { emitInsert(it); })
-      .Case([&](tile::SortOp it) { emitSort(it); })
+      .Case([&](tt::AtomicRmwOp atomic) { emitAtomic(atomic); })
+      .Case([&](tt::AtomicCasOp atomic) { emitSwap(atomic); })
+      .Case([&](tt::PrintOp print) { emitPrint(print); })
+      .Case([&](tt::AssertOp assertion) { emitAssert(assertion); })
+      .Case([&](tt::ReduceOp reduce) { emitReduce(reduce); })
+      .Case([&](tt::ScanOp scan) { emitScan(scan); })
+      .Case([&](tt::MapOp map) { emitMap(map); })
+      .Case([&](tt::DotOp dot) { emitDot(dot); })
+      .Case([&](tt::HistogramOp histogram) { emitHistogram(histogram); })
+      .Case([&](tt::JoinOp join) { emitJoin(join); })
+      .Case([&](tile::InsertOp insert) { emitInsert(insert); })
+      .Case([&](tile::SortOp sort) { emitSort(sort); })
       .Default([&](Operation *) {
         if (auto trans = dyn_cast<tt::TransOp>(op); trans && turnsData(trans))
           return emitTranspose(trans);
@@ -213,7 +227,7 @@ void Emitter::emitOp(Operation *op) {
             fetchAhead(lanes);
             return compute(result, lanes, memo);
           };
-          if (!plan.isRecipe(result))
+          if (!plan.isRecomputed(result))
             define(result, vectorWidth(), produce);
         }
       });

@@ -1,4 +1,4 @@
-// The CPU back end.
+// What the CPU back end takes and gives. Its steps are in Passes.td.
 
 #pragma once
 
@@ -24,11 +24,5 @@ struct Settings {
   /// See `insertChecks`.
   bool isChecked = false;
 };
-
-/// Takes a kernel that is ready for the address analysis.
-FailureOr<Output> compile(tt::FuncOp kernel, const Settings &settings);
-
-/// Takes off what padding it can.
-Trimmed dropPadding(tt::FuncOp kernel, const ByArgument &values);
 
 } // namespace anytile::cpu

@@ -2,10 +2,11 @@
 //
 // The result is cut into panels a few vectors wide, and each panel into blocks
 // of rows whose sums all stay in registers: 6 rows of 4 vectors with AVX-512.
-// A panel of the right operand is packed, which applies its recipe and frees it
-// from the pitch that it had in memory. Each block packs a share of the next
-// panel, and those of the first panel copy their rows of the left operand, so
-// that the wait for memory passes while the products are being made.
+// A panel of the right operand is packed, which runs any ops that are fused
+// into it and frees it from the pitch that it had in memory. Each block packs a
+// share of the next panel, and those of the first panel copy their rows of the
+// left operand, so that the wait for memory passes while the products are being
+// made.
 
 #include "Target/Cpu/Emitter.h"
 
@@ -18,7 +19,8 @@ constexpr int64_t kMaxBlockRows = 12, kUnrolled = 4;
 /// panel may take so many ways.
 constexpr int64_t kWayBytes = 4096, kMaxWays = 5;
 
-static Code addProduct(CodeBuilder &b, Code sum, Code left, Code right) {
+static llvm::Value *addProduct(CodeBuilder &b, llvm::Value *sum,
+                               llvm::Value *left, llvm::Value *right) {
   if (sum->getType()->isIntOrIntVectorTy())
     return b.CreateAdd(sum, b.CreateMul(left, right));
   if (left->getType()->isIntOrIntVectorTy())
@@ -33,25 +35,29 @@ static Code addProduct(CodeBuilder &b, Code sum, Code left, Code right) {
 void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
                         int64_t first, int64_t end, ArrayRef<Fetch> fetches,
                         SmallestFactor *smallest) {
-  Type lane = elementOf(op.getType());
+  Type elementType = elementOf(op.getType());
   unsigned columnAxis = corner.axis, rowAxis = columnAxis - 1,
-           width = b.machine.vectorBytes / bytesOf(lane);
+           width = b.machine.vectorBytes / bytesOf(elementType);
   int64_t height = shapeOf(op.getType())[rowAxis], group = smallest ? 2 : 1,
           depth = shapeOf(op.getA()).back() / group;
   int64_t vectors = llvm::divideCeil(columns, width);
   int64_t blockRows = std::min(
       {height, kMaxBlockRows, (b.machine.vectorRegisters - 1) / vectors - 1});
 
-  auto lanesAt = [&](Code row, int64_t vector) {
+  assert(blockRows > 0 && vectors <= kMaxPanelVectors &&
+         "a panel fits the registers and its room in the arena");
+
+  auto lanesAt = [&](llvm::Value *row, int64_t vector) {
     return corner.with(rowAxis, row)
         .with(columnAxis,
               b.CreateAdd(corner.at[columnAxis], b.index(vector * width)))
         .narrowed(std::min<int64_t>(width, columns - vector * width));
   };
   auto fullVector = [&](Value tile, const Lanes &lanes) {
-    Code values = smallest && tile == op.getB() ? evaluatePairs(tile, lanes)
-                                                : evaluate(tile, lanes);
-    Code zero =
+    llvm::Value *values = smallest && tile == op.getB()
+                              ? evaluatePairs(tile, lanes)
+                              : evaluate(tile, lanes);
+    llvm::Value *zero =
         llvm::Constant::getNullValue(values->getType()->getScalarType());
     return lanes.width == width
                ? values
@@ -59,39 +65,40 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
                    return std::min<int64_t>(at, lanes.width);
                  });
   };
-  int64_t pitch = shapeOf(op.getType()).back() * bytesOf(lane);
-  bool isReady = !plan.isRecipe(op.getB()) &&
+  int64_t pitch = shapeOf(op.getType()).back() * bytesOf(elementType);
+  bool isReady = !plan.isRecomputed(op.getB()) &&
                  !plan.borrowed.contains(op.getB()) && columns % width == 0 &&
                  depth * std::gcd(pitch, kWayBytes) <= kMaxWays * kWayBytes;
   bool packs = smallest || (height > blockRows && !isReady);
   auto asFactors = [&](const Buffer &buffer) {
     return smallest ? asPairs(buffer) : buffer;
   };
-  Code column = corner.at[columnAxis];
+  llvm::Value *column = corner.at[columnAxis];
   // Two panels take turns.
   auto panelAt = [&](int64_t later) {
-    Code turn = b.CreateAnd(
+    llvm::Value *turn = b.CreateAnd(
         b.CreateAdd(b.CreateUDiv(column, b.index(columns)), b.index(later)), 1);
     return asFactors(
         bufferAt(b.step(inArena(plan.scratch.at(&op.getBMutable())), turn,
                         b.index(depth * vectors * b.machine.vectorBytes)),
-                 {depth, vectors * width}, lane));
+                 {depth, vectors * width}, elementType));
   };
   Buffer panel = panelAt(0), nextPanel = panelAt(1);
-  auto inPanel = [&](Code k, int64_t vector) {
+  auto inPanel = [&](llvm::Value *k, int64_t vector) {
     return Lanes{{k, b.index(vector * width)}, 1, width};
   };
-  auto pack = [&](Code from, Code to, bool isNext) {
-    b.loop(from, to, 1, [&](Code k) {
+  auto pack = [&](llvm::Value *from, llvm::Value *to, bool isNext) {
+    b.loop(from, to, 1, [&](llvm::Value *k) {
       for (int64_t vector : llvm::seq(vectors)) {
         Lanes lanes = lanesAt(k, vector);
         lanes.at[columnAxis] =
             b.CreateAdd(lanes.at[columnAxis], b.index(isNext * columns));
-        Code values = fullVector(op.getB(), lanes);
+        llvm::Value *values = fullVector(op.getB(), lanes);
         write(isNext ? nextPanel : panel, inPanel(k, vector), values);
         if (smallest)
           smallest->see(values);
-        Code later = b.CreateAdd(k, b.index(2 * blockRows * depth / height));
+        llvm::Value *later =
+            b.CreateAdd(k, b.index(2 * blockRows * depth / height));
         if (isNext && vector == 0 && plan.borrowed.contains(op.getB()))
           for (int64_t row : llvm::seq(group))
             prefetchLanes(bufferOf(op.getB()),
@@ -107,11 +114,11 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
 
   bool copies = plan.copiedByDot.contains(op.getA());
   Buffer left = asFactors(copies ? ownBuffer(op.getA()) : bufferOf(op.getA()));
-  auto prepare = [&](Code top, int64_t rows) {
-    Code bottom = b.CreateAdd(top, b.index(rows));
+  auto prepare = [&](llvm::Value *top, int64_t rows) {
+    llvm::Value *bottom = b.CreateAdd(top, b.index(rows));
     auto take = [&](const Lanes &lanes) {
       Buffer source = asFactors(bufferOf(op.getA()));
-      Code values = read(source, lanes);
+      llvm::Value *values = read(source, lanes);
       if (smallest)
         smallest->see(values);
       if (!copies)
@@ -123,19 +130,19 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
     };
     if ((copies || smallest) && first == 0)
       b.branch(b.CreateIsNull(column), [&] {
-        b.loop(top, bottom, 1, [&](Code row) {
+        b.loop(top, bottom, 1, [&](llvm::Value *row) {
           forEachVector(corner.with(rowAxis, row), b.index(0), b.index(depth),
                         4 * width, take);
         });
       });
-    auto share = [&](Code row) {
+    auto share = [&](llvm::Value *row) {
       return b.CreateUDiv(b.CreateMul(row, b.index(depth)), b.index(height));
     };
     if (packs && end - first > columns)
       b.branch(b.CreateICmpSLT(column, b.index(end - columns)),
                [&] { pack(share(top), share(bottom), true); });
   };
-  auto emitBlock = [&](Code top, int64_t rows) {
+  auto emitBlock = [&](llvm::Value *top, int64_t rows) {
     auto rowAt = [&](int64_t index) {
       return b.CreateAdd(top, b.index(index / vectors));
     };
@@ -144,11 +151,11 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
       return fullVector(op.getC(), lanesAt(rowAt(index), index % vectors));
     };
     // An addend may be subnormal, so it joins a sum of pairs last.
-    Codes sums;
+    SmallVector<llvm::Value *> sums;
     for (int64_t index : llvm::seq(rows * vectors))
-      sums.push_back(
-          smallest ? llvm::ConstantFP::getNegativeZero(b.typeOf(lane, width))
-                   : addendAt(index));
+      sums.push_back(smallest ? llvm::ConstantFP::getNegativeZero(
+                                    b.typeOf(elementType, width))
+                              : addendAt(index));
     int64_t unrolled =
         rows == blockRows && packs ? std::gcd(depth, kUnrolled) : 1;
     int64_t rounds = depth / unrolled,
@@ -161,19 +168,20 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
       for (int64_t row : llvm::seq(rows, 2 * rows))
         prefetch(addressOf(ownBuffer(op), lanesAt(rowAt(row * vectors), 0).at),
                  /*isNear=*/true);
-    auto multiply = [&](Code from, int64_t k, const Buffer &factors,
-                        const Buffer &packed, bool splits, Codes &next) {
-      Codes right;
+    auto multiply = [&](llvm::Value *from, int64_t k, const Buffer &factors,
+                        const Buffer &packed, bool splits,
+                        SmallVector<llvm::Value *> &next) {
+      SmallVector<llvm::Value *> right;
       for (int64_t vector : llvm::seq(vectors))
         right.push_back(
             packs ? read(packed, inPanel(b.index(k), vector))
                   : fullVector(op.getB(),
                                lanesAt(b.CreateAdd(from, b.index(k)), vector)));
       for (int half : llvm::seq(splits ? 2 : 1)) {
-        auto part = [&](Code values) {
+        auto part = [&](llvm::Value *values) {
           return splits ? halfOfPairs(b, values, half == 0) : values;
         };
-        Code factor = nullptr;
+        llvm::Value *factor = nullptr;
         for (auto [index, sum] : llvm::enumerate(next)) {
           if (index % vectors == 0)
             factor = part(b.splat(
@@ -185,13 +193,15 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
     };
     auto sumUp = [&](int64_t steps, bool splits) {
       return b.loop(
-          b.index(0), b.index(depth), steps, sums, [&](Code from, Codes next) {
+          b.index(0), b.index(depth), steps, sums,
+          [&](llvm::Value *from, SmallVector<llvm::Value *> next) {
             Buffer factors{
                 b.opaque(addressOf(
                     left, corner.with(rowAxis, top).with(columnAxis, from).at)),
-                Codes(ArrayRef(left.strides).take_back(2)), left.lane},
+                SmallVector<llvm::Value *>(ArrayRef(left.strides).take_back(2)),
+                left.elementType},
                 packed{b.opaque(addressOf(panel, inPanel(from, 0).at)),
-                       panel.strides, panel.lane};
+                       panel.strides, panel.elementType};
             for (const Fetch &share : shares)
               fetchRound(share, b.CreateUDiv(from, b.index(steps)),
                          depth / steps);
@@ -205,7 +215,7 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
         [&] { return sumUp(unrolled, false); }, [&] { return sumUp(1, true); });
     for (int64_t index : llvm::seq(rows * vectors)) {
       Lanes lanes = lanesAt(rowAt(index), index % vectors);
-      Code sum =
+      llvm::Value *sum =
           smallest ? b.CreateFAdd(sums[index], addendAt(index)) : sums[index];
       write(ownBuffer(op), lanes, b.extract(sum, 0, lanes.width));
     }
@@ -218,10 +228,10 @@ void Emitter::emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
     last = rest / 2;
   }
   b.loop(b.index(0), b.index(height - rest), blockRows,
-         [&](Code top) { emitBlock(top, blockRows); });
+         [&](llvm::Value *top) { emitBlock(top, blockRows); });
   if (rest > 0)
     b.loop(b.index(height - rest), b.index(height), last,
-           [&](Code top) { emitBlock(top, last); });
+           [&](llvm::Value *top) { emitBlock(top, last); });
 }
 
 void Emitter::emitDot(tt::DotOp op) {
@@ -242,7 +252,7 @@ void Emitter::emitDot(tt::DotOp op) {
     std::unique_ptr<SmallestFactor> smallest;
     if (takesPairs(op, b.machine))
       smallest = std::make_unique<SmallestFactor>(b);
-    b.loop(b.index(0), b.index(columns - rest), size, [&](Code first) {
+    b.loop(b.index(0), b.index(columns - rest), size, [&](llvm::Value *first) {
       emitPanel(op, batch.with(columnAxis, first), size, 0, columns - rest,
                 fetches, smallest.get());
     });

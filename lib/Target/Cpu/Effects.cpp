@@ -1,4 +1,4 @@
-// Ops that meet the world one lane at a time: gathers, scatters, atomics,
+// Ops that meet the world one element at a time: gathers, scatters, atomics,
 // prints and assertions.
 
 #include "Runtime/HostCalls.h"
@@ -29,7 +29,7 @@ void Emitter::emitGatherLoad(Value result, Value pointers, Value mask,
 
 void Emitter::emitScatterStore(Value pointers, Value value, Value mask) {
   forEachVector(shapeOf(pointers), vectorWidth(), [&](const Lanes &lanes) {
-    Codes in = evaluateAll({pointers, value}, lanes);
+    SmallVector<llvm::Value *> in = evaluateAll({pointers, value}, lanes);
     store(b.pointer(in[0]), in[1], mask ? evaluate(mask, lanes) : nullptr);
   });
 }
@@ -42,37 +42,39 @@ static AtomicOrdering orderingOf(tt::Ordering ordering) {
                     static_cast<size_t>(tt::Ordering::Relaxed)];
 }
 
-/// A lane as the integer that holds it in memory, and the reverse.
-static Code toStored(CodeBuilder &b, Code lane) {
-  unsigned bits = lane->getType()->getScalarSizeInBits();
-  return b.CreateZExtOrBitCast(lane, b.getIntNTy(std::max(bits, 8U)));
+/// An element as the integer that holds it in memory, and the reverse.
+static llvm::Value *toStored(CodeBuilder &b, llvm::Value *element) {
+  unsigned bits = element->getType()->getScalarSizeInBits();
+  return b.CreateZExtOrBitCast(element, b.getIntNTy(std::max(bits, 8U)));
 }
 
-static Code fromStored(CodeBuilder &b, Code stored, Type type) {
+static llvm::Value *fromStored(CodeBuilder &b, llvm::Value *stored, Type type) {
   return b.CreateTruncOrBitCast(stored, b.typeOf(type));
 }
 
 /// Returns the integer that was in memory.
-static Code swap(CodeBuilder &b, Code address, Code expected, Code desired,
-                 tt::Ordering sem) {
+static llvm::Value *swap(CodeBuilder &b, llvm::Value *address,
+                         llvm::Value *expected, llvm::Value *desired,
+                         tt::Ordering sem) {
   AtomicOrdering ordering = orderingOf(sem);
-  Code pair = b.CreateAtomicCmpXchg(
+  llvm::Value *pair = b.CreateAtomicCmpXchg(
       address, expected, desired,
       llvm::Align(expected->getType()->getScalarSizeInBits() / 8), ordering,
       llvm::AtomicCmpXchgInst::getStrongestFailureOrdering(ordering));
   return b.CreateExtractValue(pair, 0);
 }
 
-static Code addFloat(CodeBuilder &b, Code address, Code value, Type type,
-                     tt::Ordering sem) {
+static llvm::Value *addFloat(CodeBuilder &b, llvm::Value *address,
+                             llvm::Value *value, Type type, tt::Ordering sem) {
   llvm::LoadInst *first = b.CreateAlignedLoad(
       b.getIntNTy(bitsOf(type)), address, llvm::Align(bytesOf(type)));
   first->setAtomic(AtomicOrdering::Monotonic);
-  Codes seen = {first};
+  SmallVector<llvm::Value *> seen = {first};
   b.repeat(seen, [&] {
-    Code expected = seen[0];
-    Code sum = b.CreateFAdd(widenFloat(b, fromStored(b, expected, type), type),
-                            widenFloat(b, value, type));
+    llvm::Value *expected = seen[0];
+    llvm::Value *sum =
+        b.CreateFAdd(widenFloat(b, fromStored(b, expected, type), type),
+                     widenFloat(b, value, type));
     seen[0] =
         swap(b, address, expected, toStored(b, narrowFloat(b, sum, type)), sem);
     return b.CreateICmpNE(seen[0], expected);
@@ -87,28 +89,30 @@ void Emitter::emitAtomic(tt::AtomicRmwOp op) {
   auto kind = kKinds[static_cast<size_t>(op.getAtomicRmwOp()) -
                      static_cast<size_t>(tt::AtomicKind::And)];
   Type type = elementOf(op.getType());
-  define(op, 1, [&](const Lanes &lane) {
+  define(op, 1, [&](const Lanes &element) {
     auto update = [&] {
-      Code address = b.pointer(evaluate(op.getPtr(), lane)),
-           value = evaluate(op.getVal(), lane);
-      Code old = kind == FAdd
-                     ? addFloat(b, address, value, type, op.getSem())
-                     : b.CreateAtomicRMW(kind, address, toStored(b, value),
-                                         llvm::Align(bytesOf(type)),
-                                         orderingOf(op.getSem()));
-      return Codes{fromStored(b, old, type)};
+      llvm::Value *address = b.pointer(evaluate(op.getPtr(), element)),
+                  *value = evaluate(op.getVal(), element);
+      llvm::Value *old =
+          kind == FAdd ? addFloat(b, address, value, type, op.getSem())
+                       : b.CreateAtomicRMW(kind, address, toStored(b, value),
+                                           llvm::Align(bytesOf(type)),
+                                           orderingOf(op.getSem()));
+      return SmallVector<llvm::Value *>{fromStored(b, old, type)};
     };
     auto skip = [&] {
-      return Codes{llvm::Constant::getNullValue(b.typeOf(type))};
+      return SmallVector<llvm::Value *>{
+          llvm::Constant::getNullValue(b.typeOf(type))};
     };
-    return b.choose(op.getMask() ? evaluate(op.getMask(), lane) : b.getTrue(),
+    return b.choose(op.getMask() ? evaluate(op.getMask(), element)
+                                 : b.getTrue(),
                     update, skip)[0];
   });
 }
 
 void Emitter::emitSwap(tt::AtomicCasOp op) {
-  define(op, 1, [&](const Lanes &lane) {
-    Codes in = evaluateAll(op->getOperands(), lane);
+  define(op, 1, [&](const Lanes &element) {
+    SmallVector<llvm::Value *> in = evaluateAll(op->getOperands(), element);
     return fromStored(b,
                       swap(b, b.pointer(in[0]), toStored(b, in[1]),
                            toStored(b, in[2]), op.getSem()),
@@ -117,8 +121,9 @@ void Emitter::emitSwap(tt::AtomicCasOp op) {
 }
 
 void Emitter::emitPrint(tt::PrintOp op) {
-  auto print = [&](unsigned operand, ArrayRef<int64_t> shape, Code position,
-                   PrintFormat format, unsigned bits, Code value) {
+  auto print = [&](unsigned operand, ArrayRef<int64_t> shape,
+                   llvm::Value *position, PrintFormat format, unsigned bits,
+                   llvm::Value *value) {
     b.call(kPrintSymbol, b.getVoidTy(),
            {program, b.CreateGlobalString(printLabel(op, operand)),
             b.global(llvm::ConstantDataArray::get(b.getContext(), shape)),
@@ -129,15 +134,15 @@ void Emitter::emitPrint(tt::PrintOp op) {
     print(0, {}, b.index(0), PrintFormat::None, 0, b.index(0));
   for (auto [index, tile] : llvm::enumerate(op.getArgs())) {
     PrintFormat format = printFormatOf(op, index);
-    forEachVector(shapeOf(tile), 1, [&](const Lanes &lane) {
-      Code value = evaluate(tile, lane), position = b.index(0);
+    forEachVector(shapeOf(tile), 1, [&](const Lanes &element) {
+      llvm::Value *value = evaluate(tile, element), *position = b.index(0);
       if (format == PrintFormat::Real)
         value = b.CreateFPExt(widenFloat(b, value, elementOf(tile)),
                               b.getDoubleTy());
       value = b.CreateBitCast(
           value, b.getIntNTy(value->getType()->getScalarSizeInBits()));
       for (auto [at, stride] :
-           llvm::zip(lane.at, rowMajorStrides(shapeOf(tile))))
+           llvm::zip(element.at, rowMajorStrides(shapeOf(tile))))
         position = b.step(position, at, b.index(stride));
       print(index, shapeOf(tile), position, format, bitsOf(tile.getType()),
             b.CreateIntCast(value, b.getInt64Ty(),
@@ -146,7 +151,8 @@ void Emitter::emitPrint(tt::PrintOp op) {
   }
 }
 
-void Emitter::leaveIf(Code condition, function_ref<Code()> message) {
+void Emitter::leaveIf(llvm::Value *condition,
+                      function_ref<llvm::Value *()> message) {
   llvm::BasicBlock *leave = b.newBlock(), *next = b.newBlock();
   b.CreateCondBr(condition, leave, next,
                  llvm::MDBuilder(b.getContext()).createUnlikelyBranchWeights());
@@ -155,26 +161,47 @@ void Emitter::leaveIf(Code condition, function_ref<Code()> message) {
   b.SetInsertPoint(next);
 }
 
-void Emitter::spend(Region &region) {
-  constexpr int64_t kLeast = 8, kMost = 1 << 24;
-  int64_t lanes = kLeast;
-  for (Operation &op : region.front())
+/// Roughly how many operations on elements one run of a region makes. The loops
+/// in it pay for their own rounds. A float cannot overflow.
+static double workOf(Region &region) {
+  double work = 0;
+  for (Operation &op : region.getOps()) {
+    if (isa<scf::ForOp, scf::WhileOp>(op))
+      continue;
+    int64_t elements = 1;
     for (Value value : llvm::concat<Value>(op.getOperands(), op.getResults()))
-      lanes += isTile(value) && !isPure(&op) ? countLanes(shapeOf(value)) : 0;
-  for (auto dot : region.getOps<tt::DotOp>())
-    lanes += countLanes(shapeOf(dot.getType()));
-  Code place = b.CreatePtrAdd(program, b.index(offsetof(ProgramState, budget)));
-  Code left = b.CreateSub(b.CreateLoad(b.getInt32Ty(), place),
-                          b.getInt32(std::min(lanes, kMost)));
+      elements = std::max(elements, countElements(shapeOf(value)));
+    if (auto dot = dyn_cast<tt::DotOp>(op))
+      elements =
+          countElements(shapeOf(dot.getType())) * shapeOf(dot.getA()).back();
+    work += static_cast<double>(elements);
+    // The arm of an `if` runs once, and a combiner once for each element.
+    double runs = isa<scf::IfOp>(op) ? 1 : static_cast<double>(elements);
+    for (Region &inner : op.getRegions())
+      work += runs * workOf(inner);
+  }
+  return work;
+}
+
+void Emitter::spend(MutableArrayRef<Region> regions) {
+  constexpr double kLeast = 8, kMost = 1 << 24;
+  double work = kLeast;
+  for (Region &region : regions)
+    work += workOf(region);
+  auto cost = static_cast<uint32_t>(std::min(work, kMost));
+  llvm::Value *place =
+      b.CreatePtrAdd(program, b.index(offsetof(ProgramState, budget)));
+  llvm::Value *left =
+      b.CreateSub(b.CreateLoad(b.getInt32Ty(), place), b.getInt32(cost));
   b.CreateStore(left, place);
   llvm::BasicBlock *poll = b.newBlock(), *next = b.newBlock();
   b.CreateCondBr(b.CreateIsNeg(left), poll, next,
                  llvm::MDBuilder(b.getContext()).createUnlikelyBranchWeights());
   b.SetInsertPoint(poll);
-  Code function = b.CreateLoad(
+  llvm::Value *function = b.CreateLoad(
       b.getPtrTy(),
       b.CreatePtrAdd(program, b.index(offsetof(ProgramState, poll))));
-  Code message =
+  llvm::Value *message =
       b.CreateCall(llvm::FunctionType::get(b.getPtrTy(), b.getPtrTy(), false),
                    function, program);
   leaveIf(b.CreateIsNotNull(message), [&] { return message; });
@@ -185,20 +212,20 @@ void Emitter::spend(Region &region) {
 void Emitter::emitAssert(tt::AssertOp op) {
   forEachVector(
       shapeOf(op.getCondition()), vectorWidth(), [&](const Lanes &lanes) {
-        Code holds = evaluate(op.getCondition(), lanes);
+        llvm::Value *holds = evaluate(op.getCondition(), lanes);
         leaveIf(b.CreateNot(lanes.width > 1 ? b.CreateAndReduce(holds) : holds),
                 [&] {
-                  Codes lane = lanes.at;
+                  SmallVector<llvm::Value *> at = lanes.at;
                   if (lanes.width > 1) {
-                    Code bits = b.CreateBitCast(b.CreateNot(holds),
-                                                b.getIntNTy(lanes.width));
-                    Code first = b.CreateBinaryIntrinsic(llvm::Intrinsic::cttz,
-                                                         bits, b.getTrue());
-                    lane[lanes.axis] = b.CreateAdd(
-                        lane[lanes.axis], b.CreateZExt(first, b.getInt64Ty()));
+                    llvm::Value *bits = b.CreateBitCast(
+                        b.CreateNot(holds), b.getIntNTy(lanes.width));
+                    llvm::Value *first = b.CreateBinaryIntrinsic(
+                        llvm::Intrinsic::cttz, bits, b.getTrue());
+                    at[lanes.axis] = b.CreateAdd(
+                        at[lanes.axis], b.CreateZExt(first, b.getInt64Ty()));
                   }
-                  lane.insert(lane.begin(), b.getInt64(lane.size()));
-                  for (auto [index, word] : llvm::enumerate(lane))
+                  at.insert(at.begin(), b.getInt64(at.size()));
+                  for (auto [index, word] : llvm::enumerate(at))
                     b.CreateStore(word, b.CreateConstGEP1_64(b.getInt64Ty(),
                                                              arena, index));
                   return b.CreateGlobalString(assertionMessage(op));

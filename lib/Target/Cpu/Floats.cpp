@@ -1,7 +1,7 @@
 // Conversions between float types, in integer arithmetic where the processor
 // has no instruction.
 
-#include "Target/Cpu/Lanewise.h"
+#include "Target/Cpu/Elementwise.h"
 
 #include "Dialect/Tile/FloatFormat.h"
 
@@ -27,17 +27,19 @@ struct Format : FloatFormat {
 
 } // namespace
 
-static Code decode(CodeBuilder &b, Code lanes, const Format &format) {
-  Code word = b.CreateZExt(lanes, b.vectorOf(b.getInt32Ty(), widthOf(lanes)));
-  Code magnitude = b.CreateAnd(word, format.magnitude());
-  Code normal =
+static llvm::Value *decode(CodeBuilder &b, llvm::Value *values,
+                           const Format &format) {
+  llvm::Value *word =
+      b.CreateZExt(values, b.vectorOf(b.getInt32Ty(), widthOf(values)));
+  llvm::Value *magnitude = b.CreateAnd(word, format.magnitude());
+  llvm::Value *normal =
       b.reinterpret(b.CreateAdd(b.CreateShl(magnitude, format.shift()),
                                 b.integer(word, format.rebiasToSingle())),
                     b.getFloatTy());
-  Code tiny = b.CreateFMul(
+  llvm::Value *tiny = b.CreateFMul(
       b.CreateSIToFP(magnitude, normal->getType()),
       b.real(normal, std::ldexp(1.0, 1 - format.bias - format.fraction)));
-  Code value = b.CreateSelect(
+  llvm::Value *value = b.CreateSelect(
       b.CreateICmpSLT(magnitude, b.integer(word, 1 << format.fraction)), tiny,
       normal);
   value =
@@ -47,41 +49,42 @@ static Code decode(CodeBuilder &b, Code lanes, const Format &format) {
     value = b.CreateSelect(
         b.CreateICmpEQ(magnitude, b.integer(word, format.top + 1)),
         b.real(value, HUGE_VAL), value);
-  Code sign = b.CreateShl(b.CreateXor(word, magnitude), 32 - format.bits);
+  llvm::Value *sign =
+      b.CreateShl(b.CreateXor(word, magnitude), 32 - format.bits);
   return b.reinterpret(b.CreateOr(b.reinterpret(value, b.getInt32Ty()), sign),
                        b.getFloatTy());
 }
 
-Code widenFloat(CodeBuilder &b, Code lanes, Type from) {
-  llvm::Type *single = b.vectorOf(b.getFloatTy(), widthOf(lanes));
+llvm::Value *widenFloat(CodeBuilder &b, llvm::Value *values, Type from) {
+  llvm::Type *single = b.vectorOf(b.getFloatTy(), widthOf(values));
   if (bitsOf(from) >= 32)
-    return lanes;
+    return values;
   if (from.isBF16())
     return b.CreateBitCast(
-        b.CreateShl(b.CreateZExt(lanes, single->getWithNewType(b.getInt32Ty())),
-                    16),
+        b.CreateShl(
+            b.CreateZExt(values, single->getWithNewType(b.getInt32Ty())), 16),
         single);
   if (from.isF16() && b.machine.convertsHalves)
-    return b.CreateFPExt(b.reinterpret(lanes, b.getHalfTy()), single);
-  return decode(b, lanes, Format(from));
+    return b.CreateFPExt(b.reinterpret(values, b.getHalfTy()), single);
+  return decode(b, values, Format(from));
 }
 
-static Code encode(CodeBuilder &b, Code single, const Format &format,
-                   bool towardZero) {
-  Code word = b.reinterpret(single, b.getInt32Ty()),
-       magnitude = b.CreateAnd(word, kSingleMagnitude);
-  Code size = b.reinterpret(magnitude, b.getFloatTy());
+static llvm::Value *encode(CodeBuilder &b, llvm::Value *single,
+                           const Format &format, bool towardZero) {
+  llvm::Value *word = b.reinterpret(single, b.getInt32Ty()),
+              *magnitude = b.CreateAnd(word, kSingleMagnitude);
+  llvm::Value *size = b.reinterpret(magnitude, b.getFloatTy());
   if (!towardZero) {
-    Code odd = b.CreateAnd(b.CreateLShr(magnitude, format.shift()), 1);
+    llvm::Value *odd = b.CreateAnd(b.CreateLShr(magnitude, format.shift()), 1);
     magnitude = b.CreateAdd(
         magnitude,
         b.CreateAdd(odd, b.integer(word, (1 << (format.shift() - 1)) - 1)));
   }
-  Code code = b.CreateLShr(
+  llvm::Value *code = b.CreateLShr(
       b.CreateSub(magnitude, b.integer(word, format.rebiasToSingle())),
       format.shift());
   if (format.bias != kSingleBias) {
-    Code units = b.CreateFMul(
+    llvm::Value *units = b.CreateFMul(
         size, b.real(size, std::ldexp(1.0, format.bias - 1 + format.fraction)));
     if (!towardZero)
       units = b.CreateUnaryIntrinsic(llvm::Intrinsic::roundeven, units);
@@ -103,37 +106,69 @@ static Code encode(CodeBuilder &b, Code single, const Format &format,
 
 /// Rounds f64 toward zero. With `sticky`, an inexact result is then made odd,
 /// so that rounding it again gives what rounding once would have.
-static Code truncateDouble(CodeBuilder &b, Code lanes, bool sticky) {
-  Code single =
-      b.CreateFPTrunc(lanes, b.vectorOf(b.getFloatTy(), widthOf(lanes)));
-  Code back = b.CreateFPExt(single, lanes->getType()),
-       word = b.reinterpret(single, b.getInt32Ty());
-  auto size = [&](Code value) {
+static llvm::Value *truncateDouble(CodeBuilder &b, llvm::Value *values,
+                                   bool sticky) {
+  llvm::Value *single =
+      b.CreateFPTrunc(values, b.vectorOf(b.getFloatTy(), widthOf(values)));
+  llvm::Value *back = b.CreateFPExt(single, values->getType()),
+              *word = b.reinterpret(single, b.getInt32Ty());
+  auto size = [&](llvm::Value *value) {
     return b.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, value);
   };
   word =
-      b.CreateSub(word, b.CreateZExt(b.CreateFCmpOGT(size(back), size(lanes)),
+      b.CreateSub(word, b.CreateZExt(b.CreateFCmpOGT(size(back), size(values)),
                                      word->getType()));
   if (sticky)
     word = b.CreateOr(
-        word, b.CreateZExt(b.CreateFCmpONE(back, lanes), word->getType()));
+        word, b.CreateZExt(b.CreateFCmpONE(back, values), word->getType()));
   return b.reinterpret(word, b.getFloatTy());
 }
 
-Code narrowFloat(CodeBuilder &b, Code lanes, Type to, bool towardZero) {
-  unsigned width = widthOf(lanes);
-  bool fromDouble = lanes->getType()->getScalarType()->isDoubleTy();
+llvm::Value *narrowFloat(CodeBuilder &b, llvm::Value *values, Type to,
+                         bool towardZero) {
+  unsigned width = widthOf(values);
+  bool fromDouble = values->getType()->getScalarType()->isDoubleTy();
   if (to.isF64() || (to.isF32() && !(fromDouble && towardZero)))
-    return b.CreateFPCast(lanes, b.typeOf(to, width));
+    return b.CreateFPCast(values, b.typeOf(to, width));
   if (fromDouble)
-    lanes = truncateDouble(b, lanes, !to.isF32());
+    values = truncateDouble(b, values, !to.isF32());
   if (to.isF32())
-    return lanes;
+    return values;
   if (to.isF16() && !towardZero && b.machine.convertsHalves)
     return b.reinterpret(
-        b.CreateFPTrunc(lanes, b.vectorOf(b.getHalfTy(), width)),
+        b.CreateFPTrunc(values, b.vectorOf(b.getHalfTy(), width)),
         b.getInt16Ty());
-  return encode(b, lanes, Format(to), towardZero);
+  return encode(b, values, Format(to), towardZero);
+}
+
+/// Where an i64 has more digits than f64, its low bits become one sticky bit.
+/// It then converts exactly, and stays on its side of every coarser tie.
+static llvm::Value *fitToDouble(CodeBuilder &b, llvm::Value *values,
+                                bool isSigned) {
+  constexpr int64_t kLowBits = (1 << 11) - 1, kExact = int64_t{1} << 53;
+  llvm::Value *carry =
+      b.CreateAdd(b.CreateAnd(values, kLowBits), b.integer(values, kLowBits));
+  llvm::Value *sticky =
+      b.CreateAnd(b.CreateOr(values, carry), b.integer(values, ~kLowBits));
+  llvm::Value *size = isSigned ? b.CreateBinaryIntrinsic(llvm::Intrinsic::abs,
+                                                         values, b.getFalse())
+                               : values;
+  return b.CreateSelect(b.CreateICmpUGT(size, b.integer(size, kExact)), sticky,
+                        values);
+}
+
+llvm::Value *integerToFloat(CodeBuilder &b, llvm::Value *values, Type to,
+                            bool isSigned) {
+  unsigned bits = values->getType()->getScalarSizeInBits();
+  // Of the narrow types, only bf16 reaches the integers that f32 must round.
+  bool mayRoundTwice = to.isBF16() && bits > 16;
+  if (mayRoundTwice && bits == 64)
+    values = fitToDouble(b, values, isSigned);
+  llvm::Type *wide = values->getType()->getWithNewType(
+      to.isF64() || mayRoundTwice ? b.getDoubleTy() : b.getFloatTy());
+  return narrowFloat(
+      b, isSigned ? b.CreateSIToFP(values, wide) : b.CreateUIToFP(values, wide),
+      to);
 }
 
 } // namespace anytile::cpu

@@ -1,7 +1,8 @@
-// Decides which tiles are recipes.
+// Decides which tiles are recomputed, and which get a buffer.
 //
 // Index arithmetic is cheap, and is repeated wherever it is used. Anything else
-// is a recipe only if exactly one loop needs each of its lanes once.
+// goes without a buffer only if exactly one loop needs each of its elements
+// once.
 
 #include "Analysis/AddressAnalysis.h"
 #include "Target/Cpu/Plan.h"
@@ -10,11 +11,13 @@
 
 namespace anytile::cpu {
 
-/// The most ops that a cheap recipe may expand to, and the deepest other
-/// recipe.
+/// The most ops that a cheap tile may expand to, and the longest chain of other
+/// ops in one loop.
 constexpr int kMaxCheapOps = 64, kMaxDepth = 128;
-/// A dot repeats the recipes of its operands for each of its registers.
+/// A dot repeats the ops of a recomputed operand for each of its registers.
 constexpr int kMaxDotDepth = 2;
+/// A loop needs registers for the address of each load that it reads.
+constexpr size_t kMaxFusedLoads = 16;
 
 /// Whether a tile is made of ranges and broadcasts alone, by a short search.
 static bool isPattern(Value tile) {
@@ -26,7 +29,7 @@ static bool isPattern(Value tile) {
         isa_and_nonnull<tt::BroadcastOp, tt::SplatOp, tt::MakeRangeOp,
                         arith::ConstantOp>(op))
       continue;
-    if (!op || budget <= 0 || !isLanewise(op))
+    if (!op || budget <= 0 || !isElementwise(op))
       return false;
     llvm::append_range(pending, op->getOperands());
   }
@@ -34,24 +37,25 @@ static bool isPattern(Value tile) {
 }
 
 bool turnsData(tt::TransOp op) {
-  Type lane = elementOf(op.getType());
+  Type elementType = elementOf(op.getType());
   return op.getOrder()[innerAxis(shapeOf(op.getType()))] !=
              static_cast<int>(innerAxis(shapeOf(op.getSrc()))) &&
-         countLanes(shapeOf(op.getType())) > 1 && !isa<tt::PointerType>(lane) &&
-         !lane.isInteger(1) && !isPattern(op.getSrc());
+         countElements(shapeOf(op.getType())) > 1 &&
+         !isa<tt::PointerType>(elementType) && !elementType.isInteger(1) &&
+         !isPattern(op.getSrc());
 }
 
-static bool canBeRecipe(Operation *op) {
+static bool canRecompute(Operation *op) {
   if (auto trans = dyn_cast<tt::TransOp>(op))
     return !turnsData(trans);
-  return isLanewise(op) ||
+  return isElementwise(op) ||
          isa<arith::ConstantOp, ub::PoisonOp, tt::MakeRangeOp, tt::SplatOp,
              tt::ExpandDimsOp, tt::BroadcastOp, tt::ReshapeOp, tt::SplitOp,
              tt::GatherOp, tile::SliceOp>(op);
 }
 
 static bool isCheap(Operation *op) {
-  if (!isLanewise(op))
+  if (!isElementwise(op))
     return !isa<tt::GatherOp>(op);
   if (isa<arith::ExtFOp, tt::BitcastOp>(op))
     return true;
@@ -70,15 +74,15 @@ static bool needsBuffer(OpOperand &use) {
     return turnsData(trans);
   if (isa<tt::ReshapeOp>(user))
     return !axisPlaces(user);
-  // A yield overwrites the buffers that a recipe made in the loop may read.
+  // A yield overwrites buffers that recomputing its operands might still read.
   return isa<scf::YieldOp>(user) && isa<scf::ForOp>(user->getParentOp()) &&
          use.get().getParentBlock() == user->getBlock();
 }
 
 namespace {
 
-/// Who evaluates the operands of an op: once for each lane of `loop`, with room
-/// for `depth` more ops. A null `loop` stands for more than once.
+/// Who evaluates the operands of an op: once for each element of `loop`, with
+/// room for `depth` more ops. A null `loop` stands for more than once.
 struct Demand {
   Operation *loop = nullptr;
   int depth = 0;
@@ -99,10 +103,32 @@ static Demand demandOn(Value tile,
   return all.value_or(Demand());
 }
 
+/// The ops at which to cut chains that combine many loads, as in an unrolled
+/// stencil.
+static DenseSet<Operation *> findCuts(tt::FuncOp kernel) {
+  DenseSet<Operation *> cuts;
+  DenseMap<Operation *, llvm::SmallPtrSet<Operation *, 4>> loadsBehind;
+  kernel.walk([&](Operation *op) {
+    if (isa<tile::LoadOp, tt::LoadOp>(op) && isTile(op->getResult(0)))
+      loadsBehind[op].insert(op);
+    if (!isElementwise(op))
+      return;
+    llvm::SmallPtrSet<Operation *, 4> loads;
+    for (Value operand : op->getOperands())
+      loads.insert_range(loadsBehind.lookup(operand.getDefiningOp()));
+    if (loads.size() > kMaxFusedLoads)
+      cuts.insert(op);
+    else if (!loads.empty())
+      loadsBehind[op] = loads;
+  });
+  return cuts;
+}
+
 DenseSet<Value> chooseBuffers(tt::FuncOp kernel) {
+  DenseSet<Operation *> cuts = findCuts(kernel);
   DenseMap<Operation *, int> cheapSizes;
   kernel.walk([&](Operation *op) {
-    if (!canBeRecipe(op) || !isCheap(op) || !isTile(op->getResult(0)))
+    if (!canRecompute(op) || !isCheap(op) || !isTile(op->getResult(0)))
       return;
     int size = 1;
     for (Value operand : op->getOperands())
@@ -117,20 +143,21 @@ DenseSet<Value> chooseBuffers(tt::FuncOp kernel) {
     for (Region &region : op->getRegions())
       if (!region.empty())
         buffers.insert_range(llvm::make_filter_range(
-            region.getArguments(), [](Value it) { return isTile(it); }));
+            region.getArguments(), [](Value value) { return isTile(value); }));
     Demand demand{op, isa<tt::DotOp>(op) ? kMaxDotDepth : kMaxDepth};
     for (Value result : op->getResults()) {
       if (!isTile(result))
         continue;
       Demand above = demandOn(result, demands);
       bool fuses = above.loop && above.depth > 0;
-      if (!canBeRecipe(op) || llvm::any_of(result.getUses(), needsBuffer) ||
-          (!fuses && !cheapSizes.contains(op)))
+      if (!canRecompute(op) || llvm::any_of(result.getUses(), needsBuffer) ||
+          cuts.contains(op) || (!fuses && !cheapSizes.contains(op)))
         buffers.insert(result);
-      else // An op that moves lanes asks for other lanes than its own users do.
-        demand = fuses
-                     ? Demand{isLanewise(op) ? above.loop : op, above.depth - 1}
-                     : Demand();
+      else // An op that moves elements asks for other elements than its own
+           // users do.
+        demand =
+            fuses ? Demand{isElementwise(op) ? above.loop : op, above.depth - 1}
+                  : Demand();
     }
     demands[op] = isa<tt::BroadcastOp, tt::SplitOp>(op) ? Demand() : demand;
   });

@@ -3,21 +3,16 @@
 #include "Runtime/Libdevice.h"
 #include "Runtime/Print.h"
 
-#include "llvm/ADT/StringSet.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Verifier.h"
-#include "llvm/MC/MCSubtargetInfo.h"
-#include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/Host.h"
-#include "llvm/TargetParser/X86TargetParser.h"
 #include "llvm/Transforms/InstCombine/InstCombine.h"
 #include "llvm/Transforms/Scalar.h"
 
 #include <pthread.h>
-#include <unistd.h>
 
 namespace anytile::cpu {
 
@@ -41,82 +36,11 @@ static orc::JITTargetMachineBuilder describe(const Machine &machine) {
   return builder;
 }
 
-/// A large server's cache is shared by many cores, or is the sum of several.
-constexpr int64_t kLeastCacheBytes = int64_t{8} << 20,
-                  kMostCacheBytes = int64_t{32} << 20;
-
-/// Fills in what follows from a machine's name and features, and lists them
-/// all.
-static Expected<StringSet<>> complete(Machine &machine) {
-  auto target = describe(machine).createTargetMachine();
-  if (!target)
-    return target.takeError();
-  StringSet<> has;
-  for (const auto &feature :
-       (*target)->getMCSubtargetInfo()->getEnabledProcessorFeatures())
-    has.insert(feature.Key);
-  bool isArm = (*target)->getTargetTriple().isAArch64();
-  machine.hasAvx512 = has.contains("avx512dq") && has.contains("avx512bw");
-  machine.vectorBytes = machine.hasAvx512 ? 64 : 16 << has.contains("avx");
-  machine.vectorRegisters = machine.hasAvx512 || isArm ? 32 : 16;
-  machine.convertsHalves = isArm || has.contains("f16c");
-  // Only Zen has been measured to gain by it.
-  machine.multipliesPairs = machine.hasAvx512 && has.contains("avx512bf16") &&
-                            StringRef(machine.name).starts_with("znver");
-  if (!isArm)
-    machine.cacheBytes = std::clamp<int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE),
-                                             kLeastCacheBytes, kMostCacheBytes);
-  return has;
-}
-
-Expected<Machine> Machine::named(StringRef model) {
-  for (const char *triple :
-       {"x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"}) {
-    Machine machine{"", "", triple};
-    auto target = describe(machine).createTargetMachine();
-    if (!target)
-      return target.takeError();
-    // LLVM aborts if asked for 64-bit code for a 32-bit processor.
-    if (!(*target)->getMCSubtargetInfo()->isCPUStringValid(model) ||
-        ((*target)->getTargetTriple().isX86() &&
-         X86::parseArchX86(model, /*Only64Bit=*/true) == X86::CK_None))
-      continue;
-    machine.name = model;
-    if (Error error = complete(machine).takeError())
-      return error;
-    return machine;
-  }
-  return createStringError(model +
-                           " is not a 64-bit processor that LLVM knows");
-}
-
 Expected<Machine> Machine::host() {
-  Machine machine{sys::getHostCPUName().str()};
-  StringMap<bool> present = sys::getHostCPUFeatures();
-  SmallVector<std::string> features;
-  for (const auto &feature : present)
-    features.push_back((feature.second ? "+" : "-") + feature.first().str());
-  sort(features);
-  machine.features = join(features, ",");
-  if (StringRef model(std::getenv("ANYTILE_CPU")); !model.empty()) {
-    Expected<Machine> other = named(model);
-    if (!other)
-      return createStringError("ANYTILE_CPU: " + toString(other.takeError()));
-    if (Triple(other->triple).getArch() !=
-        Triple(sys::getProcessTriple()).getArch())
-      return createStringError(
-          "ANYTILE_CPU names a processor of another family");
-    machine = *other;
-  }
-  Expected<StringSet<>> has = complete(machine);
-  if (!has)
-    return has.takeError();
-  for (StringRef name : {"avx", "avx2", "fma", "f16c", "avx512f", "avx512bf16",
-                         "avx512vbmi", "gfni", "sse4a"})
-    if (has->contains(name) && !present.lookup(name))
-      return createStringError("ANYTILE_CPU names a processor with " + name +
-                               ", which this one lacks");
-  return machine;
+  Expected<Device> device = Device::host();
+  if (!device)
+    return device.takeError();
+  return Machine{std::move(*device)};
 }
 
 Expected<std::string> Machine::compile(Module &module) const {
@@ -162,7 +86,7 @@ static Expected<std::unique_ptr<orc::LLJIT>> startJit() {
     symbols[(*jit)->mangleAndIntern(name)] = {
         orc::ExecutorAddr::fromPtr(function), JITSymbolFlags::Exported};
   };
-  define(kPrintSymbol, printLane);
+  define(kPrintSymbol, printElement);
   define(kSortSymbol, sortRows);
   for (const auto &function : libdevice())
     define(function.first(), function.second.call);

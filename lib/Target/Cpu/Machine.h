@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include "Device/Device.h"
 #include "Runtime/Launch.h"
 
 #include "llvm/IR/Module.h"
@@ -10,24 +11,10 @@
 
 namespace anytile::cpu {
 
-struct Machine {
-  std::string name;
-  std::string features;
-  std::string triple;
-  unsigned vectorBytes;
-  unsigned vectorRegisters;
-  bool hasAvx512;
-  bool convertsHalves;
-  /// Whether one instruction makes two bf16 products as fast as one of f32.
-  bool multipliesPairs;
-  /// The last-level cache, if stores can go around it; else 0.
-  int64_t cacheBytes;
-
-  /// This processor or, if `ANYTILE_CPU` names one, an older model that it can
-  /// stand in for.
+/// A CPU's description, and the means to compile for it.
+struct Machine : Device {
+  /// See `Device::host`.
   static llvm::Expected<Machine> host();
-  /// Any x86-64 or AArch64 processor, by LLVM's name for it.
-  static llvm::Expected<Machine> named(llvm::StringRef model);
 
   /// Optimises a module, in place, and returns it as an object file.
   llvm::Expected<std::string> compile(llvm::Module &module) const;

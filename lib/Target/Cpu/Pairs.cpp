@@ -28,14 +28,15 @@ bool turnsPairs(tt::TransOp op) {
          std::cmp_equal(order[order.size() - 2], order.size() - 1);
 }
 
-Code addPairs(CodeBuilder &b, Code sum, Code left, Code right) {
+llvm::Value *addPairs(CodeBuilder &b, llvm::Value *sum, llvm::Value *left,
+                      llvm::Value *right) {
   llvm::Type *halves = b.vectorOf(b.getBFloatTy(), 2 * kPairsInVector);
   return b.CreateIntrinsic(
       llvm::Intrinsic::x86_avx512bf16_dpbf16ps_512,
       {sum, b.CreateBitCast(right, halves), b.CreateBitCast(left, halves)});
 }
 
-Code halfOfPairs(CodeBuilder &b, Code pairs, bool isSecond) {
+llvm::Value *halfOfPairs(CodeBuilder &b, llvm::Value *pairs, bool isSecond) {
   return b.reinterpret(isSecond ? b.CreateAnd(pairs, 0xffff0000)
                                 : b.CreateShl(pairs, 16),
                        b.getFloatTy());
@@ -48,17 +49,18 @@ SmallestFactor::SmallestFactor(CodeBuilder &b)
 }
 
 /// Doubling drops the sign, and taking 1 away sends 0 to the top.
-static Code rankOfSize(CodeBuilder &b, Code bits) {
+static llvm::Value *rankOfSize(CodeBuilder &b, llvm::Value *bits) {
   return b.CreateSub(b.CreateShl(bits, 1), b.integer(bits, 1));
 }
 
-void SmallestFactor::see(Code pairs) {
+void SmallestFactor::see(llvm::Value *pairs) {
   int64_t width = widthOf(pairs);
   for (int64_t first = 0; first < width; first += kPairsInVector) {
-    Code group = b.shuffle(pairs, nullptr, kPairsInVector, [&](int64_t lane) {
-      return std::min(first + lane, width - 1);
-    });
-    Code ranks =
+    llvm::Value *group =
+        b.shuffle(pairs, nullptr, kPairsInVector, [&](int64_t lane) {
+          return std::min(first + lane, width - 1);
+        });
+    llvm::Value *ranks =
         rankOfSize(b, b.CreateBitCast(group, least->getAllocatedType()));
     b.CreateStore(
         b.CreateBinaryIntrinsic(llvm::Intrinsic::umin, b.get(least), ranks),
@@ -66,8 +68,8 @@ void SmallestFactor::see(Code pairs) {
   }
 }
 
-Code SmallestFactor::isSafe() {
-  Code ranks = b.get(least);
+llvm::Value *SmallestFactor::isSafe() {
+  llvm::Value *ranks = b.get(least);
   return b.CreateAndReduce(
       b.CreateICmpUGE(ranks, rankOfSize(b, b.integer(ranks, kLeastSafeBits))));
 }

@@ -17,18 +17,19 @@ bool takesPairs(tt::DotOp op, const Machine &machine);
 bool turnsPairs(tt::TransOp op);
 
 /// `sum` plus both products of each pair, where nothing is subnormal.
-Code addPairs(CodeBuilder &b, Code sum, Code left, Code right);
+llvm::Value *addPairs(CodeBuilder &b, llvm::Value *sum, llvm::Value *left,
+                      llvm::Value *right);
 /// The first or the second of each pair, as f32.
-Code halfOfPairs(CodeBuilder &b, Code pairs, bool isSecond);
+llvm::Value *halfOfPairs(CodeBuilder &b, llvm::Value *pairs, bool isSecond);
 
 /// Keeps the least size of the factors that it is shown, other than 0.
 class SmallestFactor {
 public:
   explicit SmallestFactor(CodeBuilder &b);
 
-  void see(Code pairs);
+  void see(llvm::Value *pairs);
   /// Whether no sum of their products can be subnormal.
-  Code isSafe();
+  llvm::Value *isSafe();
 
 private:
   CodeBuilder &b;

@@ -4,7 +4,7 @@
 
 #include "Analysis/AddressAnalysis.h"
 #include "Analysis/Polynomial.h"
-#include "Transforms/Junctions.h"
+#include "Transforms/MergePoints.h"
 
 #include <map>
 
@@ -88,31 +88,31 @@ private:
     return isa<scf::SCFDialect>(op->getDialect()) ? start[op] : end[op];
   }
 
-  /// Whether lane `i` of this operand is needed only to make lane `i` of the
-  /// result.
+  /// Whether element `i` of this operand is needed only to make element `i` of
+  /// the result.
   static bool isAligned(OpOperand &use) {
     Operation *user = use.getOwner();
     if (isa<tt::DotOp>(user))
       return use.getOperandNumber() == 2;
     if (isa<tile::InsertOp>(user))
       return use.getOperandNumber() == 1;
-    return isLanewise(user) || isa<tt::ScanOp, tile::SortOp>(user);
+    return isElementwise(user) || isa<tt::ScanOp, tile::SortOp>(user);
   }
 
   /// Extends the life of each buffer that `op` reads, directly or through
-  /// recipes.
+  /// tiles that are recomputed.
   void noteReads(Operation *op) {
-    auto isRecipe = [&](Value value) {
+    auto isRecomputed = [&](Value value) {
       return isTile(value) && !buffers.contains(value);
     };
-    if (op->getNumResults() > 0 && llvm::all_of(op->getResults(), isRecipe))
+    if (op->getNumResults() > 0 && llvm::all_of(op->getResults(), isRecomputed))
       return;
     SetVector<std::pair<Value, unsigned>> reached;
     for (OpOperand &use : op->getOpOperands())
       reached.insert({use.get(), isAligned(use)});
     for (size_t index = 0; index < reached.size(); ++index) {
       auto [value, aligned] = reached[index];
-      if (isRecipe(value))
+      if (isRecomputed(value))
         for (OpOperand &use : value.getDefiningOp()->getOpOperands())
           reached.insert({use.get(), aligned && isAligned(use)});
     }
@@ -132,7 +132,7 @@ private:
   }
 
   static int64_t bytesOfTile(Value tile) {
-    return countLanes(shapeOf(tile)) * bytesOf(tile.getType());
+    return countElements(shapeOf(tile)) * bytesOf(tile.getType());
   }
 
   size_t newSlot(int64_t bytes, Operation *op) {
@@ -156,6 +156,8 @@ private:
         donor = candidate;
     }
     donated.insert(donor);
+    assert((!donor || slotOf.contains(donor)) &&
+           "a donor is placed before its reader");
     size_t slot = donor ? slotOf[donor] : newSlot(bytesOfTile(targets[0]), op);
     for (Value target : targets) {
       slotOf[target] = slot;
@@ -184,7 +186,7 @@ private:
       for (OpOperand &use : reached[index].getUses()) {
         Operation *user = use.getOwner();
         auto store = dyn_cast<tile::StoreOp>(user);
-        if (isLanewise(user) && !buffers.contains(user->getResult(0)))
+        if (isElementwise(user) && !buffers.contains(user->getResult(0)))
           reached.insert(user->getResult(0));
         else if (store && &use == &store.getValueMutable() &&
                  (!sink || sink == store))
@@ -253,11 +255,11 @@ private:
   void assignSlots(Operation *op) {
     if (auto load = dyn_cast<tile::LoadOp>(op))
       considerBorrowing(load);
-    for (const Junction &junction : junctionsOf(op)) {
-      Value init = junction.sources[0]->get();
+    for (const MergePoint &mergePoint : mergePointsOf(op)) {
+      Value init = mergePoint.sources[0]->get();
       bool isFor = isa<scf::ForOp>(op);
       if (isTile(init))
-        slots[place(op, junction.targets,
+        slots[place(op, mergePoint.targets,
                     isFor ? ArrayRef(init) : ArrayRef<Value>())]
             .isCarried |= isFor;
     }
@@ -304,7 +306,7 @@ private:
       Value tile;
       if (isa<tt::ReduceOp, tile::StoreOp>(op))
         tile = op->getOperand(0);
-      else if (isLanewise(op) && buffers.contains(op->getResult(0)))
+      else if (isElementwise(op) && buffers.contains(op->getResult(0)))
         tile = op->getResult(0);
       if (tile && shapeOf(tile) == shapeOf(load.getType()) &&
           (!chosen ||
@@ -332,6 +334,7 @@ private:
           break;
         slot->offset = offset + other->bytes;
       }
+      assert(slot->offset % kVectorBytes == 0 && "every buffer is aligned");
       live[slot->offset] = slot;
       plan.arenaBytes = std::max(plan.arenaBytes, slot->offset + slot->bytes);
     }
@@ -343,7 +346,7 @@ private:
   DenseMap<Operation *, int> start, end;
   DenseMap<Value, int> lastRead;
   DenseMap<Value, Operation *> firstReader;
-  /// The buffers that each op reads only lane for lane.
+  /// The buffers that each op reads only element for element.
   DenseMap<Operation *, SmallVector<Value, 2>> donors;
   SmallVector<Slot> slots;
   DenseMap<Value, size_t> slotOf;

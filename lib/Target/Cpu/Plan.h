@@ -1,14 +1,14 @@
 // Where each tile of a kernel lives on the CPU.
 //
-// A tile is a *recipe*, computed a vector at a time inside the loop that needs
-// it, or a *buffer* in the thread's arena. In a softmax,
+// A tile is either *recomputed*, a vector at a time, inside each loop that
+// needs it, or kept in a *buffer* in the thread's arena. In a softmax,
 //
 //   x = load(p + arange(0, N))   a buffer, borrowed from memory when it can be
 //   e = exp(x - max(x))          a buffer, since two loops read it
-//   store(q, e / sum(e))         the quotient and both addresses are recipes
+//   store(q, e / sum(e))         the quotient and the addresses are recomputed
 //
-// Buffers share the arena by liveness, and an op that reads a dying buffer lane
-// for lane writes its result in place.
+// Buffers share the arena by liveness, and an op that reads a dying buffer
+// element for element writes its result in place.
 
 #pragma once
 
@@ -25,7 +25,7 @@ constexpr int64_t kMaxPanelVectors = 5;
 constexpr int64_t kMaxFetchedBytes = int64_t{128} << 10;
 
 struct Plan {
-  /// The place in the arena of each buffer. Every other tile is a recipe.
+  /// The place in the arena of each buffer. Every other tile is recomputed.
   DenseMap<Value, int64_t> offsets;
   /// Room for a dot to pack its right operand, and for a loop to stage a value
   /// whose buffer the same `yield` overwrites.
@@ -56,7 +56,7 @@ struct Plan {
 
   explicit Plan(tt::FuncOp kernel);
 
-  bool isRecipe(Value value) const {
+  bool isRecomputed(Value value) const {
     return isTile(value) && !offsets.contains(value);
   }
 };
@@ -64,8 +64,8 @@ struct Plan {
 /// The tiles of a kernel that are buffers.
 DenseSet<Value> chooseBuffers(tt::FuncOp kernel);
 
-/// Whether a `trans` changes which lanes are neighbours, and moves data to do
-/// so.
+/// Whether a `trans` changes which elements are neighbours, and moves data to
+/// do so.
 bool turnsData(tt::TransOp op);
 
 } // namespace anytile::cpu

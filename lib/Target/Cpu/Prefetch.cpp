@@ -11,7 +11,7 @@ namespace anytile::cpu {
 
 constexpr int64_t kLineBytes = 64, kMostUnrolled = 16, kMostInRound = 2;
 
-void Emitter::prefetch(Code address, bool isNear) {
+void Emitter::prefetch(llvm::Value *address, bool isNear) {
   b.CreateIntrinsic(
       llvm::Intrinsic::prefetch, address->getType(),
       {address, b.getInt32(0), b.getInt32(isNear ? 3 : 2), b.getInt32(1)});
@@ -19,8 +19,8 @@ void Emitter::prefetch(Code address, bool isNear) {
 
 void Emitter::prefetchLanes(const Buffer &buffer, const Lanes &lanes,
                             bool isNear) {
-  Code first = addressOf(buffer, lanes.at);
-  for (int64_t at = 0; at < lanes.width * bytesOf(buffer.lane);
+  llvm::Value *first = addressOf(buffer, lanes.at);
+  for (int64_t at = 0; at < lanes.width * bytesOf(buffer.elementType);
        at += kLineBytes)
     prefetch(b.CreatePtrAdd(first, b.index(at)), isNear);
 }
@@ -29,8 +29,8 @@ SmallVector<Buffer, 2> Emitter::guessNextTiles(Operation *op) {
   SmallVector<Buffer, 2> tiles;
   for (auto [load, offset] : plan.fetchesAhead.lookup(op)) {
     Buffer &tile = tiles.emplace_back(bufferOf(load));
-    Code base = b.CreatePtrToInt(tile.base, b.getInt64Ty()),
-         last = b.CreateLoad(b.getInt64Ty(), inArena(offset));
+    llvm::Value *base = b.CreatePtrToInt(tile.base, b.getInt64Ty()),
+                *last = b.CreateLoad(b.getInt64Ty(), inArena(offset));
     b.CreateStore(base, inArena(offset));
     tile.base = b.pointer(b.CreateSub(b.CreateShl(base, 1), last));
   }
@@ -46,7 +46,7 @@ void Emitter::fetchAhead(const Lanes &lanes) {
 static tile::LoadOp sourceOf(Value operand, tt::DotOp dot) {
   Operation *op = operand.getDefiningOp();
   while (op && op->getNumOperands() == 1 &&
-         (isLanewise(op) || isa<tt::TransOp>(op)))
+         (isElementwise(op) || isa<tt::TransOp>(op)))
     op = op->getOperand(0).getDefiningOp();
   auto load = dyn_cast_or_null<tile::LoadOp>(op);
   return load && load->getBlock() == dot->getBlock() && rankOf(load) == 2 &&
@@ -69,8 +69,10 @@ SmallVector<Fetch> Emitter::planFetches(tt::DotOp op) {
       continue;
     llvm::AllocaInst *last = b.variable(b.getInt64Ty()),
                      *row = b.variable(b.getInt64Ty());
-    Code first = evaluate(load.getPtr(), {Codes(2, b.index(0))}),
-         next = b.CreateSub(b.CreateShl(first, 1), b.CreateFreeze(b.get(last)));
+    llvm::Value *first = evaluate(load.getPtr(),
+                                  {SmallVector<llvm::Value *>(2, b.index(0))}),
+                *next = b.CreateSub(b.CreateShl(first, 1),
+                                    b.CreateFreeze(b.get(last)));
     b.CreateStore(first, last);
     b.CreateStore(b.index(0), row);
     fetches.push_back(
@@ -85,41 +87,46 @@ SmallVector<Fetch> Emitter::fetchShare(ArrayRef<Fetch> fetches, int64_t shares,
   SmallVector<Fetch> spread;
   for (const Fetch &fetch : fetches) {
     int64_t rows = llvm::divideCeil(fetch.rows, shares);
-    Code from = b.get(fetch.row), to = b.CreateAdd(from, b.getInt64(rows));
+    llvm::Value *from = b.get(fetch.row),
+                *to = b.CreateAdd(from, b.getInt64(rows));
     b.CreateStore(to, fetch.row);
     // With AVX-512 a share is more lines than the core can wait for at once.
     // With narrower vectors, the work of spreading it costs more than it saves.
     if (b.machine.hasAvx512 &&
         rows * fetch.linesInRow <= kMostInRound * rounds) {
-      Code first = b.min(from, b.index(fetch.rows - rows));
+      llvm::Value *first = b.min(from, b.index(fetch.rows - rows));
       spread.push_back({b.step(fetch.base, first, fetch.pitch), fetch.pitch,
                         nullptr, rows, fetch.linesInRow});
       continue;
     }
-    auto fetchRow = [&](Code row) {
-      Code start = b.step(fetch.base, row, fetch.pitch);
+    auto fetchRow = [&](llvm::Value *row) {
+      llvm::Value *start = b.step(fetch.base, row, fetch.pitch);
       int64_t unrolled =
           fetch.linesInRow <= kMostUnrolled ? fetch.linesInRow : 1;
-      b.loop(b.index(0), b.index(fetch.linesInRow), unrolled, [&](Code first) {
-        for (int64_t line : llvm::seq(unrolled))
-          prefetch(b.step(start, b.CreateAdd(first, b.index(line)),
-                          b.index(kLineBytes)),
-                   /*isNear=*/false);
-      });
+      b.loop(b.index(0), b.index(fetch.linesInRow), unrolled,
+             [&](llvm::Value *first) {
+               for (int64_t line : llvm::seq(unrolled))
+                 prefetch(b.step(start, b.CreateAdd(first, b.index(line)),
+                                 b.index(kLineBytes)),
+                          /*isNear=*/false);
+             });
     };
     b.loop(from, b.min(to, b.index(fetch.rows)), 1, fetchRow);
   }
   return spread;
 }
 
-void Emitter::fetchRound(const Fetch &share, Code round, int64_t rounds) {
+void Emitter::fetchRound(const Fetch &share, llvm::Value *round,
+                         int64_t rounds) {
   int64_t lines = share.rows * share.linesInRow,
           each = llvm::divideCeil(lines, rounds);
-  Code first = b.CreateMul(round, b.index(each)),
-       inRow = b.index(share.linesInRow);
+  llvm::Value *first = b.CreateMul(round, b.index(each)),
+              *inRow = b.index(share.linesInRow);
   for (int64_t next : llvm::seq(each)) {
-    Code line = b.min(b.CreateAdd(first, b.index(next)), b.index(lines - 1));
-    Code start = b.step(share.base, b.CreateUDiv(line, inRow), share.pitch);
+    llvm::Value *line =
+        b.min(b.CreateAdd(first, b.index(next)), b.index(lines - 1));
+    llvm::Value *start =
+        b.step(share.base, b.CreateUDiv(line, inRow), share.pitch);
     prefetch(b.step(start, b.CreateURem(line, inRow), b.index(kLineBytes)),
              /*isNear=*/false);
   }

@@ -1,4 +1,4 @@
-// Ops that move lanes and always fill a buffer.
+// Ops that move elements and always fill a buffer.
 
 #include "Target/Cpu/Emitter.h"
 
@@ -6,10 +6,11 @@ namespace anytile::cpu {
 
 /// Transposes a square of vectors in registers. Each round interleaves row `i`
 /// with the row half-way down from it.
-static Codes transposeSquare(CodeBuilder &b, Codes rows) {
+static SmallVector<llvm::Value *>
+transposeSquare(CodeBuilder &b, SmallVector<llvm::Value *> rows) {
   auto size = static_cast<unsigned>(rows.size());
   for (unsigned round = 1; round < size; round *= 2) {
-    Codes next;
+    SmallVector<llvm::Value *> next;
     for (unsigned row = 0; row < size; ++row)
       next.push_back(b.shuffle(
           rows[row / 2], rows[row / 2 + size / 2], size, [&](int64_t lane) {
@@ -31,15 +32,16 @@ void Emitter::emitTranspose(tt::TransOp op) {
     to = turnedPairs(op);
   }
   // The result's buffer, with its axes in the order of the source's.
-  for (auto [axis, stride] : llvm::zip(op.getOrder(), Codes(to.strides)))
+  for (auto [axis, stride] :
+       llvm::zip(op.getOrder(), SmallVector<llvm::Value *>(to.strides)))
     to.strides[axis] = stride;
   int64_t height = shape[across], length = shape[along];
   unsigned size = std::min<int64_t>(
       vectorWidth(), llvm::bit_floor<uint64_t>(std::min(height, length)));
   shape[across] = 1;
   forEachLine(shape, along, [&](const Lanes &line) {
-    b.loop(b.index(0), b.index(height), size, [&](Code top) {
-      b.loop(b.index(0), b.index(length), size, [&](Code left) {
+    b.loop(b.index(0), b.index(height), size, [&](llvm::Value *top) {
+      b.loop(b.index(0), b.index(length), size, [&](llvm::Value *left) {
         // The last square on an axis overlaps the one before it.
         Lanes corner = line.with(across, b.min(top, b.index(height - size)))
                            .with(along, b.min(left, b.index(length - size)))
@@ -47,7 +49,7 @@ void Emitter::emitTranspose(tt::TransOp op) {
         auto moved = [&](unsigned axis, int64_t by) {
           return corner.with(axis, b.CreateAdd(corner.at[axis], b.index(by)));
         };
-        Codes rows;
+        SmallVector<llvm::Value *> rows;
         for (unsigned row : llvm::seq(size))
           rows.push_back(read(from, moved(across, row)));
         corner.axis = across;
@@ -61,7 +63,7 @@ void Emitter::emitTranspose(tt::TransOp op) {
 void Emitter::emitJoin(tt::JoinOp op) {
   Buffer pairs = ownBuffer(op);
   forEachVector(shapeOf(op.getLhs()), vectorWidth(), [&](const Lanes &lanes) {
-    Codes halves = evaluateAll(op->getOperands(), lanes);
+    SmallVector<llvm::Value *> halves = evaluateAll(op->getOperands(), lanes);
     store(addressOf(pairs, lanes.at), b.interleave(halves[0], halves[1]));
   });
 }
@@ -78,7 +80,7 @@ void Emitter::emitSort(tile::SortOp op) {
   ArrayRef<int64_t> shape = shapeOf(op.getType());
   copy(op.getSrc(), plan.offsets.at(op));
   b.call(kSortSymbol, b.getVoidTy(),
-         {ownBuffer(op).base, b.index(countLanes(shape.drop_back())),
+         {ownBuffer(op).base, b.index(countElements(shape.drop_back())),
           b.index(shape.back()), b.index(bytesOf(op.getType()))});
 }
 
@@ -87,13 +89,14 @@ void Emitter::emitHistogram(tt::HistogramOp op) {
     return llvm::Constant::getNullValue(b.typeOf(op.getType(), lanes.width));
   });
   Buffer bins = ownBuffer(op);
-  forEachVector(shapeOf(op.getSrc()), 1, [&](const Lanes &lane) {
-    Lanes bin{{b.CreateZExt(evaluate(op.getSrc(), lane), b.getInt64Ty())}};
-    Code counts = b.CreateICmpULT(bin.at[0], b.index(shapeOf(op.getType())[0]));
-    b.branch(op.getMask() ? b.CreateAnd(counts, evaluate(op.getMask(), lane))
+  forEachVector(shapeOf(op.getSrc()), 1, [&](const Lanes &element) {
+    Lanes bin{{b.CreateZExt(evaluate(op.getSrc(), element), b.getInt64Ty())}};
+    llvm::Value *counts =
+        b.CreateICmpULT(bin.at[0], b.index(shapeOf(op.getType())[0]));
+    b.branch(op.getMask() ? b.CreateAnd(counts, evaluate(op.getMask(), element))
                           : counts,
              [&] {
-               Code count = read(bins, bin);
+               llvm::Value *count = read(bins, bin);
                write(bins, bin, b.CreateAdd(count, b.integer(count, 1)));
              });
   });

@@ -10,7 +10,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
-namespace anytile::upstream {
+namespace anytile::linalg_export {
 
 void registerDialects(DialectRegistry &registry) {
   registry.insert<bufferization::BufferizationDialect, cf::ControlFlowDialect,
@@ -82,8 +82,8 @@ void Builder::advance(Value from, Value to, function_ref<Value(Value)> body) {
       });
 }
 
-void Builder::forEachLane(ArrayRef<int64_t> shape,
-                          function_ref<void(Values)> body) {
+void Builder::forEachElement(ArrayRef<int64_t> shape,
+                             function_ref<void(Values)> body) {
   InsertionGuard guard(*this);
   Values at;
   for (int64_t extent : shape) {
@@ -97,8 +97,8 @@ void Builder::forEachLane(ArrayRef<int64_t> shape,
   body(at);
 }
 
-Value Builder::empty(ArrayRef<int64_t> shape, Type lane) {
-  return make<tensor::EmptyOp>(shape, lane);
+Value Builder::empty(ArrayRef<int64_t> shape, Type elementType) {
+  return make<tensor::EmptyOp>(shape, elementType);
 }
 
 Value Builder::filled(Value scalar, ArrayRef<int64_t> shape) {
@@ -118,7 +118,7 @@ Value Builder::reshaped(Value tensor, ArrayRef<int64_t> shape) {
     groups = getReassociationIndicesForReshape(
         cast<ShapedType>(tensor.getType()), type);
   if (!groups)
-    return reshaped(reshaped(tensor, {countLanes(shape)}), shape);
+    return reshaped(reshaped(tensor, {countElements(shape)}), shape);
   if (from.size() < shape.size())
     return make<tensor::ExpandShapeOp>(type, tensor, *groups);
   return make<tensor::CollapseShapeOp>(type, tensor, *groups);
@@ -158,11 +158,11 @@ Value Builder::insertSlice(Value part, Value tensor, const Box &box) {
                                      box.strides);
 }
 
-Values Builder::map(ValueRange inputs, ArrayRef<int64_t> shape, TypeRange lanes,
-                    function_ref<Values(ValueRange)> body) {
+Values Builder::map(ValueRange inputs, ArrayRef<int64_t> shape,
+                    TypeRange elements, function_ref<Values(ValueRange)> body) {
   Values outputs;
-  for (Type lane : lanes)
-    outputs.push_back(empty(shape, lane));
+  for (Type elementType : elements)
+    outputs.push_back(empty(shape, elementType));
   SmallVector<AffineMap> maps(inputs.size() + outputs.size(),
                               getMultiDimIdentityMap(shape.size()));
   SmallVector<utils::IteratorType> axes(shape.size(),
@@ -175,9 +175,9 @@ Values Builder::map(ValueRange inputs, ArrayRef<int64_t> shape, TypeRange lanes,
       .getResults();
 }
 
-Value Builder::generate(ArrayRef<int64_t> shape, Type lane,
+Value Builder::generate(ArrayRef<int64_t> shape, Type elementType,
                         function_ref<Value(Values)> body) {
-  return map({}, shape, lane, [&](ValueRange) {
+  return map({}, shape, elementType, [&](ValueRange) {
     Values at;
     for (size_t axis : llvm::seq(shape.size()))
       at.push_back(make<linalg::IndexOp>(axis));
@@ -206,8 +206,8 @@ Value Builder::matmul(Value lhs, Value rhs, Value sum) {
       .getResult(0);
 }
 
-Value Builder::allocate(ArrayRef<int64_t> shape, Type lane) {
-  return make<memref::AllocOp>(MemRefType::get(shape, lane));
+Value Builder::allocate(ArrayRef<int64_t> shape, Type elementType) {
+  return make<memref::AllocOp>(MemRefType::get(shape, elementType));
 }
 
 Value Builder::read(Value buffer, ValueRange at) {
@@ -230,9 +230,10 @@ Value Builder::subview(Value buffer, const Box &box) {
 
 Value Builder::reinterpret(Value memory, Box box) {
   // In a type, the least integer stands for a number that is not known.
-  for (OpFoldResult &it : llvm::concat<OpFoldResult>(box.offsets, box.strides))
-    if (getConstantIntValue(it) == ShapedType::kDynamic)
-      it = index(ShapedType::kDynamic);
+  for (OpFoldResult &number :
+       llvm::concat<OpFoldResult>(box.offsets, box.strides))
+    if (getConstantIntValue(number) == ShapedType::kDynamic)
+      number = index(ShapedType::kDynamic);
   auto known = [](ArrayRef<OpFoldResult> extents) {
     return decomposeMixedValues(extents).first;
   };
@@ -276,4 +277,4 @@ Value Builder::toTensor(Value buffer) {
       /*restrict=*/true, /*writable=*/true);
 }
 
-} // namespace anytile::upstream
+} // namespace anytile::linalg_export

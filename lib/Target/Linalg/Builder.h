@@ -5,7 +5,7 @@
 
 #include "Dialect/Tile/TileBuilder.h"
 
-namespace anytile::upstream {
+namespace anytile::linalg_export {
 
 using Values = SmallVector<Value, 4>;
 using Extents = SmallVector<OpFoldResult, 4>;
@@ -39,10 +39,10 @@ public:
               function_ref<Values(Value, ValueRange)> body, Value step = {});
   /// Runs `body` while its index is below `to`. It gives the next index.
   void advance(Value from, Value to, function_ref<Value(Value)> body);
-  void forEachLane(ArrayRef<int64_t> shape, function_ref<void(Values)> body);
+  void forEachElement(ArrayRef<int64_t> shape, function_ref<void(Values)> body);
 
   // Tensors.
-  Value empty(ArrayRef<int64_t> shape, Type lane);
+  Value empty(ArrayRef<int64_t> shape, Type elementType);
   Value filled(Value scalar, ArrayRef<int64_t> shape);
   Value reshaped(Value tensor, ArrayRef<int64_t> shape);
   Value broadcasted(Value tensor, ArrayRef<int64_t> shape);
@@ -50,19 +50,19 @@ public:
   Value extract(Value tensor, ValueRange at);
   Value slice(Value tensor, const Box &box);
   Value insertSlice(Value part, Value tensor, const Box &box);
-  /// A `linalg.generic` whose body takes one lane of each input.
-  Values map(ValueRange inputs, ArrayRef<int64_t> shape, TypeRange lanes,
+  /// A `linalg.generic` whose body takes one element of each input.
+  Values map(ValueRange inputs, ArrayRef<int64_t> shape, TypeRange elements,
              function_ref<Values(ValueRange)> body);
-  /// The same with one result, and a body that takes the lane's indices.
-  Value generate(ArrayRef<int64_t> shape, Type lane,
+  /// The same with one result, and a body that takes the element's indices.
+  Value generate(ArrayRef<int64_t> shape, Type elementType,
                  function_ref<Value(Values)> body);
-  /// `combine` takes the totals so far, then the next lanes.
+  /// `combine` takes the totals so far, then the next elements.
   Values reduceInto(ValueRange inputs, ValueRange totals, int64_t axis,
                     function_ref<Values(Values)> combine);
   Value matmul(Value lhs, Value rhs, Value sum);
 
   // Buffers.
-  Value allocate(ArrayRef<int64_t> shape, Type lane);
+  Value allocate(ArrayRef<int64_t> shape, Type elementType);
   Value read(Value buffer, ValueRange at);
   void write(Value value, Value buffer, ValueRange at);
   void fill(Value scalar, Value buffer);
@@ -77,4 +77,4 @@ public:
   Value toTensor(Value buffer);
 };
 
-} // namespace anytile::upstream
+} // namespace anytile::linalg_export

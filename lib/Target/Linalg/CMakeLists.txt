@@ -1,1 +1,2 @@
-anytile_library(AnytileLinalg AnytileTransforms AnytileRuntime)
+anytile_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Linalg)
+anytile_library(AnytileLinalg AnytileScalar AnytileTransforms AnytileRuntime)

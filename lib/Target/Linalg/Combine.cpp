@@ -1,9 +1,9 @@
-// Ops that combine several lanes into one.
+// Ops that combine several elements into one.
 
 #include "Target/Linalg/Exporter.h"
 #include "Target/Linalg/Floats.h"
 
-namespace anytile::upstream {
+namespace anytile::linalg_export {
 
 /// For a combiner that is one plain op, the value that changes nothing.
 static TypedAttr neutralOf(Block &combiner) {
@@ -12,7 +12,7 @@ static TypedAttr neutralOf(Block &combiner) {
       op->getNextNode() != combiner.getTerminator() ||
       !llvm::equal(op->getResults(), op->getNextNode()->getOperands()) ||
       !llvm::all_of(combiner.getArguments(),
-                    [](Value it) { return it.hasOneUse(); }) ||
+                    [](Value value) { return value.hasOneUse(); }) ||
       isFloat8(op->getResult(0).getType()))
     return {};
   if (isa<arith::AddFOp>(op))
@@ -29,10 +29,10 @@ static TypedAttr neutralOf(Block &combiner) {
 /// since `linalg.reduce` prints a body of one op without that op's regions.
 static bool fitsLinalg(Operation *op) {
   auto visit = [](Operation *inner) {
-    return WalkResult(success(!isa<scf::ForOp, scf::WhileOp>(inner) &&
-                              llvm::none_of(inner->getResults(), [](Value it) {
-                                return isTile(it);
-                              })));
+    return WalkResult(
+        success(!isa<scf::ForOp, scf::WhileOp>(inner) &&
+                llvm::none_of(inner->getResults(),
+                              [](Value value) { return isTile(value); })));
   };
   return isMemoryEffectFree(op) &&
          !op->getRegion(0).walk(visit).wasInterrupted();
@@ -51,8 +51,8 @@ Values Exporter::emitReduce(tt::ReduceOp op) {
     return b.slice(tensor, box);
   };
   auto reduce = [&] {
-    totals = b.reduceInto(inputs, totals, axis, [&](const Values &lanes) {
-      return emitBlock(combiner, lanes);
+    totals = b.reduceInto(inputs, totals, axis, [&](const Values &elements) {
+      return emitBlock(combiner, elements);
     });
   };
   if (shape[axis] == 1 || !fitsLinalg(op)) {
@@ -80,18 +80,18 @@ Values Exporter::emitScan(Operation *op, unsigned axis, bool reverse) {
   for (Value input : inputs)
     results.push_back(b.allocate(lines, elementOf(input)));
   int64_t extent = std::exchange(lines[axis], 1);
-  b.forEachLane(lines, [&](Values at) {
+  b.forEachElement(lines, [&](Values at) {
     auto visit = [&](Value step, ValueRange totals) {
       at[axis] =
           reverse ? b.fold<arith::SubIOp>(b.index(extent - 1), step) : step;
-      Values lanes(totals);
+      Values elements(totals);
       for (Value input : inputs)
-        lanes.push_back(b.extract(input, at));
+        elements.push_back(b.extract(input, at));
       if (!totals.empty())
-        lanes = emitBlock(op->getRegion(0).front(), lanes);
-      for (auto [lane, result] : llvm::zip(lanes, results))
-        b.write(lane, result, at);
-      return lanes;
+        elements = emitBlock(op->getRegion(0).front(), elements);
+      for (auto [element, result] : llvm::zip(elements, results))
+        b.write(element, result, at);
+      return elements;
     };
     Values first = visit(b.index(0), {});
     Value second = b.index(1);
@@ -106,33 +106,34 @@ Values Exporter::emitMap(tt::MapOp op) {
   Block &body = op.getBody().front();
   Values inputs = valuesOf(op.getSrcs()), results;
   ArrayRef<int64_t> shape = shapeOf(op.getSrcs()[0]);
-  SmallVector<Type> lanes;
+  SmallVector<Type> elements;
   for (Value result : op->getResults())
-    lanes.push_back(exportedType(elementOf(result)));
-  int64_t pack = op.getPack(), count = countLanes(shape);
+    elements.push_back(exportedType(elementOf(result)));
+  int64_t pack = op.getPack(), count = countElements(shape);
   if (pack == 1 && fitsLinalg(op))
-    return b.map(inputs, shape, lanes,
+    return b.map(inputs, shape, elements,
                  [&](ValueRange in) { return emitBlock(body, in); });
 
   for (Value &input : inputs)
     input = b.reshaped(input, {count});
-  for (Type lane : lanes)
-    results.push_back(b.allocate({count}, lane));
-  b.forEachLane({llvm::divideCeilSigned(count, pack)}, [&](const Values &at) {
-    // A last, short group repeats its last lane.
-    Value first = b.with<arith::MulIOp>(at[0], pack);
-    Values places, in;
-    for (int64_t lane : llvm::seq(pack))
-      places.push_back(b.with<arith::MinSIOp>(
-          b.with<arith::AddIOp>(first, lane), count - 1));
-    for (Value input : inputs)
-      for (Value place : places)
-        in.push_back(b.extract(input, place));
-    // Backwards, so that a real lane overwrites its repeats.
-    Values out = emitBlock(body, in);
-    for (int64_t index : llvm::reverse(llvm::seq<int64_t>(out.size())))
-      b.write(out[index], results[index / pack], places[index % pack]);
-  });
+  for (Type element : elements)
+    results.push_back(b.allocate({count}, element));
+  b.forEachElement(
+      {llvm::divideCeilSigned(count, pack)}, [&](const Values &at) {
+        // A last, short group repeats its last element.
+        Value first = b.with<arith::MulIOp>(at[0], pack);
+        Values places, in;
+        for (int64_t element : llvm::seq(pack))
+          places.push_back(b.with<arith::MinSIOp>(
+              b.with<arith::AddIOp>(first, element), count - 1));
+        for (Value input : inputs)
+          for (Value place : places)
+            in.push_back(b.extract(input, place));
+        // Backwards, so that a real element overwrites its repeats.
+        Values out = emitBlock(body, in);
+        for (int64_t index : llvm::reverse(llvm::seq<int64_t>(out.size())))
+          b.write(out[index], results[index / pack], places[index % pack]);
+      });
   for (Value &result : results)
     result = b.reshaped(b.toTensor(result), shape);
   return results;
@@ -142,21 +143,21 @@ Value Exporter::emitDot(tt::DotOp op) {
   Values in = valuesOf(op->getOperands());
   for (Value &operand : in)
     if (ArrayRef<int64_t> shape = shapeOf(operand); shape.size() > 3)
-      operand = b.reshaped(operand, {countLanes(shape.drop_back(2)),
+      operand = b.reshaped(operand, {countElements(shape.drop_back(2)),
                                      shape[shape.size() - 2], shape.back()});
   return b.reshaped(b.matmul(in[0], in[1], in[2]), shapeOf(op.getType()));
 }
 
 Value Exporter::emitHistogram(tt::HistogramOp op) {
-  Type lane = elementOf(op.getType());
-  Value bins = b.allocate(shapeOf(op.getType()), lane);
-  b.fill(b.zero(lane), bins);
-  b.forEachLane(shapeOf(op.getSrc()), [&](const Values &at) {
-    Value bin =
-        b.make<arith::IndexCastUIOp>(b.getIndexType(), laneOf(op.getSrc(), at));
+  Type elementType = elementOf(op.getType());
+  Value bins = b.allocate(shapeOf(op.getType()), elementType);
+  b.fill(b.zero(elementType), bins);
+  b.forEachElement(shapeOf(op.getSrc()), [&](const Values &at) {
+    Value bin = b.make<arith::IndexCastUIOp>(b.getIndexType(),
+                                             elementAt(op.getSrc(), at));
     Value counts =
         b.compare(arith::CmpIPredicate::ult, bin, shapeOf(op.getType())[0]);
-    b.when(b.both(counts, op.getMask() ? laneOf(op.getMask(), at) : Value()),
+    b.when(b.both(counts, op.getMask() ? elementAt(op.getMask(), at) : Value()),
            [&] {
              b.write(b.with<arith::AddIOp>(b.read(bins, bin), 1), bins, bin);
            });
@@ -164,8 +165,9 @@ Value Exporter::emitHistogram(tt::HistogramOp op) {
   return b.toTensor(bins);
 }
 
-/// A bitonic network in which every exchange ascends, so that the lanes past
-/// the end, being infinite, never move. In each stage, lane `i` meets `i ^ m`.
+/// A bitonic network in which every exchange ascends, so that the elements past
+/// the end, being infinite, never move. In each stage, element `i` meets `i ^
+/// m`.
 Value Exporter::emitSort(tile::SortOp op) {
   ArrayRef<int64_t> shape = shapeOf(op.getType());
   Value tensor = (*this)[op.getSrc()];
@@ -195,4 +197,4 @@ Value Exporter::emitSort(tile::SortOp op) {
   return b.loop(first, b.index(std::ssize(stages)), tensor, exchange)[0];
 }
 
-} // namespace anytile::upstream
+} // namespace anytile::linalg_export

@@ -2,7 +2,7 @@
 
 #include "Transforms/ExprEmitter.h"
 
-namespace anytile::upstream {
+namespace anytile::linalg_export {
 
 /// A bit for each axis of `tile` that is not made by repeating.
 static uint32_t realAxes(Value tile) {
@@ -109,7 +109,7 @@ static std::optional<CopyPlan> plan(AddressAnalysis &analysis, Operation *op,
     }
     for (const Wrapped &term : view.address.wrapped)
       if (term.axis == axis)
-        line.seams.push_back(
+        line.wrapPoints.push_back(
             {emit(term.start), emit(term.step), emit(term.period())});
   }
   plan.guard = emit.truth(guard);
@@ -121,11 +121,11 @@ DenseMap<Operation *, CopyPlan> planCopies(tt::FuncOp function) {
   DenseMap<Operation *, CopyPlan> plans;
   function.walk([&](Operation *op) {
     if (std::optional<Access> access = Access::of(op);
-        access && access->movesInRuns)
+        access && access->isContiguous)
       if (std::optional<CopyPlan> found = plan(analysis, op, *access))
         plans[op] = *found;
   });
   return plans;
 }
 
-} // namespace anytile::upstream
+} // namespace anytile::linalg_export

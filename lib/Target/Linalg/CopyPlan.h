@@ -9,10 +9,10 @@
 
 #include "Analysis/View.h"
 
-namespace anytile::upstream {
+namespace anytile::linalg_export {
 
 /// Falls wherever `(start + step * i) / period` changes.
-struct Seam {
+struct WrapPoint {
   Value start;
   Value step;
   Value period;
@@ -20,15 +20,16 @@ struct Seam {
 
 /// Values are i64 scalars of the source kernel.
 struct AxisPlan {
-  /// The unmasked lanes: `0 <= lower <= upper <= extent`.
+  /// The unmasked elements: `0 <= lower <= upper <= extent`.
   Value lower;
   Value upper;
-  /// In elements, between neighbouring lanes of one part.
+  /// In elements, between neighbouring elements of one part.
   Value stride;
   bool isStepped = false;
-  SmallVector<Seam, 1> seams;
+  SmallVector<WrapPoint, 1> wrapPoints;
   /// If not 0, `i / fold` and `i % fold` are two axes of the copy, with
-  /// `foldStride` and `stride`. Such an axis is unmasked and has no seams.
+  /// `foldStride` and `stride`. Such an axis is unmasked and has no wrap
+  /// points.
   int64_t fold = 0;
   Value foldStride;
 };
@@ -38,7 +39,7 @@ struct CopyPlan {
   Value guard;
   SmallVector<AxisPlan, 4> axes;
   /// Parts of the mask that change only along stepped axes. A copy is made if
-  /// all are true in its first lane.
+  /// all are true in its first element.
   SmallVector<Value> tests;
 };
 
@@ -46,4 +47,4 @@ struct CopyPlan {
 /// are inserted before its access.
 DenseMap<Operation *, CopyPlan> planCopies(tt::FuncOp function);
 
-} // namespace anytile::upstream
+} // namespace anytile::linalg_export

@@ -8,7 +8,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
-namespace anytile::upstream {
+namespace anytile::linalg_export {
 
 static Value toPointer(Builder &b, Value address) {
   return b.make<LLVM::IntToPtrOp>(LLVM::LLVMPointerType::get(b.getContext()),
@@ -16,7 +16,7 @@ static Value toPointer(Builder &b, Value address) {
 }
 
 /// No `memref` op does this, so it builds the descriptor.
-Value memoryAtAddress(Builder &b, Value address, Type lane) {
+Value memoryAtAddress(Builder &b, Value address, Type elementType) {
   Value pointer = toPointer(b, address);
   Values fields = {pointer, pointer, b.zero(b.getI64Type())};
   Value descriptor = b.make<LLVM::PoisonOp>(LLVM::LLVMStructType::getLiteral(
@@ -25,7 +25,8 @@ Value memoryAtAddress(Builder &b, Value address, Type lane) {
     descriptor = b.make<LLVM::InsertValueOp>(
         descriptor, field, ArrayRef<int64_t>(static_cast<int64_t>(position)));
   return b
-      .make<UnrealizedConversionCastOp>(MemRefType::get({}, lane), descriptor)
+      .make<UnrealizedConversionCastOp>(MemRefType::get({}, elementType),
+                                        descriptor)
       .getResult(0);
 }
 
@@ -60,8 +61,9 @@ Values Exporter::emitAtomic(tt::AtomicRmwOp op) {
   if (isFloat8(elementOf(op.getVal())))
     return refuse(op, "an atomic on 8-bit floats cannot be exported");
   return {gather(op, op.getMask(), {}, [&](const Values &at) -> Value {
-    Value lane = laneOf(op.getVal(), at), memory = elementAt(op.getPtr(), at);
-    return b.make<memref::AtomicRMWOp>(kindOf(op.getAtomicRmwOp()), lane,
+    Value element = elementAt(op.getVal(), at),
+          memory = memoryOfElement(op.getPtr(), at);
+    return b.make<memref::AtomicRMWOp>(kindOf(op.getAtomicRmwOp()), element,
                                        memory, b.index(0));
   })};
 }
@@ -88,22 +90,23 @@ static LLVM::LLVMFuncOp swapFunction(Builder &b, ModuleOp module, Type word) {
 }
 
 Value Exporter::emitSwap(tt::AtomicCasOp op) {
-  Type lane = exportedType(elementOf(op.getVal())),
-       word = b.getIntegerType(bitsOf(lane));
+  Type elementType = exportedType(elementOf(op.getVal())),
+       word = b.getIntegerType(bitsOf(elementType));
   LLVM::LLVMFuncOp swap =
       swapFunction(b, source->getParentOfType<ModuleOp>(), word);
   return gather(op, {}, {}, [&](const Values &at) {
-    Values in = {laneOf(op.getPtr(), at)};
+    Values in = {elementAt(op.getPtr(), at)};
     for (Value tile : op->getOperands().drop_front())
-      in.push_back(b.createOrFold<arith::BitcastOp>(word, laneOf(tile, at)));
+      in.push_back(b.createOrFold<arith::BitcastOp>(word, elementAt(tile, at)));
     return b.createOrFold<arith::BitcastOp>(
-        lane, b.make<LLVM::CallOp>(swap, in).getResult());
+        elementType, b.make<LLVM::CallOp>(swap, in).getResult());
   });
 }
 
 void Exporter::emitAssert(tt::AssertOp op) {
-  b.forEachLane(shapeOf(op.getCondition()), [&](const Values &at) {
-    b.make<cf::AssertOp>(laneOf(op.getCondition(), at), assertionMessage(op));
+  b.forEachElement(shapeOf(op.getCondition()), [&](const Values &at) {
+    b.make<cf::AssertOp>(elementAt(op.getCondition(), at),
+                         assertionMessage(op));
   });
 }
 
@@ -142,7 +145,7 @@ void Exporter::emitPrint(tt::PrintOp op) {
   if (op.getArgs().empty())
     print(program + label(0) + "\n", ids);
   for (auto [index, tile] : llvm::enumerate(op.getArgs()))
-    b.forEachLane(shapeOf(tile), [&](const Values &at) {
+    b.forEachElement(shapeOf(tile), [&](const Values &at) {
       std::string format = program + " idx (";
       Values arguments(ids);
       for (Value coordinate : at) {
@@ -150,26 +153,27 @@ void Exporter::emitPrint(tt::PrintOp op) {
         arguments.push_back(b.resize(coordinate, 32));
       }
       format += ")" + label(index);
-      Value lane = laneOf(tile, at);
-      unsigned bits = bitsOf(lane.getType());
+      Value element = elementAt(tile, at);
+      unsigned bits = bitsOf(element.getType());
       PrintFormat style = printFormatOf(op, index);
       if (style == PrintFormat::Real) {
         format += "%f";
-        lane = convertFloat(b, lane, b.getF64Type());
+        element = convertFloat(b, element, b.getF64Type());
       } else if (style == PrintFormat::Signed) {
         format += "%lld";
-        lane = b.resize(lane, 64);
+        element = b.resize(element, 64);
       } else {
         format += style == PrintFormat::Unsigned
                       ? "%llu"
                       : "0x%0" + std::to_string((bits + 3) / 4) + "llx";
-        if (isa<FloatType>(lane.getType()))
-          lane = b.make<arith::BitcastOp>(b.getIntegerType(bits), lane);
-        lane = b.with<arith::AndIOp>(b.resize(lane, 64), llvm::maxUIntN(bits));
+        if (isa<FloatType>(element.getType()))
+          element = b.make<arith::BitcastOp>(b.getIntegerType(bits), element);
+        element =
+            b.with<arith::AndIOp>(b.resize(element, 64), llvm::maxUIntN(bits));
       }
-      arguments.push_back(lane);
+      arguments.push_back(element);
       print(format + "\n", arguments);
     });
 }
 
-} // namespace anytile::upstream
+} // namespace anytile::linalg_export

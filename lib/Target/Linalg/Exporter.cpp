@@ -8,7 +8,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/TypeSwitch.h"
 
-namespace anytile::upstream {
+namespace anytile::linalg_export {
 
 constexpr size_t kGridAxes = 3;
 
@@ -138,49 +138,56 @@ Values Exporter::emitWhile(scf::WhileOp op) {
 Values Exporter::emitOp(Operation *op) {
   if (isBarrier(op) || isAssumption(op))
     return {};
-  if (isLanewise(op))
-    return emitLanewise(op);
+  if (isElementwise(op))
+    return emitElementwise(op);
   if (std::optional<Values> results = rearrange(op))
     return *results;
-  auto effect = [&](auto emit, auto it) {
-    (this->*emit)(it);
-    return Values();
-  };
   return llvm::TypeSwitch<Operation *, Values>(op)
-      .Case([&](tt::NumProgramsOp it) {
-        return Values{grid[static_cast<size_t>(it.getAxis())]};
+      .Case([&](tt::NumProgramsOp query) {
+        return Values{grid[static_cast<size_t>(query.getAxis())]};
       })
-      .Case([&](tt::ProgramIdOp it) {
-        return Values{grid[kGridAxes + static_cast<size_t>(it.getAxis())]};
+      .Case([&](tt::ProgramIdOp query) {
+        return Values{grid[kGridAxes + static_cast<size_t>(query.getAxis())]};
       })
-      .Case([&](scf::ForOp it) { return emitFor(it); })
-      .Case([&](scf::WhileOp it) { return emitWhile(it); })
-      .Case([&](scf::IfOp it) {
+      .Case([&](scf::ForOp loop) { return emitFor(loop); })
+      .Case([&](scf::WhileOp loop) { return emitWhile(loop); })
+      .Case([&](scf::IfOp branch) {
         auto arm = [&](Region &region) {
           return region.empty() ? Values() : emitBlock(region.front(), {});
         };
-        return b.branch((*this)[it.getCondition()],
-                        exportedTypes(it.getResultTypes()),
-                        [&] { return arm(it.getThenRegion()); },
-                        [&] { return arm(it.getElseRegion()); });
+        return b.branch((*this)[branch.getCondition()],
+                        exportedTypes(branch.getResultTypes()),
+                        [&] { return arm(branch.getThenRegion()); },
+                        [&] { return arm(branch.getElseRegion()); });
       })
-      .Case([&](tt::ReduceOp it) { return emitReduce(it); })
-      .Case([&](tt::ScanOp it) {
-        return emitScan(op, it.getAxis(), it.getReverse());
+      .Case([&](tt::ReduceOp reduce) { return emitReduce(reduce); })
+      .Case([&](tt::ScanOp scan) {
+        return emitScan(op, scan.getAxis(), scan.getReverse());
       })
-      .Case([&](tt::MapOp it) { return emitMap(it); })
-      .Case([&](tt::DotOp it) { return Values{emitDot(it)}; })
-      .Case([&](tt::HistogramOp it) { return Values{emitHistogram(it)}; })
-      .Case([&](tile::SortOp it) { return Values{emitSort(it)}; })
-      .Case([&](tt::LoadOp it) { return Values{emitLoad(it)}; })
-      .Case([&](tt::StoreOp it) { return effect(&Exporter::emitStore, it); })
-      .Case([&](tt::AtomicRmwOp it) { return emitAtomic(it); })
-      .Case([&](tt::AtomicCasOp it) { return Values{emitSwap(it)}; })
-      .Case([&](tt::AssertOp it) { return effect(&Exporter::emitAssert, it); })
-      .Case([&](tt::PrintOp it) { return effect(&Exporter::emitPrint, it); })
+      .Case([&](tt::MapOp map) { return emitMap(map); })
+      .Case([&](tt::DotOp dot) { return Values{emitDot(dot)}; })
+      .Case([&](tt::HistogramOp histogram) {
+        return Values{emitHistogram(histogram)};
+      })
+      .Case([&](tile::SortOp sort) { return Values{emitSort(sort)}; })
+      .Case([&](tt::LoadOp load) { return Values{emitLoad(load)}; })
+      .Case([&](tt::StoreOp store) {
+        emitStore(store);
+        return Values();
+      })
+      .Case([&](tt::AtomicRmwOp atomic) { return emitAtomic(atomic); })
+      .Case([&](tt::AtomicCasOp atomic) { return Values{emitSwap(atomic)}; })
+      .Case([&](tt::AssertOp assertion) {
+        emitAssert(assertion);
+        return Values();
+      })
+      .Case([&](tt::PrintOp print) {
+        emitPrint(print);
+        return Values();
+      })
       .Default([&](Operation *) {
         return refuse(op, op->getName().getStringRef() + " cannot be exported");
       });
 }
 
-} // namespace anytile::upstream
+} // namespace anytile::linalg_export

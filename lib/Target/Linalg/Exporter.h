@@ -7,13 +7,13 @@
 
 #include "mlir/IR/IRMapping.h"
 
-namespace anytile::upstream {
+namespace anytile::linalg_export {
 
 /// Pointers become i64, in a scalar or a tensor.
 Type exportedType(Type type);
 
 /// A memref of rank 0.
-Value memoryAtAddress(Builder &b, Value address, Type lane);
+Value memoryAtAddress(Builder &b, Value address, Type elementType);
 
 class Exporter {
 public:
@@ -33,16 +33,16 @@ private:
   Values refuse(Operation *op, const Twine &reason);
 
   // Scalars.cpp
-  Values emitLanewise(Operation *op);
-  /// One lane of a lanewise op, from one lane of each operand.
+  Values emitElementwise(Operation *op);
+  /// One element of an elementwise op, from one element of each operand.
   Value compute(Operation *op, Values in);
   Value computeReal(Operation *op, Values in);
   Value callExternal(tt::ExternOp op, ValueRange in);
 
   // Shapes.cpp
-  /// One lane of a source value. Index arithmetic is computed again, so that
+  /// One element of a source value. Index arithmetic is computed again, so that
   /// tensors of pointers and masks are left unused.
-  Value laneOf(Value value, const Values &at);
+  Value elementAt(Value value, const Values &at);
   Value recompute(Value value, const Values &at, int &budget);
   std::optional<Values> rearrange(Operation *op);
   Box boxOf(const Window &window);
@@ -66,13 +66,14 @@ private:
   void forEachCopy(const CopyPlan &plan, Value pointers, Move move);
   void cutAxes(const CopyPlan &plan, Values &first, Values &sizes,
                function_ref<void()> body);
-  /// The memory from lane `at` of `pointers`, with these sizes and strides.
+  /// The memory from element `at` of `pointers`, with these sizes and strides.
   Value memoryAt(Value pointers, const Values &at, Extents sizes,
                  Extents strides);
-  Value elementAt(Value pointers, const Values &at);
-  /// Makes a result lane by lane. Masked lanes take `other`, or zero.
+  /// The same, for that one element.
+  Value memoryOfElement(Value pointers, const Values &at);
+  /// Makes a result element by element. Masked elements take `other`, or zero.
   Value gather(Operation *op, Value mask, Value other,
-               function_ref<Value(const Values &)> lane);
+               function_ref<Value(const Values &)> element);
 
   // Effects.cpp
   Values emitAtomic(tt::AtomicRmwOp op);
@@ -94,4 +95,4 @@ private:
   bool hasFailed = false;
 };
 
-} // namespace anytile::upstream
+} // namespace anytile::linalg_export

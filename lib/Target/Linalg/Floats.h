@@ -1,11 +1,11 @@
-// Conversions that upstream's passes do not lower, or lower with another
-// meaning, in scalar arithmetic that they do.
+// Conversions between the export's own scalar types. Where upstream's passes do
+// not lower one, or lower it with another meaning, it is done on the bits.
 
 #pragma once
 
 #include "Dialect/Tile/TileBuilder.h"
 
-namespace anytile::upstream {
+namespace anytile::linalg_export {
 
 inline bool isFloat8(Type type) {
   return isa<FloatType>(type) && bitsOf(type) == 8;
@@ -16,6 +16,7 @@ Value convertFloat(TileBuilder &b, Value value, Type to,
                    bool towardZero = false);
 /// Saturates, and takes NaN to zero.
 Value floatToInteger(TileBuilder &b, Value value, Type to, bool isSigned);
+/// Rounds once.
 Value integerToFloat(TileBuilder &b, Value value, Type to, bool isSigned);
 
-} // namespace anytile::upstream
+} // namespace anytile::linalg_export

@@ -5,12 +5,13 @@
 
 #include "Dialect/Triton/Triton.h"
 
-namespace anytile::upstream {
+namespace anytile::linalg_export {
 
 /// The dialects that the output may use.
 void registerDialects(DialectRegistry &registry);
 
 /// Replaces every function of a module that is prepared for the analysis.
+/// Those dialects must be loaded.
 LogicalResult exportModule(ModuleOp module);
 
-} // namespace anytile::upstream
+} // namespace anytile::linalg_export

@@ -3,16 +3,16 @@
 
 #include "Target/Linalg/Exporter.h"
 
-namespace anytile::upstream {
+namespace anytile::linalg_export {
 
 static Shape foldsOf(const CopyPlan &plan) {
-  return Shape(
-      llvm::map_range(plan.axes, [](const AxisPlan &it) { return it.fold; }));
+  return Shape(llvm::map_range(plan.axes,
+                               [](const AxisPlan &axis) { return axis.fold; }));
 }
 
 Value Exporter::memoryAt(Value pointers, const Values &at, Extents sizes,
                          Extents strides) {
-  Value first = laneOf(pointers, at), root = roots.lookup(pointers);
+  Value first = elementAt(pointers, at), root = roots.lookup(pointers);
   Value memory =
       root ? memories.lookup(root)
            : memoryAtAddress(b, first,
@@ -23,11 +23,11 @@ Value Exporter::memoryAt(Value pointers, const Values &at, Extents sizes,
                        {{offset}, std::move(sizes), std::move(strides)});
 }
 
-Value Exporter::elementAt(Value pointers, const Values &at) {
+Value Exporter::memoryOfElement(Value pointers, const Values &at) {
   return memoryAt(pointers, at, {b.getIndexAttr(1)}, {b.getIndexAttr(1)});
 }
 
-/// Runs `body` for each part, with its first lane and its sizes pushed.
+/// Runs `body` for each part, with its first element and its sizes pushed.
 void Exporter::cutAxes(const CopyPlan &plan, Values &first, Values &sizes,
                        function_ref<void()> body) {
   if (first.size() == plan.axes.size())
@@ -49,14 +49,14 @@ void Exporter::cutAxes(const CopyPlan &plan, Values &first, Values &sizes,
     });
     return;
   }
-  if (axis.seams.empty())
+  if (axis.wrapPoints.empty())
     return part(lower, b.fold<arith::SubIOp>(upper, lower));
   b.advance(lower, upper, [&](Value at) {
     Value size = b.make<arith::SubIOp>(upper, at);
-    for (const Seam &seam : axis.seams) {
-      Value step = index(seam.step), period = index(seam.period);
+    for (const WrapPoint &wrapPoint : axis.wrapPoints) {
+      Value step = index(wrapPoint.step), period = index(wrapPoint.period);
       Value moved = b.fold<arith::MulIOp>(at, step);
-      Value dividend = b.fold<arith::AddIOp>(index(seam.start), moved);
+      Value dividend = b.fold<arith::AddIOp>(index(wrapPoint.start), moved);
       Value room = b.fold<arith::SubIOp>(
           period, b.fold<arith::RemUIOp>(dividend, period));
       if (uniformInteger(step) != 1)
@@ -96,7 +96,7 @@ void Exporter::forEachCopy(const CopyPlan &plan, Value pointers, Move move) {
     cutAxes(plan, first, sizes, [&] {
       Value isOn = b.boolean({}, true);
       for (Value test : plan.tests)
-        isOn = b.fold<arith::AndIOp>(laneOf(test, first), isOn);
+        isOn = b.fold<arith::AndIOp>(elementAt(test, first), isOn);
       b.when(isOn, copy);
     });
   });
@@ -126,21 +126,21 @@ void Exporter::fillRest(const CopyPlan &plan, Value scalar, Value buffer) {
 }
 
 Value Exporter::gather(Operation *op, Value mask, Value other,
-                       function_ref<Value(const Values &)> lane) {
+                       function_ref<Value(const Values &)> element) {
   Type type = exportedType(op->getResult(0).getType());
   auto masked = [&](const Values &at) {
     return b.branch(
-        mask ? laneOf(mask, at) : b.boolean({}, true), elementOf(type),
-        [&] { return Values{lane(at)}; },
+        mask ? elementAt(mask, at) : b.boolean({}, true), elementOf(type),
+        [&] { return Values{element(at)}; },
         [&] {
-          return Values{other ? laneOf(other, at) : b.zero(elementOf(type))};
+          return Values{other ? elementAt(other, at) : b.zero(elementOf(type))};
         })[0];
   };
   if (!isTile(type))
     return masked({});
   Value buffer = b.allocate(shapeOf(type), elementOf(type));
-  b.forEachLane(shapeOf(type),
-                [&](const Values &at) { b.write(masked(at), buffer, at); });
+  b.forEachElement(shapeOf(type),
+                   [&](const Values &at) { b.write(masked(at), buffer, at); });
   return b.toTensor(buffer);
 }
 
@@ -148,7 +148,7 @@ Value Exporter::emitLoad(tt::LoadOp op) {
   Value other = op.getOther();
   auto byElement = [&] {
     return Values{gather(op, op.getMask(), other, [&](const Values &at) {
-      Value memory = elementAt(op.getPtr(), at);
+      Value memory = memoryOfElement(op.getPtr(), at);
       return b.read(memory, b.index(0));
     })};
   };
@@ -162,7 +162,7 @@ Value Exporter::emitLoad(tt::LoadOp op) {
     if (!other)
       fillRest(plan, b.zero(elementOf(type)), buffer);
     else if (uniformConstant(other) || other.getDefiningOp<tt::SplatOp>())
-      fillRest(plan, laneOf(other, {}), buffer);
+      fillRest(plan, elementAt(other, {}), buffer);
     else
       b.copy((*this)[other], buffer);
     Value unfolded = b.unfold(buffer, foldsOf(plan));
@@ -176,12 +176,12 @@ Value Exporter::emitLoad(tt::LoadOp op) {
 
 void Exporter::emitStore(tt::StoreOp op) {
   auto byElement = [&] {
-    b.forEachLane(shapeOf(op.getPtr()), [&](const Values &at) {
-      b.when(op.getMask() ? laneOf(op.getMask(), at) : b.boolean({}, true),
+    b.forEachElement(shapeOf(op.getPtr()), [&](const Values &at) {
+      b.when(op.getMask() ? elementAt(op.getMask(), at) : b.boolean({}, true),
              [&] {
-               Value lane = laneOf(op.getValue(), at),
-                     memory = elementAt(op.getPtr(), at);
-               b.write(lane, memory, b.index(0));
+               Value element = elementAt(op.getValue(), at),
+                     memory = memoryOfElement(op.getPtr(), at);
+               b.write(element, memory, b.index(0));
              });
     });
     return Values();
@@ -202,4 +202,4 @@ void Exporter::emitStore(tt::StoreOp op) {
   b.branch((*this)[plan.guard], {}, byCopies, byElement);
 }
 
-} // namespace anytile::upstream
+} // namespace anytile::linalg_export

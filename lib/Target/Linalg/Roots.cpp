@@ -1,9 +1,9 @@
 #include "Target/Linalg/Roots.h"
 
 #include "Dialect/Tile/Tile.h"
-#include "Transforms/Junctions.h"
+#include "Transforms/MergePoints.h"
 
-namespace anytile::upstream {
+namespace anytile::linalg_export {
 
 /// Whether the pointers that `op` gives are those that it takes, moved.
 static bool passesPointersOn(Operation *op) {
@@ -27,9 +27,9 @@ DenseMap<Value, Value> findRoots(tt::FuncOp function) {
     }
   };
   function.getBody().walk([&](Operation *op) {
-    for (const Junction &junction : junctionsOf(op)) {
-      SmallVector<Value, 2> values = junction.targets;
-      for (OpOperand *source : junction.sources)
+    for (const MergePoint &mergePoint : mergePointsOf(op)) {
+      SmallVector<Value, 2> values = mergePoint.targets;
+      for (OpOperand *source : mergePoint.sources)
         values.push_back(source->get());
       link(values);
     }
@@ -65,4 +65,4 @@ DenseMap<Value, Value> findRoots(tt::FuncOp function) {
   return roots;
 }
 
-} // namespace anytile::upstream
+} // namespace anytile::linalg_export

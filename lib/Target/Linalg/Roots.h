@@ -8,7 +8,7 @@
 
 #include "Dialect/Triton/Triton.h"
 
-namespace anytile::upstream {
+namespace anytile::linalg_export {
 
 inline bool holdsPointers(Value value) {
   return isa<tt::PointerType>(elementOf(value));
@@ -17,4 +17,4 @@ inline bool holdsPointers(Value value) {
 /// Maps each pointer of the first sort, scalar or tile, to its argument.
 DenseMap<Value, Value> findRoots(tt::FuncOp function);
 
-} // namespace anytile::upstream
+} // namespace anytile::linalg_export

@@ -1,23 +1,24 @@
-// Ops that work lane by lane.
+// Ops that work element by element.
 
+#include "Scalar/Integers.h"
 #include "Target/Linalg/Exporter.h"
 #include "Target/Linalg/Floats.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
-namespace anytile::upstream {
-
-using Predicate = arith::CmpIPredicate;
+namespace anytile::linalg_export {
 
 /// The `math` op that does what a libdevice function does, if there is one.
 static std::optional<RegisteredOperationName> mathOpFor(tt::ExternOp op) {
   StringRef name = op.getSymbol();
-  Type lane = elementOf(op.getType());
+  Type elementType = elementOf(op.getType());
   if (!name.consume_front("__nv_") ||
-      !(lane.isF64() || (lane.isF32() && name.consume_back("f"))) ||
-      !llvm::all_of(op.getArgs(),
-                    [&](Value it) { return elementOf(it) == lane; }))
+      !(elementType.isF64() ||
+        (elementType.isF32() && name.consume_back("f"))) ||
+      !llvm::all_of(op.getArgs(), [&](Value argument) {
+        return elementOf(argument) == elementType;
+      }))
     return std::nullopt;
   name.consume_front("fast_");
   auto [renamed, operands] =
@@ -41,11 +42,12 @@ static std::optional<RegisteredOperationName> mathOpFor(tt::ExternOp op) {
 }
 
 Value Exporter::callExternal(tt::ExternOp op, ValueRange in) {
-  Type lane = exportedType(elementOf(op.getType()));
+  Type elementType = exportedType(elementOf(op.getType()));
   if (std::optional<RegisteredOperationName> name = mathOpFor(op))
-    return b.OpBuilder::create(b.getLoc(), name->getIdentifier(), in, lane)
+    return b
+        .OpBuilder::create(b.getLoc(), name->getIdentifier(), in, elementType)
         ->getResult(0);
-  FunctionType type = b.getFunctionType(in.getTypes(), lane);
+  FunctionType type = b.getFunctionType(in.getTypes(), elementType);
   auto module = source->getParentOfType<ModuleOp>();
   Operation *known = module.lookupSymbol(op.getSymbol());
   if (!known) {
@@ -59,7 +61,7 @@ Value Exporter::callExternal(tt::ExternOp op, ValueRange in) {
   if (callee && callee.isExternal() && callee.getFunctionType() == type)
     return b.make<func::CallOp>(callee, in).getResult(0);
   refuse(op, "the name " + op.getSymbol() + " stands for two functions");
-  return b.zero(lane);
+  return b.zero(elementType);
 }
 
 /// Takes operands of a type that upstream can compute in.
@@ -75,39 +77,17 @@ Value Exporter::computeReal(Operation *op, Values in) {
     return b.make<arith::MinNumFOp>(b.make<arith::MaxNumFOp>(in[0], in[1]),
                                     in[2]);
   }
-  Type lane = elementOf(op->getResult(0));
-  return b.recreate(op, in, isa<FloatType>(lane) ? in[0].getType() : lane)
+  Type elementType = elementOf(op->getResult(0));
+  return b
+      .recreate(op, in,
+                isa<FloatType>(elementType) ? in[0].getType() : elementType)
       ->getResult(0);
 }
 
-/// A masked lane may divide by anything, and must not trap.
-static Value safeDivisor(Builder &b, Operation *op, Value x, Value y) {
-  std::optional<int64_t> known = uniformInteger(y);
-  if (known && *known != 0 && *known != -1)
-    return y;
-  Value traps = b.compare(Predicate::eq, y, 0);
-  if (isa<arith::DivSIOp, arith::RemSIOp>(op)) {
-    Value isLowest =
-        b.compare(Predicate::eq, x, llvm::minIntN(bitsOf(x.getType())));
-    traps = b.make<arith::OrIOp>(
-        traps, b.both(isLowest, b.compare(Predicate::eq, y, -1)));
-  }
-  return b.select(traps, b.integer(y.getType(), 1), y);
-}
-
-/// Shifting by the width or more shifts every bit out.
-static Value shift(Builder &b, Operation *op, Value x, Value by) {
-  Type type = x.getType();
-  Value last = b.integer(type, bitsOf(type) - 1);
-  Value shifted =
-      b.recreate(op, {x, b.fold<arith::MinUIOp>(by, last)}, type)->getResult(0);
-  if (isa<arith::ShRSIOp>(op))
-    return shifted;
-  Value fits = b.createOrFold<arith::CmpIOp>(Predicate::ule, by, last);
-  return b.createOrFold<arith::SelectOp>(fits, shifted, b.zero(type));
-}
-
 Value Exporter::compute(Operation *op, Values in) {
+  if (in.size() == 2)
+    if (Value result = scalar::divideOrShift(b, op, in[0], in[1]))
+      return result;
   Type to = exportedType(elementOf(op->getResult(0)));
   auto same = [&] { return b.recreate(op, in, to)->getResult(0); };
   return llvm::TypeSwitch<Operation *, Value>(op)
@@ -126,13 +106,6 @@ Value Exporter::compute(Operation *op, Values in) {
       .Case([&](tt::MulHighOp) {
         return b.make<arith::MulUIExtendedOp>(in[0], in[1]).getHigh();
       })
-      .Case<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(
-          [&](auto) {
-            in[1] = safeDivisor(b, op, in[0], in[1]);
-            return same();
-          })
-      .Case<arith::ShLIOp, arith::ShRSIOp, arith::ShRUIOp>(
-          [&](auto) { return shift(b, op, in[0], in[1]); })
       .Case([&](tt::FpToFpOp cast) {
         return convertFloat(b, in[0], to,
                             cast.getRounding() == tt::Rounding::TowardZero);
@@ -155,15 +128,15 @@ Value Exporter::compute(Operation *op, Values in) {
                       ? b.with<arith::XOrIOp>(bits, INT8_MIN)
                       : b.with<arith::AndIOp>(bits, INT8_MAX)));
         }
-        for (Value &lane : in)
-          if (isFloat8(lane.getType()))
-            lane = convertFloat(b, lane, b.getF32Type());
+        for (Value &element : in)
+          if (isFloat8(element.getType()))
+            element = convertFloat(b, element, b.getF32Type());
         Value result = computeReal(op, in);
         return isFloat8(to) ? convertFloat(b, result, to) : result;
       });
 }
 
-Values Exporter::emitLanewise(Operation *op) {
+Values Exporter::emitElementwise(Operation *op) {
   if (isa<tt::InlineAsmOp>(op))
     return refuse(op, "inline assembly is for one device, and cannot be "
                       "exported");
@@ -179,25 +152,26 @@ Values Exporter::emitLanewise(Operation *op) {
     return {gather(op, {}, {}, [&](const Values &at) {
       Values in;
       for (Value operand : op->getOperands())
-        in.push_back(laneOf(operand, at));
+        in.push_back(elementAt(operand, at));
       return compute(op, in);
     })};
 
-  // An operand that is the same in every lane is a scalar in the body.
+  // An operand that is the same in every element is a scalar in the body.
   Values in, tensors;
   for (Value operand : op->getOperands()) {
     bool isUniform = !isTile(operand) || uniformConstant(operand) ||
                      operand.getDefiningOp<tt::SplatOp>();
-    in.push_back(isUniform ? laneOf(operand, {}) : Value());
+    in.push_back(isUniform ? elementAt(operand, {}) : Value());
     if (!isUniform)
       tensors.push_back((*this)[operand]);
   }
-  return b.map(tensors, shapeOf(type), elementOf(type), [&](ValueRange lanes) {
-    auto next = lanes.begin();
-    for (Value &lane : in)
-      lane = lane ? lane : *next++;
-    return Values{compute(op, in)};
-  });
+  return b.map(tensors, shapeOf(type), elementOf(type),
+               [&](ValueRange elements) {
+                 auto next = elements.begin();
+                 for (Value &element : in)
+                   element = element ? element : *next++;
+                 return Values{compute(op, in)};
+               });
 }
 
-} // namespace anytile::upstream
+} // namespace anytile::linalg_export

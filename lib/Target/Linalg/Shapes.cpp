@@ -1,12 +1,12 @@
-// Ops that make lanes or move them.
+// Ops that make elements or move them.
 
 #include "Target/Linalg/Exporter.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
-namespace anytile::upstream {
+namespace anytile::linalg_export {
 
-Value Exporter::laneOf(Value value, const Values &at) {
+Value Exporter::elementAt(Value value, const Values &at) {
   constexpr int kMostOps = 64;
   int budget = kMostOps;
   return recompute(value, at, budget);
@@ -15,8 +15,8 @@ Value Exporter::laneOf(Value value, const Values &at) {
 Value Exporter::recompute(Value value, const Values &at, int &budget) {
   if (!isTile(value))
     return (*this)[value];
-  if (TypedAttr lane = uniformConstant(value))
-    return b.constant({}, lane);
+  if (TypedAttr element = uniformConstant(value))
+    return b.constant({}, element);
   if (auto splat = value.getDefiningOp<tt::SplatOp>())
     return (*this)[splat.getSrc()];
   if (auto range = value.getDefiningOp<tt::MakeRangeOp>())
@@ -38,7 +38,7 @@ Value Exporter::recompute(Value value, const Values &at, int &budget) {
   return compute(op, in);
 }
 
-/// The lanes of a window, in ascending order.
+/// The elements of a window, in ascending order.
 Box Exporter::boxOf(const Window &window) {
   Box box = b.whole(shapeOf(window.part));
   for (auto [axis, size, step] :
@@ -72,8 +72,8 @@ std::optional<Values> Exporter::rearrange(Operation *op) {
   Type type = exportedType(op->getResult(0).getType());
   ArrayRef<int64_t> shape = shapeOf(type);
   Values in = valuesOf(op->getOperands());
-  auto uniform = [&](Value lane) {
-    return Values{shape.empty() ? lane : b.filled(lane, shape)};
+  auto uniform = [&](Value element) {
+    return Values{shape.empty() ? element : b.filled(element, shape)};
   };
   // One side of the last axis of a tensor of pairs.
   auto half = [&](Value pairs, int64_t side) {
@@ -84,26 +84,27 @@ std::optional<Values> Exporter::rearrange(Operation *op) {
   };
   return llvm::TypeSwitch<Operation *, std::optional<Values>>(op)
       .Case([&](arith::ConstantOp constant) {
-        TypedAttr lane = uniformConstant(constant);
-        return lane ? uniform(b.constant({}, lane))
-                    : Values{b.clone(*op)->getResult(0)};
+        TypedAttr element = uniformConstant(constant);
+        return element ? uniform(b.constant({}, element))
+                       : Values{b.clone(*op)->getResult(0)};
       })
       .Case([&](ub::PoisonOp) { return uniform(b.zero(elementOf(type))); })
       .Case([&](tt::SplatOp) { return uniform(in[0]); })
       .Case([&](tt::MakeRangeOp range) {
         return Values{b.generate(shape, elementOf(type), [&](const Values &at) {
-          return laneOf(range, at);
+          return elementAt(range, at);
         })};
       })
-      .Case([&](tt::UnsplatOp it) {
-        return Values{laneOf(it.getSrc(), Values(rankOf(in[0]), b.index(0)))};
+      .Case([&](tt::UnsplatOp unsplat) {
+        return Values{
+            elementAt(unsplat.getSrc(), Values(rankOf(in[0]), b.index(0)))};
       })
       .Case<tt::ExpandDimsOp, tt::ReshapeOp>(
           [&](auto) { return Values{b.reshaped(in[0], shape)}; })
       .Case(
           [&](tt::BroadcastOp) { return Values{b.broadcasted(in[0], shape)}; })
-      .Case([&](tt::TransOp it) {
-        return Values{b.transposed(in[0], it.getOrder())};
+      .Case([&](tt::TransOp trans) {
+        return Values{b.transposed(in[0], trans.getOrder())};
       })
       .Case([&](tt::JoinOp) {
         Shape column(shape);
@@ -120,24 +121,24 @@ std::optional<Values> Exporter::rearrange(Operation *op) {
           sides.push_back(b.reshaped(b.slice(in[0], half(in[0], side)), shape));
         return sides;
       })
-      .Case([&](tile::SliceOp it) {
+      .Case([&](tile::SliceOp slice) {
         return Values{
-            reverse(b.slice(in[0], boxOf(Window(it))), it.getSteps())};
+            reverse(b.slice(in[0], boxOf(Window(slice))), slice.getSteps())};
       })
-      .Case([&](tile::InsertOp it) {
-        Value part = reverse(in[0], it.getSteps());
-        return Values{b.insertSlice(part, in[1], boxOf(Window(it)))};
+      .Case([&](tile::InsertOp insert) {
+        Value part = reverse(in[0], insert.getSteps());
+        return Values{b.insertSlice(part, in[1], boxOf(Window(insert)))};
       })
-      .Case([&](tt::GatherOp it) {
-        Value last = b.index(shapeOf(in[0])[it.getAxis()] - 1);
+      .Case([&](tt::GatherOp gather) {
+        Value last = b.index(shapeOf(in[0])[gather.getAxis()] - 1);
         return Values{b.generate(shape, elementOf(type), [&](Values at) {
           Value wanted = b.make<arith::IndexCastUIOp>(b.getIndexType(),
                                                       b.extract(in[1], at));
-          at[it.getAxis()] = b.make<arith::MinUIOp>(wanted, last);
+          at[gather.getAxis()] = b.make<arith::MinUIOp>(wanted, last);
           return b.extract(in[0], at);
         })};
       })
       .Default(std::optional<Values>());
 }
 
-} // namespace anytile::upstream
+} // namespace anytile::linalg_export

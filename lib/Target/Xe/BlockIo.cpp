@@ -13,10 +13,10 @@ Values Lowering::locate(const Blocks &access, const Distribution &layout,
   auto word = [&](Value value) { return b.resize(scalar(value), 32); };
   // The message starts at what lane 0 of this sub-group gets first.
   Distribution firstLane = layout;
-  std::fill_n(firstLane.items.begin(), geometry.laneBits(), 0);
+  std::fill_n(firstLane.threads.begin(), geometry.laneBits(), 0);
   uint32_t corner =
       layout.indexOf(access.plan.shuffle.apply({{kLoad, message}})[0]);
-  auto coordinate = [&](const IndexMap &map) {
+  auto coordinate = [&](const simt::IndexMap &map) {
     return b.fold<arith::AddIOp>(ownIndex(firstLane.mapped(layout.size, map)),
                                  map(corner));
   };
@@ -56,20 +56,20 @@ Values Lowering::locate(const Blocks &access, const Distribution &layout,
 }
 
 /// The words that one message has for a lane.
-static Values wordsOf(ItemBuilder &b, const BlockPlan &plan, const Part &part,
-                      uint32_t message) {
-  Values lanes = llvm::map_to_vector(
+static Values wordsOf(ItemBuilder &b, const BlockPlan &plan,
+                      const ThreadTile &part, uint32_t message) {
+  Values elements = llvm::map_to_vector(
              plan.registersOf(message),
              [&](uint32_t reg) { return part.registers[reg]; }),
          words;
-  size_t each = lanes.size() / plan.message.words();
-  for (size_t first = 0; first < lanes.size(); first += each)
-    words.push_back(b.pack(ArrayRef(lanes).slice(first, each)));
+  size_t each = elements.size() / plan.message.words();
+  for (size_t first = 0; first < elements.size(); first += each)
+    words.push_back(b.pack(ArrayRef(elements).slice(first, each)));
   return words;
 }
 
-Part Lowering::loadBlocks(tt::LoadOp op, const Blocks &access,
-                          const Distribution &layout) {
+void Lowering::emitBlockLoad(tt::LoadOp op, const Blocks &access) {
+  const Distribution &layout = layouts.ops.at(op);
   const BlockPlan &plan = access.plan;
   const Message &shape = plan.message;
   Type word = b.getIntegerType(shape.wordBits());
@@ -88,37 +88,37 @@ Part Lowering::loadBlocks(tt::LoadOp op, const Blocks &access,
     }
     return words;
   };
-  auto byLanes = [&] {
+  auto byElements = [&] {
     Scope scope(*this);
-    Part part = loadLanes(op, layout);
+    ThreadTile part = loadElements(op, layout);
     Values words;
     for (uint32_t message : llvm::seq(plan.messages()))
       llvm::append_range(words, wordsOf(b, plan, part, message));
     return words;
   };
-  Values lanes;
+  Values elements;
   for (Value each :
        b.choose(b.resize(scalar(access.surface.guard), 1),
                 SmallVector<Type>(plan.messages() * shape.words(), word),
-                byBlocks, byLanes))
-    llvm::append_range(lanes, b.unpack(each, b.storageOf(op.getType())));
+                byBlocks, byElements))
+    llvm::append_range(elements, b.unpack(each, b.storageOf(op.getType())));
 
-  Part part{layout, Values(lanes.size())};
-  const Value *next = lanes.begin();
+  ThreadTile part{layout, Values(elements.size())};
+  const Value *next = elements.begin();
   for (uint32_t message : llvm::seq(plan.messages()))
     for (uint32_t reg : plan.registersOf(message))
       part.registers[reg] = *next++;
   if (op.getOther() &&
       uniformConstant(op.getOther()) != b.getZeroAttr(elementOf(op))) {
-    SmallVector<Part> in = getAll({op.getMask(), op.getOther()}, layout);
-    for (auto [lane, isOn, other] :
+    SmallVector<ThreadTile> in = getAll({op.getMask(), op.getOther()}, layout);
+    for (auto [element, isOn, other] :
          llvm::zip(part.registers, in[0].registers, in[1].registers))
-      lane = b.select(isOn, lane, other);
+      element = b.select(isOn, element, other);
   }
-  return part;
+  define(op, part);
 }
 
-void Lowering::storeBlocks(const Blocks &access, const Part &part) {
+void Lowering::storeBlocks(const Blocks &access, const ThreadTile &part) {
   const Message &shape = access.plan.message;
   b.when(isFirstCopy(part.layout, geometry.laneBits()), [&] {
     for (uint32_t message : llvm::seq(access.plan.messages())) {
@@ -129,6 +129,20 @@ void Lowering::storeBlocks(const Blocks &access, const Part &part) {
           xevm::StoreCacheControlAttr());
     }
   });
+}
+
+void Lowering::emitBlockStore(tt::StoreOp op, const Blocks &access) {
+  ThreadTile part = get(op.getValue(), layouts.ops.at(op));
+  order({false, /*writes=*/true});
+  auto byBlocks = [&] {
+    storeBlocks(access, part);
+    return Values();
+  };
+  auto byElements = [&] {
+    storeElements(op, part);
+    return Values();
+  };
+  b.choose(b.resize(scalar(access.surface.guard), 1), {}, byBlocks, byElements);
 }
 
 } // namespace anytile::xe

@@ -1,1 +1,2 @@
-anytile_library(AnytileXe AnytileTransforms AnytileLayout AnytileRuntime)
+anytile_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Xe)
+anytile_library(AnytileXe AnytileSimt AnytileScalar AnytileRuntime)

@@ -10,30 +10,32 @@ namespace anytile::xe {
 /// One DPAS has this many rows, and this many 32-bit words of depth.
 constexpr uint32_t kRows = 8, kDepthWords = 8;
 
-static xevm::ElemType dpasTypeOf(Type lane) {
-  if (lane.isInteger())
+static xevm::ElemType dpasTypeOf(Type elementType) {
+  if (elementType.isInteger())
     return xevm::ElemType::S8;
-  if (lane.isF32())
+  if (elementType.isF32())
     return xevm::ElemType::TF32;
-  return lane.isF16() ? xevm::ElemType::F16 : xevm::ElemType::BF16;
+  return elementType.isF16() ? xevm::ElemType::F16 : xevm::ElemType::BF16;
 }
 
-void Lowering::emitDpas(tt::DotOp op, const Part &lhs, const Part &rhs,
-                        Part &sums) {
+void Lowering::emitDpas(tt::DotOp op, const ThreadTile &lhs,
+                        const ThreadTile &rhs, ThreadTile &sums) {
   ArrayRef<int64_t> shape = shapeOf(op.getType());
   AxisBits rows(shape, shape.size() - 2), columns(shape, shape.size() - 1);
-  Type lane = elementOf(op.getA());
-  uint32_t depth = shapeOf(op.getA()).back(), perWord = 32 / bitsOf(lane),
-           step = kDepthWords * perWord;
+  Type elementType = elementOf(op.getA());
+  uint32_t depth = shapeOf(op.getA()).back(),
+           perWord = 32 / bitsOf(elementType), step = kDepthWords * perWord;
   xevm::ElemType total =
-      lane.isInteger() ? xevm::ElemType::S32 : xevm::ElemType::F32;
+      elementType.isInteger() ? xevm::ElemType::S32 : xevm::ElemType::F32;
   auto size = xevm::MMAShapeAttr::get(b.getContext(), kRows, kSubGroup,
                                       static_cast<int>(step));
-  auto types = xevm::MMATypesAttr::get(b.getContext(), total, dpasTypeOf(lane),
-                                       dpasTypeOf(lane), total);
+  auto types =
+      xevm::MMATypesAttr::get(b.getContext(), total, dpasTypeOf(elementType),
+                              dpasTypeOf(elementType), total);
   auto word = [&](uint32_t count, function_ref<Value(uint32_t)> part) {
-    return lane.isF32() ? part(0)
-                        : b.pack(llvm::map_to_vector(llvm::seq(count), part));
+    return elementType.isF32()
+               ? part(0)
+               : b.pack(llvm::map_to_vector(llvm::seq(count), part));
   };
   auto vector = [&](uint32_t count, function_ref<Value(uint32_t)> element) {
     return b.vector(llvm::map_to_vector(llvm::seq(count), element));
@@ -55,7 +57,7 @@ void Lowering::emitDpas(tt::DotOp op, const Part &lhs, const Part &rhs,
     for (uint32_t k = 0; k < depth; k += step) {
       Value &left = lefts[columns.replace(corner, depth, k)],
             &right = rights[rows.replace(corner, depth, k)];
-      uint32_t apart = lane.isF32() ? 2 : 1;
+      uint32_t apart = elementType.isF32() ? 2 : 1;
       if (!left)
         left = vector(kRows / apart, [&](uint32_t row) {
           return word(perWord / 2, [&](uint32_t part) {
@@ -87,17 +89,17 @@ void Lowering::emitDot(tt::DotOp op) {
                   "otherwise; use smaller tiles, or more warps";
     return;
   }
-  Part lhs = get(op.getA(), operandOf(op, 0, layout, geometry)),
-       rhs = get(op.getB(), operandOf(op, 1, layout, geometry)),
-       sums = get(op.getC(), layout);
+  ThreadTile lhs = get(op.getA(), operandOf(op, 0, layout, geometry)),
+             rhs = get(op.getB(), operandOf(op, 1, layout, geometry)),
+             sums = get(op.getC(), layout);
   if (byDpas) {
     emitDpas(op, lhs, rhs, sums);
     return define(op, sums);
   }
-  Type lane = elementOf(op.getA());
+  Type elementType = elementOf(op.getA());
   for (Value &element : llvm::concat<Value>(lhs.registers, rhs.registers))
-    element = lane.isInteger() ? b.resize(element, bitsOf(op.getType()))
-                               : widenFloat(b, element, lane);
+    element = elementType.isInteger() ? b.resize(element, bitsOf(op.getType()))
+                                      : widenFloat(b, element, elementType);
   ArrayRef<int64_t> shape = shapeOf(op.getType());
   AxisBits rows(shape, shape.size() - 2), columns(shape, shape.size() - 1);
   for (uint32_t k : llvm::seq(depth))
@@ -105,7 +107,7 @@ void Lowering::emitDot(tt::DotOp op) {
       uint32_t index = layout.indexOf(reg);
       Value x = lhs.at(columns.replace(index, depth, k)),
             y = rhs.at(rows.replace(index, depth, k));
-      sum = lane.isInteger()
+      sum = elementType.isInteger()
                 ? Value(b.make<arith::AddIOp>(b.make<arith::MulIOp>(x, y), sum))
                 : b.make<math::FmaOp>(x, y, sum);
     }

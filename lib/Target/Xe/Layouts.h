@@ -1,24 +1,17 @@
-// Chooses a distribution for each tile that is held in registers.
-//
-// Dots, and accesses that came with an encoding, fix theirs. These spread
-// forward through lanewise ops and control flow. Any other load takes what its
-// users want, or else runs its lanes along memory. A tile left with none, such
-// as a range or a broadcast, is a recipe: each use computes it as that use
-// needs it.
+// The size of an Xe work-group, and the distributions that its dots and its
+// accesses call for. An access that came with an encoding keeps it. Any other
+// that nothing decides runs its lanes along memory.
 
 #pragma once
 
-#include "Analysis/AddressAnalysis.h"
-#include "Target/Xe/Distribution.h"
+#include "Simt/Layouts.h"
 
 namespace anytile::xe {
 
-struct Layouts {
-  DenseMap<Value, Distribution> tiles;
-  /// How each access, and each op that combines or prints lanes, takes its
-  /// operands.
-  DenseMap<Operation *, Distribution> ops;
-};
+using simt::AxisBits;
+using simt::Distribution;
+using simt::Geometry;
+using simt::Layouts;
 
 /// `warps` may be 0, to choose by the size of the largest tile. TTGIR brings
 /// its own.

@@ -1,7 +1,9 @@
-// Lanewise ops on one lane, in the types and ops that SPIR-V has.
+// Elementwise ops on one element, in the types and ops that SPIR-V has.
 
 #include "Runtime/HostCalls.h"
 #include "Runtime/Libdevice.h"
+#include "Scalar/Conversions.h"
+#include "Scalar/Integers.h"
 #include "Target/Xe/ItemBuilder.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -10,84 +12,23 @@ namespace anytile::xe {
 
 using Predicate = arith::CmpIPredicate;
 
-Value widenFloat(ItemBuilder &b, Value lane, Type from) {
-  Type single = b.getF32Type();
+Value widenFloat(ItemBuilder &b, Value element, Type from) {
   if (bitsOf(from) >= 32)
-    return lane;
-  if (from.isBF16())
-    return b.fromBits(b.with<arith::ShLIOp>(b.extend(lane, 32), 16), single);
+    return element;
   if (from.isF16())
-    return b.make<arith::ExtFOp>(single, lane);
-  auto viaHalf = [&](Value bits) {
-    return widenFloat(b, b.fromBits(bits, b.getF16Type()), b.getF16Type());
-  };
-  if (isa<Float8E5M2Type>(from))
-    return viaHalf(b.with<arith::ShLIOp>(b.extend(lane, 16), 8));
-  // With its sign doubled and one copy cleared, e4m3 is an f16 that is 2^8 too
-  // small.
-  Value half = b.with<arith::AndIOp>(
-      b.with<arith::ShLIOp>(b.resize(lane, 16), 7), ~0x4000);
-  return b.select(b.hasBits(lane, 0x7F, 0x7F), b.real(single, std::nan("")),
-                  b.make<arith::MulFOp>(viaHalf(half), b.real(single, 256)));
+    return b.make<arith::ExtFOp>(b.getF32Type(), element);
+  return scalar::decodeFloat(b, element, from);
 }
 
-Value narrowFloat(ItemBuilder &b, Value lane, Type to, bool towardZero) {
-  Type from = lane.getType();
+Value narrowFloat(ItemBuilder &b, Value element, Type to, bool towardZero) {
+  Type from = element.getType();
   if (from == to)
-    return lane;
+    return element;
   if (to.isF64())
-    return b.make<arith::ExtFOp>(to, lane);
+    return b.make<arith::ExtFOp>(to, element);
   if (!towardZero && (to.isF32() || (to.isF16() && from.isF32())))
-    return b.make<arith::TruncFOp>(to, lane);
-  const llvm::fltSemantics &source = cast<FloatType>(from).getFloatSemantics(),
-                           &target = cast<FloatType>(to).getFloatSemantics();
-  auto bitsOfNumber = [](const APFloat &number) {
-    return number.bitcastToAPInt().getSExtValue();
-  };
-  int64_t wide = APFloat::semanticsPrecision(source) - 1,
-          narrow = APFloat::semanticsPrecision(target) - 1, bits = bitsOf(from);
-  int64_t leastNormal = APFloat::semanticsMinExponent(target) -
-                        APFloat::semanticsMinExponent(source) + 1;
-
-  // The significand is shifted down to the target's last place, further for a
-  // subnormal.
-  Value word = b.toBits(lane),
-        magnitude = b.with<arith::AndIOp>(word, llvm::maxIntN(bits));
-  Value exponent =
-      b.with<arith::MaxSIOp>(b.with<arith::ShRUIOp>(magnitude, wide), 1);
-  Value significand = b.make<arith::SubIOp>(
-      magnitude,
-      b.with<arith::ShLIOp>(b.with<arith::SubIOp>(exponent, 1), wide));
-  Value scale = b.with<arith::MaxSIOp>(exponent, leastNormal);
-  Value shift = b.with<arith::MinSIOp>(
-      b.with<arith::AddIOp>(b.make<arith::SubIOp>(scale, exponent),
-                            wide - narrow),
-      bits - 2);
-  if (!towardZero) {
-    Value half = b.make<arith::ShLIOp>(b.integer(word.getType(), 1),
-                                       b.with<arith::SubIOp>(shift, 1));
-    Value odd =
-        b.with<arith::AndIOp>(b.make<arith::ShRUIOp>(significand, shift), 1);
-    significand = b.make<arith::AddIOp>(
-        significand,
-        b.make<arith::AddIOp>(b.with<arith::SubIOp>(half, 1), odd));
-  }
-  Value code = b.make<arith::AddIOp>(
-      b.make<arith::ShRUIOp>(significand, shift),
-      b.with<arith::ShLIOp>(b.with<arith::SubIOp>(scale, leastNormal), narrow));
-  int64_t top = bitsOfNumber(APFloat::getLargest(target)),
-          infinity = bitsOfNumber(APFloat::getInf(source));
-  bool keepsInfinity = bitsOf(to) > 8;
-  auto instead = [&](Predicate predicate, int64_t special) {
-    code = b.select(b.compare(predicate, magnitude, infinity),
-                    b.integer(word.getType(), special), code);
-  };
-  code = b.with<arith::MinSIOp>(code, top + (keepsInfinity && !towardZero));
-  instead(Predicate::eq, top + keepsInfinity);
-  instead(Predicate::sgt, llvm::maxIntN(bitsOf(to)));
-  Value sign = b.with<arith::ShRUIOp>(b.make<arith::XOrIOp>(word, magnitude),
-                                      bits - bitsOf(to));
-  return b.fromBits(b.resize(b.make<arith::OrIOp>(code, sign), bitsOf(to)),
+    return b.make<arith::TruncFOp>(to, element);
+  return b.fromBits(scalar::encodeFloat(b, element, to, towardZero),
                     b.storageOf(to));
 }
 
@@ -158,11 +99,12 @@ static Value emitInteger(ItemBuilder &b, Operation *op, Values in) {
           .Case([&](arith::CmpIOp) {
             return b.recreate(op, in, result)->getResult(0);
           })
-          .Case<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::DivSIOp,
-                arith::DivUIOp, arith::RemSIOp, arith::RemUIOp, arith::AndIOp,
-                arith::OrIOp, arith::XOrIOp, arith::ShLIOp, arith::ShRSIOp,
-                arith::ShRUIOp, arith::MinSIOp, arith::MaxSIOp, arith::MinUIOp,
-                arith::MaxUIOp>([&](auto) {
+          .Case<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
+                arith::ShLIOp, arith::ShRSIOp, arith::ShRUIOp>(
+              [&](auto) { return scalar::divideOrShift(b, op, in[0], in[1]); })
+          .Case<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::AndIOp,
+                arith::OrIOp, arith::XOrIOp, arith::MinSIOp, arith::MaxSIOp,
+                arith::MinUIOp, arith::MaxUIOp>([&](auto) {
             return b.recreate(op, in, in[0].getType())->getResult(0);
           })
           .Default(Value());
@@ -216,31 +158,19 @@ static Value emitCast(ItemBuilder &b, Operation *op, Value x, Type from,
           [&](auto) { return b.resize(x, bitsOf(to)); })
       .Case<arith::ExtFOp, arith::TruncFOp>(
           [&](auto) { return narrowFloat(b, widenFloat(b, x, from), to); })
-      .Case([&](tt::FpToFpOp it) {
+      .Case([&](tt::FpToFpOp conversion) {
         return narrowFloat(b, widenFloat(b, x, from), to,
-                           it.getRounding() == tt::Rounding::TowardZero);
+                           conversion.getRounding() ==
+                               tt::Rounding::TowardZero);
       })
       .Case<arith::SIToFPOp, arith::UIToFPOp>([&](auto) {
-        // Through f32, a wide integer would be rounded twice on its way to
-        // bf16.
-        Type real = to.isF64() || (to.isBF16() && bitsOf(from) > 16)
-                        ? Type(b.getF64Type())
-                        : b.getF32Type();
-        unsigned bits = std::max(bitsOf(from), 8U);
-        return narrowFloat(b,
-                           b.recreate(op,
-                                      isa<arith::SIToFPOp>(op)
-                                          ? b.resize(x, bits)
-                                          : b.extend(x, bits),
-                                      real)
-                               ->getResult(0),
+        bool isSigned = isa<arith::SIToFPOp>(op);
+        return narrowFloat(b, scalar::integerToWideFloat(b, x, to, isSigned),
                            to);
       })
       .Case<arith::FPToSIOp, arith::FPToUIOp>([&](auto) {
-        return b.resize(b.recreate(op, widenFloat(b, x, from),
-                                   b.getIntegerType(std::max(bitsOf(to), 8U)))
-                            ->getResult(0),
-                        bitsOf(to));
+        return scalar::floatToInteger(b, widenFloat(b, x, from), to,
+                                      isa<arith::FPToSIOp>(op));
       })
       .Default(Value());
 }
@@ -301,7 +231,7 @@ Value emitScalar(ItemBuilder &b, Operation *op, ArrayRef<Value> in) {
                    [&](Value operand) { return elementOf(operand) != from; }))
     return {};
   Values wide = llvm::map_to_vector(
-      in, [&](Value lane) { return widenFloat(b, lane, from); });
+      in, [&](Value element) { return widenFloat(b, element, from); });
   if (isa<arith::CmpFOp>(op))
     return b.recreate(op, wide, to)->getResult(0);
   Value result = emitReal(b, op, wide);

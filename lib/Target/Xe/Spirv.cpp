@@ -1,17 +1,14 @@
 // From work-item code to a SPIR-V kernel for OpenCL or Level Zero, by way of
 // LLVM.
 
+#include "Simt/Branches.h"
 #include "Target/Xe/ItemBuilder.h"
 #include "Target/Xe/Xe.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
-#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/XeVMToLLVM/XeVMToLLVM.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
-#include "mlir/IR/Iterators.h"
 #include "mlir/Pass/PassManager.h"
-#include "mlir/Rewrite/PatternApplicator.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
@@ -113,6 +110,27 @@ static void mendXeVmCalls(llvm::Function &kernel) {
   }
 }
 
+/// LLVM turns `zext(trunc x)` into a mask on `x`, and forgets to truncate an
+/// `x` that is wider than the result.
+static void maskTruncations(llvm::Function &kernel) {
+  for (llvm::Instruction &extension :
+       llvm::make_early_inc_range(llvm::instructions(kernel))) {
+    if (!isa<llvm::ZExtInst>(extension))
+      continue;
+    llvm::Value *narrow = extension.getOperand(0), *source = narrow;
+    while (auto *truncation = dyn_cast<llvm::TruncInst>(source))
+      source = truncation->getOperand(0);
+    llvm::Type *type = extension.getType();
+    if (source->getType()->getScalarSizeInBits() <= type->getScalarSizeInBits())
+      continue;
+    llvm::IRBuilder<> b(&extension);
+    uint64_t mask = llvm::maxUIntN(narrow->getType()->getScalarSizeInBits());
+    extension.replaceAllUsesWith(
+        b.CreateAnd(b.CreateTrunc(source, type), mask));
+    extension.eraseFromParent();
+  }
+}
+
 /// `printf` takes the address of a format's first character, not of its array.
 static void pointIntoFormats(llvm::Module &code) {
   llvm::Value *zero = llvm::IRBuilder<>(code.getContext()).getInt64(0);
@@ -194,30 +212,6 @@ static llvm::Expected<std::string> runBackEnd(llvm::Module &module) {
                                                : reply.str().drop_back());
 }
 
-/// Each op splits its block and moves all that follows it, so going from the
-/// first, as MLIR's own pass does, takes quadratic time and memory.
-static LogicalResult lowerToBranches(ModuleOp module) {
-  MLIRContext *context = module.getContext();
-  context->loadDialect<cf::ControlFlowDialect>();
-  RewritePatternSet patterns(context);
-  populateSCFToControlFlowConversionPatterns(patterns);
-  FrozenRewritePatternSet frozen(std::move(patterns));
-  PatternApplicator applicator(frozen);
-  applicator.applyDefaultCostModel();
-  SmallVector<Operation *> ops;
-  module.walk<WalkOrder::PreOrder, ReverseIterator>([&](Operation *op) {
-    if (isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op))
-      ops.push_back(op);
-  });
-  PatternRewriter rewriter(context);
-  for (Operation *op : ops) {
-    rewriter.setInsertionPoint(op);
-    if (failed(applicator.matchAndRewrite(op, rewriter)))
-      return emitError(op->getLoc()) << "this cannot be turned into branches";
-  }
-  return success();
-}
-
 FailureOr<Binary> toSpirv(ModuleOp module) {
   MLIRContext *context = module.getContext();
   registerBuiltinDialectTranslation(*context);
@@ -227,7 +221,7 @@ FailureOr<Binary> toSpirv(ModuleOp module) {
   passes.addPass(createConvertXeVMToLLVMPass());
   passes.addPass(createArithToLLVMConversionPass());
   passes.addPass(createConvertControlFlowToLLVMPass());
-  if (failed(lowerToBranches(module)) || failed(passes.run(module)))
+  if (failed(simt::lowerToBranches(module)) || failed(passes.run(module)))
     return failure();
 
   llvm::LLVMContext llvmContext;
@@ -237,13 +231,15 @@ FailureOr<Binary> toSpirv(ModuleOp module) {
     return failure();
   code->setTargetTriple(llvm::Triple("spirv64-unknown-unknown"));
   llvm::StripDebugInfo(*code);
-  mendXeVmCalls(*llvm::find_if(*code, [](llvm::Function &function) {
+  llvm::Function &kernel = *llvm::find_if(*code, [](llvm::Function &function) {
     return !function.isDeclaration();
-  }));
+  });
+  mendXeVmCalls(kernel);
   llvm::legacy::PassManager cleanUp;
   cleanUp.add(llvm::createInstSimplifyLegacyPass());
   cleanUp.add(llvm::createDeadCodeEliminationPass());
   cleanUp.run(*code);
+  maskTruncations(kernel);
   pointIntoFormats(*code);
 
   Binary result;

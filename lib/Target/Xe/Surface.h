@@ -10,7 +10,7 @@
 
 #include "Analysis/View.h"
 #include "Target/Xe/BlockPlan.h"
-#include "Target/Xe/Distribution.h"
+#include "Target/Xe/Layouts.h"
 
 namespace anytile::xe {
 

@@ -4,14 +4,11 @@
 #include "Transforms/ExprEmitter.h"
 #include "Transforms/Passes.h"
 
-#include "mlir/Dialect/LLVMIR/XeVMDialect.h"
-#include "mlir/IR/Verifier.h"
 #include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 
 namespace anytile::xe {
 
-/// Leaves a dot with types that DPAS takes, or else with one wide type.
-static void prepareDot(tt::DotOp op) {
+void prepareDot(tt::DotOp op) {
   TileBuilder b(op);
   Type result = elementOf(op.getType());
   if (isa<FloatType>(result)) {
@@ -28,6 +25,13 @@ static void prepareDot(tt::DotOp op) {
   }
   if (!hasDpasTypes(op))
     widenDot(op);
+}
+
+bool isPrepared(tt::DotOp op) {
+  Type sum = elementOf(op.getC());
+  return bitsOf(sum) >= 32 &&
+         (hasDpasTypes(op) ||
+          (elementOf(op.getA()) == sum && elementOf(op.getB()) == sum));
 }
 
 static bool feedsOperandB(Operation *op) {
@@ -54,8 +58,6 @@ static void tidy(ModuleOp code) {
 }
 
 FailureOr<Output> lower(tt::FuncOp kernel, const Options &options) {
-  kernel.getContext()->loadDialect<LLVM::LLVMDialect, xevm::XeVMDialect>();
-  kernel.walk(prepareDot);
   AddressAnalysis analysis(kernel);
   FailureOr<Geometry> geometry = chooseGeometry(kernel, options.warps);
   if (failed(geometry))
@@ -73,7 +75,7 @@ FailureOr<Output> lower(tt::FuncOp kernel, const Options &options) {
     const Distribution &tile = layouts->ops.at(op);
     Outcome &outcome = output.accesses.emplace_back(
         Outcome{op->getLoc(), false, tile.registers()});
-    if (!access->movesInRuns)
+    if (!access->isContiguous)
       return;
     unsigned bits = bitsOf(pointeeOf(elementOf(access->pointers)));
     llvm::Expected<BlockAccess> planned = planAccess(
@@ -90,11 +92,11 @@ FailureOr<Output> lower(tt::FuncOp kernel, const Options &options) {
                                   planned->surface.map(emit), bits / 8});
   });
 
-  if (failed(Lowering(*output.module, *geometry, *layouts, blocks).run(kernel)))
+  ItemBuilder b(*output.module);
+  if (failed(
+          Lowering(b, *output.module, *geometry, *layouts, blocks).run(kernel)))
     return failure();
   tidy(*output.module);
-  if (failed(verify(*output.module)))
-    return failure();
   return output;
 }
 

@@ -29,7 +29,11 @@ struct Output {
   SmallVector<Outcome> accesses;
 };
 
-/// Takes a kernel that is legalised and prepared for analysis, and spoils it.
+/// Leaves a dot with types that DPAS takes, or else with one wide type.
+void prepareDot(tt::DotOp op);
+bool isPrepared(tt::DotOp op);
+
+/// Takes a kernel that is legalised and prepared, dots and all, and spoils it.
 FailureOr<Output> lower(tt::FuncOp kernel, const Options &options);
 
 struct Binary {

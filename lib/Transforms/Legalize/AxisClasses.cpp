@@ -1,7 +1,7 @@
 #include "Transforms/Legalize/AxisClasses.h"
 
 #include "Analysis/AddressAnalysis.h"
-#include "Transforms/Junctions.h"
+#include "Transforms/MergePoints.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -11,16 +11,12 @@ namespace anytile::legalize {
 
 /// Each piece costs its own reductions, barriers and pipeline buffers.
 constexpr int64_t kMaxAxisPieces = 3, kMaxCutPieces = 6, kMaxTilePieces = 16;
-/// The rows of one `wgmma`, and the columns worth one.
-constexpr int64_t kRowGranule = 64, kColumnGranule = 16;
-/// A cut at a multiple of this keeps 16-bit data aligned for wide loads.
-constexpr int64_t kCutAlignment = 8;
 
 SmallVector<ReshapeGroup> groupsOf(tt::ReshapeOp op) {
   ArrayRef<int64_t> from = shapeOf(op.getSrc()), to = shapeOf(op.getType());
   SmallVector<ReshapeGroup> groups;
   unsigned nextFrom = 0, nextTo = 0;
-  for (int64_t read = 1, written = 1, all = countLanes(from);
+  for (int64_t read = 1, written = 1, all = countElements(from);
        read < all || written < all;) {
     if (read == written && (groups.empty() || !groups.back().from.empty()))
       groups.emplace_back();
@@ -34,21 +30,22 @@ SmallVector<ReshapeGroup> groupsOf(tt::ReshapeOp op) {
   return groups;
 }
 
-int64_t leastDepth(tt::DotOp op) {
-  return bitsOf(op.getA().getType()) == 8 ? 32 : 16;
+int64_t leastDepth(tt::DotOp op, const Device &device) {
+  return device.dotGranules.depthFor(bitsOf(op.getA().getType()));
 }
 
 static std::optional<Window> windowOf(Operation *op) {
   return llvm::TypeSwitch<Operation *, std::optional<Window>>(op)
-      .Case<tile::SliceOp, tile::InsertOp>([](auto it) { return Window(it); })
+      .Case<tile::SliceOp, tile::InsertOp>(
+          [](auto window) { return Window(window); })
       .Default(std::optional<Window>());
 }
 
 void AxisClasses::linkAll(ArrayRef<Value> values,
                           std::optional<unsigned> count) {
   Value first;
-  for (Value tile :
-       llvm::make_filter_range(values, [](Value it) { return isTile(it); })) {
+  for (Value tile : llvm::make_filter_range(
+           values, [](Value value) { return isTile(value); })) {
     first = first ? first : tile;
     for (unsigned axis : llvm::seq(count.value_or(rankOf(tile))))
       link(first, axis, tile, axis);
@@ -56,14 +53,14 @@ void AxisClasses::linkAll(ArrayRef<Value> values,
 }
 
 void AxisClasses::linkAxes(Operation *op) {
-  for (const Junction &junction : junctionsOf(op))
-    for (OpOperand *source : junction.sources)
-      linkAll(
-          {source->get(), junction.targets.front(), junction.targets.back()});
+  for (const MergePoint &mergePoint : mergePointsOf(op))
+    for (OpOperand *source : mergePoint.sources)
+      linkAll({source->get(), mergePoint.targets.front(),
+               mergePoint.targets.back()});
   auto operands = llvm::to_vector(op->getOperands());
   auto all =
       llvm::to_vector(llvm::concat<Value>(op->getOperands(), op->getResults()));
-  if (isLanewise(op) ||
+  if (isElementwise(op) ||
       isa<tt::LoadOp, tt::StoreOp, tt::AtomicRmwOp, tt::AtomicCasOp, tt::MapOp,
           tt::ScanOp, tile::SortOp>(op))
     return linkAll(all);
@@ -118,12 +115,15 @@ void AxisClasses::noteDemands(Operation *op) {
       value = std::max(value, floor);
     };
     unsigned last = rankOf(dot) - 1;
-    raise(classOf(dot, last - 1).granule, kRowGranule);
-    raise(classOf(dot, last).granule, kColumnGranule);
-    raise(classOf(dot.getA(), last).granule, leastDepth(dot));
+    raise(classOf(dot, last - 1).granule, device.dotGranules.rows);
+    raise(classOf(dot, last).granule, device.dotGranules.columns);
+    raise(classOf(dot.getA(), last).granule, leastDepth(dot, device));
+    if (shapeOf(dot.getType())[last - 1] < device.dotGranules.leastRowsToSplit)
+      classOf(dot, last).hasFewRows = classOf(dot.getA(), last).hasFewRows =
+          true;
     // A depth of 1 makes an outer product, which needs no padding.
     if (shapeOf(dot.getA()).back() > 1)
-      raise(classOf(dot.getA(), last).least, leastDepth(dot));
+      raise(classOf(dot.getA(), last).least, leastDepth(dot, device));
   }
   if (std::optional<Window> window = windowOf(op))
     for (auto [axis, step] : llvm::enumerate(window->steps))
@@ -137,7 +137,7 @@ Partition AxisClasses::choose(const Class &axis, int64_t extent) const {
   if (policy == Policy::Split)
     return splitAxis(extent, kMaxAxisPieces, axis.least);
   Partition padded = padAxis(extent, axis.least);
-  if (policy == Policy::Pad || axis.granule == 0)
+  if (policy == Policy::Pad || axis.granule == 0 || axis.hasFewRows)
     return padded;
   Partition split = splitAxis(extent, 2, axis.granule);
   return sizeOf(split) < sizeOf(padded) ? split : padded;
@@ -168,17 +168,19 @@ Partition AxisClasses::chooseAlongCuts(const Class &axis) const {
   }
   if (done < axis.extent)
     append(choose(axis, axis.extent - done));
+  // A cut at a multiple of this keeps 16-bit data aligned for wide loads.
+  int64_t alignment = device.vectorBytes / 2;
   auto suits = [&](const Piece &piece) {
     return piece.size >= std::max(axis.least, axis.granule) &&
-           (piece.start % kCutAlignment == 0 || axis.extent <= kMaxCutPieces);
+           (piece.start % alignment == 0 || axis.extent <= kMaxCutPieces);
   };
   return partition.size() <= kMaxCutPieces && llvm::all_of(partition, suits)
              ? partition
              : Partition();
 }
 
-/// Splits where padding would pass Triton's cap on lanes, and pads where pieces
-/// would multiply.
+/// Splits where padding would pass Triton's cap on elements, and pads where
+/// pieces would multiply.
 void AxisClasses::respectLimits(Value tile) {
   auto product = [&](auto measure) {
     double total = 1;
@@ -192,24 +194,25 @@ void AxisClasses::respectLimits(Value tile) {
         ->size;
   };
   for (unsigned axis : llvm::seq(rankOf(tile))) {
-    Class &it = classOf(tile, axis);
-    if (product(largestPiece) > kMaxLanes) {
-      it.partition = splitAxis(it.extent, 2);
+    Class &axisClass = classOf(tile, axis);
+    if (product(largestPiece) > kMaxElements) {
+      axisClass.partition = splitAxis(axisClass.extent, 2);
     } else if (product([](const Partition &pieces) { return pieces.size(); }) >
                kMaxTilePieces) {
-      Partition before =
-          std::exchange(it.partition, padAxis(it.extent, it.least));
-      if (product(largestPiece) > kMaxLanes)
-        it.partition = before;
+      Partition before = std::exchange(
+          axisClass.partition, padAxis(axisClass.extent, axisClass.least));
+      if (product(largestPiece) > kMaxElements)
+        axisClass.partition = before;
     }
   }
 }
 
-AxisClasses::AxisClasses(ModuleOp module, Policy policy) : policy(policy) {
+AxisClasses::AxisClasses(ModuleOp module, Policy policy, const Device &device)
+    : policy(policy), device(device) {
   unsigned count = 0;
   auto number = [&](ValueRange values) {
-    for (Value tile :
-         llvm::make_filter_range(values, [](Value it) { return isTile(it); })) {
+    for (Value tile : llvm::make_filter_range(
+             values, [](Value value) { return isTile(value); })) {
       tiles.push_back(tile);
       firstIds[tile] = std::exchange(count, count + rankOf(tile));
     }
@@ -225,8 +228,8 @@ AxisClasses::AxisClasses(ModuleOp module, Policy policy) : policy(policy) {
   classes.resize(links.getNumClasses());
   for (Value tile : tiles)
     for (auto [axis, extent] : llvm::enumerate(shapeOf(tile)))
-      if (Class &it = classOf(tile, axis); !it.first)
-        it = {tile, extent};
+      if (Class &axisClass = classOf(tile, axis); !axisClass.first)
+        axisClass = {tile, extent};
   module.walk([&](Operation *op) { noteDemands(op); });
 
   // A slice is shorter than its source, so its partition is known first.
@@ -234,40 +237,45 @@ AxisClasses::AxisClasses(ModuleOp module, Policy policy) : policy(policy) {
   llvm::stable_sort(order, [](const Class *x, const Class *y) {
     return x->extent < y->extent;
   });
-  for (Class *it : order) {
-    if (policy != Policy::Pad && !it->cuts.empty())
-      it->partition = chooseAlongCuts(*it);
-    if (it->partition.empty())
-      it->partition = choose(*it, it->extent);
+  for (Class *axisClass : order) {
+    if (policy != Policy::Pad && !axisClass->cuts.empty())
+      axisClass->partition = chooseAlongCuts(*axisClass);
+    if (axisClass->partition.empty())
+      axisClass->partition = choose(*axisClass, axisClass->extent);
   }
   for (Value tile : tiles)
     respectLimits(tile);
+  assert(llvm::all_of(classes,
+                      [](const Class &axis) {
+                        return extentOf(axis.partition) == axis.extent;
+                      }) &&
+         "the pieces of an axis cover it");
 }
 
-Layout AxisClasses::layoutOf(Value value) const {
-  Layout layout;
+TilePartition AxisClasses::tilePartitionOf(Value value) const {
+  TilePartition tilePartition;
   for (unsigned axis : llvm::seq(rankOf(value)))
-    layout.push_back(classes[links[idOf(value, axis)]].partition);
-  return layout;
+    tilePartition.push_back(classes[links[idOf(value, axis)]].partition);
+  return tilePartition;
 }
 
 std::optional<int64_t> AxisClasses::worthTrimmingTo(Value tile, unsigned axis,
-                                                    int64_t lanes,
+                                                    int64_t elements,
                                                     double mostKept) const {
-  const Class &it = classes[numberOf(tile, axis)];
-  lanes = std::max(lanes, it.granule);
-  if (it.granule == 0 || lanes >= it.extent ||
-      static_cast<double>(sizeOf(choose(it, lanes))) >=
-          mostKept * static_cast<double>(sizeOf(it.partition)))
+  const Class &axisClass = classes[numberOf(tile, axis)];
+  elements = std::max(elements, axisClass.granule);
+  if (axisClass.granule == 0 || elements >= axisClass.extent ||
+      static_cast<double>(sizeOf(choose(axisClass, elements))) >=
+          mostKept * static_cast<double>(sizeOf(axisClass.partition)))
     return std::nullopt;
-  return lanes;
+  return elements;
 }
 
 SmallVector<Report::Axis> AxisClasses::describe() const {
   SmallVector<Report::Axis> axes;
-  for (const Class &it : classes)
-    if (!isWhole(it.partition))
-      axes.push_back({it.first.getLoc(), it.partition});
+  for (const Class &axisClass : classes)
+    if (!isWhole(axisClass.partition))
+      axes.push_back({axisClass.first.getLoc(), axisClass.partition});
   return axes;
 }
 

@@ -1,7 +1,7 @@
 // Chooses a partition for every axis of every tile.
 //
-// Axes that meet lane for lane, in an op or across control flow, form a class
-// with one partition, so that no data moves between them.
+// Axes that meet element for element, in an op or across control flow, form a
+// class with one partition, so that no data moves between them.
 
 #pragma once
 
@@ -12,7 +12,7 @@
 
 namespace anytile::legalize {
 
-/// Axes of a reshape's source and of its result that hold the same lanes, in
+/// Axes of a reshape's source and of its result that hold the same elements, in
 /// order. Axes of extent 1 belong to no group.
 struct ReshapeGroup {
   SmallVector<unsigned, 2> from;
@@ -20,22 +20,23 @@ struct ReshapeGroup {
 };
 SmallVector<ReshapeGroup> groupsOf(tt::ReshapeOp op);
 
-/// The shortest K that NVIDIA's matrix instructions take.
-int64_t leastDepth(tt::DotOp op);
+/// The shortest K that the device takes for a dot.
+int64_t leastDepth(tt::DotOp op, const Device &device);
 
 class AxisClasses {
 public:
-  AxisClasses(ModuleOp module, Policy policy);
+  AxisClasses(ModuleOp module, Policy policy, const Device &device);
 
-  Layout layoutOf(Value value) const;
+  TilePartition tilePartitionOf(Value value) const;
   /// The same for all the axes of one class.
   unsigned numberOf(Value tile, unsigned axis) const {
     return links[idOf(tile, axis)];
   }
-  /// The extent to give an axis of which only `lanes` are needed, if that would
-  /// spare a dot some work.
+  /// The extent to give an axis of which only `elements` are needed, if that
+  /// would spare a dot some work.
   std::optional<int64_t> worthTrimmingTo(Value tile, unsigned axis,
-                                         int64_t lanes, double mostKept) const;
+                                         int64_t elements,
+                                         double mostKept) const;
   /// Each class that is not one whole piece.
   SmallVector<Report::Axis> describe() const;
 
@@ -55,6 +56,8 @@ private:
     int64_t granule = 0;
     SmallVector<Cut, 0> cuts;
     Partition partition;
+    /// Whether a dot has it that has too few rows to gain by pieces.
+    bool hasFewRows = false;
   };
 
   unsigned idOf(Value tile, unsigned axis) const {
@@ -76,6 +79,7 @@ private:
   void respectLimits(Value tile);
 
   Policy policy;
+  const Device &device;
   SmallVector<Value> tiles;
   DenseMap<Value, unsigned> firstIds;
   llvm::IntEqClasses links;

@@ -1,4 +1,4 @@
-// Rules for ops in which lanes meet, and padding must be kept out.
+// Rules for ops in which elements meet, and padding must be kept out.
 
 #include "Analysis/Combiner.h"
 #include "Transforms/Legalize/Legalizer.h"
@@ -15,7 +15,7 @@ using Values = SmallVector<Value>;
 /// A reduce or a scan, with its operands made safe to combine.
 ///
 /// Padding is filled with the combiner's identity where that is known.
-/// Otherwise one more operand flags the real lanes, and the combiner passes
+/// Otherwise one more operand flags the real elements, and the combiner passes
 /// over the rest.
 class Combining {
 public:
@@ -29,13 +29,15 @@ public:
     // A combiner that divides, loops or loads must never run on junk.
     if (!toleratesJunk(region))
       flagged = kAllAxes;
-    hasFlags = hasPadding(tiles[0].layout, flagged);
+    hasFlags = hasPadding(tiles[0].tilePartition, flagged);
     if (hasFlags)
-      tiles.push_back(p.build(tiles[0].layout, [&](const Cell &cell) -> Value {
-        Type flags = tileOf(cell.shape, b.getI32Type());
-        Value real = p.realLanes(cell, flagged);
-        return real ? b.make<arith::ExtUIOp>(flags, real) : b.integer(flags, 1);
-      }));
+      tiles.push_back(
+          p.build(tiles[0].tilePartition, [&](const Cell &cell) -> Value {
+            Type flags = tileOf(cell.shape, b.getI32Type());
+            Value real = p.realElements(cell, flagged);
+            return real ? b.make<arith::ExtUIOp>(flags, real)
+                        : b.integer(flags, 1);
+          }));
   }
 
   Values at(ArrayRef<int64_t> index) const {
@@ -55,7 +57,7 @@ public:
         b.make<tt::ScanOp>(ValueRange(in).getTypes(), in, axis, reverse));
   }
 
-  /// Combines two sets of scalars or of tiles, lane by lane.
+  /// Combines two sets of scalars or of tiles, element by element.
   Values combine(const Values &lhs, const Values &rhs) {
     auto both = llvm::to_vector(llvm::concat<const Value>(lhs, rhs));
     bool fitsTiles = hasFlags ? toleratesJunk(region) : isStraightLine(region);
@@ -105,8 +107,8 @@ private:
     mapping.map(region.getArguments(), llvm::concat<const Value>(lhs, rhs));
     // What the region takes from outside, and its constants, are scalars.
     auto operandsOf = [&](Operation *op) {
-      return llvm::map_to_vector(op->getOperands(), [&](Value it) {
-        return b.broadcast(mapping.lookupOrDefault(it), shape);
+      return llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+        return b.broadcast(mapping.lookupOrDefault(operand), shape);
       });
     };
     for (Operation &op : region.front().without_terminator()) {
@@ -142,14 +144,14 @@ private:
 
 void Legalizer::legalizeReduce(tt::ReduceOp op) {
   unsigned axis = op.getAxis();
-  Layout layout = get(op.getSrcs()[0]).layout;
-  Partition partition = layout[axis];
-  // Triton's reduce takes lanes in any order. Its scan keeps their order.
+  TilePartition tilePartition = get(op.getSrcs()[0]).tilePartition;
+  Partition partition = tilePartition[axis];
+  // Triton's reduce takes elements in any order. Its scan keeps their order.
   bool byScan = !isWhole(partition) && !isCommutative(op.getCombiner());
-  Combining combining(b, p, op.getCombiner(), getAll(op.getSrcs(), layout),
-                      axis, !byScan);
-  layout.erase(layout.begin() + axis);
-  defineAll(op.getResults(), layout, [&](const Cell &cell) {
+  Combining combining(b, p, op.getCombiner(),
+                      getAll(op.getSrcs(), tilePartition), axis, !byScan);
+  tilePartition.erase(tilePartition.begin() + axis);
+  defineAll(op.getResults(), tilePartition, [&](const Cell &cell) {
     Values total;
     Shape index = cell.index;
     index.insert(index.begin() + axis, 0);
@@ -169,10 +171,10 @@ void Legalizer::legalizeReduce(tt::ReduceOp op) {
 void Legalizer::legalizeScan(tt::ScanOp op) {
   unsigned axis = op.getAxis();
   bool reverse = op.getReverse();
-  Layout layout = get(op.getSrcs()[0]).layout;
-  Combining combining(b, p, op.getCombiner(), getAll(op.getSrcs(), layout),
-                      axis, reverse);
-  SmallVector<Cell> cells = cellsOf(layout);
+  TilePartition tilePartition = get(op.getSrcs()[0]).tilePartition;
+  Combining combining(b, p, op.getCombiner(),
+                      getAll(op.getSrcs(), tilePartition), axis, reverse);
+  SmallVector<Cell> cells = cellsOf(tilePartition);
   if (reverse)
     std::ranges::reverse(cells);
   std::map<Shape, Values> scanned;
@@ -181,7 +183,7 @@ void Legalizer::legalizeScan(tt::ScanOp op) {
     Shape before = cell.index;
     before[axis] += reverse ? 1 : -1;
     if (auto earlier = scanned.find(before); earlier != scanned.end()) {
-      int64_t edge = reverse ? 0 : layout[axis][before[axis]].used - 1;
+      int64_t edge = reverse ? 0 : tilePartition[axis][before[axis]].used - 1;
       auto carry = [&](Value value) {
         return b.broadcast(b.expand(p.pick(value, axis, edge), axis),
                            cell.shape);
@@ -191,27 +193,30 @@ void Legalizer::legalizeScan(tt::ScanOp op) {
     }
     scanned[cell.index] = sums;
   }
-  defineAll(op.getResults(), layout,
+  defineAll(op.getResults(), tilePartition,
             [&](const Cell &cell) { return scanned[cell.index]; });
 }
 
 void Legalizer::legalizeDot(tt::DotOp op) {
   if (shapeOf(op.getA()).back() == 1)
     return legalizeOuterProduct(op);
-  Layout layout = classes.layoutOf(op), left = layout, right = layout;
-  unsigned last = layout.size() - 1;
-  Partition depth = get(op.getA()).layout[last];
-  if (llvm::any_of(depth, [&](Piece it) { return it.size < leastDepth(op); }))
-    depth = splitAxis(extentOf(depth), std::ssize(depth), leastDepth(op));
+  TilePartition tilePartition = classes.tilePartitionOf(op),
+                left = tilePartition, right = tilePartition;
+  unsigned last = tilePartition.size() - 1;
+  Partition depth = get(op.getA()).tilePartition[last];
+  int64_t least = leastDepth(op, options.device);
+  if (llvm::any_of(depth, [&](Piece piece) { return piece.size < least; }))
+    depth = splitAxis(extentOf(depth), std::ssize(depth), least);
   left[last] = right[last - 1] = depth;
   // Both operands, since junk in one may be infinite and 0 * inf is NaN.
-  auto zeroed = [&](Value tile, const Layout &wanted, unsigned contracted) {
+  auto zeroed = [&](Value tile, const TilePartition &wanted,
+                    unsigned contracted) {
     return p.fill(get(tile, wanted), b.getZeroAttr(elementOf(tile)),
                   1U << contracted);
   };
   Pieces lhs = zeroed(op.getA(), left, last),
          rhs = zeroed(op.getB(), right, last - 1),
-         sums = get(op.getC(), layout);
+         sums = get(op.getC(), tilePartition);
   auto multiply = [&](const Cell &cell) {
     Value sum = sums[cell];
     Shape leftIndex = cell.index, rightIndex = cell.index;
@@ -225,56 +230,58 @@ void Legalizer::legalizeDot(tt::DotOp op) {
   };
   // The widest piece goes last, so that the tensor cores have the most work
   // queued while a loop synchronises and asks for its next tiles.
-  SmallVector<Cell> cells = llvm::to_vector(cellsOf(layout));
-  Pieces products{layout, sums.values};
+  SmallVector<Cell> cells = llvm::to_vector(cellsOf(tilePartition));
+  Pieces products{tilePartition, sums.values};
   for (int64_t at : llvm::reverse(llvm::seq(std::ssize(cells))))
     products.values[at] = multiply(cells[at]);
   define(op, products);
 }
 
 /// A dot of depth 1. Padding it would leave Triton to lay a batch out along
-/// the rows of shared memory, and it then multiplies the wrong lanes.
+/// the rows of shared memory, and it then multiplies the wrong elements.
 void Legalizer::legalizeOuterProduct(tt::DotOp op) {
-  Layout layout = classes.layoutOf(op), left = layout, right = layout;
-  unsigned last = layout.size() - 1;
+  TilePartition tilePartition = classes.tilePartitionOf(op),
+                left = tilePartition, right = tilePartition;
+  unsigned last = tilePartition.size() - 1;
   left[last] = right[last - 1] = padAxis(1);
   Pieces lhs = get(op.getA(), left), rhs = get(op.getB(), right),
-         sums = get(op.getC(), layout);
-  Type lane = elementOf(op);
-  define(op, p.build(layout, [&](const Cell &cell) -> Value {
+         sums = get(op.getC(), tilePartition);
+  Type elementType = elementOf(op);
+  define(op, p.build(tilePartition, [&](const Cell &cell) -> Value {
     auto factor = [&](const Pieces &operand, unsigned contracted) {
       Shape index = cell.index;
       index[contracted] = 0;
       Value tile = operand.at(index);
-      return b.broadcast(lane.isInteger() ? b.resize(tile, bitsOf(lane))
-                                          : b.convert(tile, lane),
+      return b.broadcast(elementType.isInteger()
+                             ? b.resize(tile, bitsOf(elementType))
+                             : b.convert(tile, elementType),
                          cell.shape);
     };
     Value x = factor(lhs, last), y = factor(rhs, last - 1);
-    if (lane.isInteger())
+    if (elementType.isInteger())
       return b.make<arith::AddIOp>(b.make<arith::MulIOp>(x, y), sums[cell]);
     return b.make<math::FmaOp>(x, y, sums[cell]);
   }));
 }
 
 void Legalizer::legalizeHistogram(tt::HistogramOp op) {
-  Layout layout = get(op.getSrc()).layout,
-         bins = layoutFor(shapeOf(op.getType()));
-  SmallVector<Pieces> in = getAll(op->getOperands(), layout);
+  TilePartition tilePartition = get(op.getSrc()).tilePartition,
+                bins = tilePartitionFor(shapeOf(op.getType()));
+  SmallVector<Pieces> in = getAll(op->getOperands(), tilePartition);
   Type type = tileOf(bins[0][0].size, elementOf(op));
   Value counts;
-  for (const Cell &cell : cellsOf(layout)) {
-    Value lanes = in[0][cell], mask = op.getMask() ? in[1][cell] : Value();
+  for (const Cell &cell : cellsOf(tilePartition)) {
+    Value elements = in[0][cell], mask = op.getMask() ? in[1][cell] : Value();
     // Triton would wrap a value that has no bin.
     if (std::cmp_less_equal(extentOf(bins[0]),
-                            llvm::maxUIntN(bitsOf(lanes.getType())))) {
+                            llvm::maxUIntN(bitsOf(elements.getType())))) {
       Value binned =
-          b.compare(arith::CmpIPredicate::ult, lanes, extentOf(bins[0]));
+          b.compare(arith::CmpIPredicate::ult, elements, extentOf(bins[0]));
       mask =
           mask ? b.select(mask, binned, b.boolean(cell.shape, false)) : binned;
     }
     Value part =
-        b.make<tt::HistogramOp>(type, lanes, p.maskPadding(cell, mask));
+        b.make<tt::HistogramOp>(type, elements, p.maskPadding(cell, mask));
     counts = counts ? b.make<arith::AddIOp>(counts, part) : part;
   }
   define(op, {bins, {counts}});
@@ -283,15 +290,15 @@ void Legalizer::legalizeHistogram(tt::HistogramOp op) {
 /// A bitonic network. Padding holds the largest key, which no real key can be
 /// told apart from, and sinks to the end.
 void Legalizer::legalizeSort(tile::SortOp op) {
-  Layout layout = classes.layoutOf(op);
-  unsigned last = layout.size() - 1;
-  layout[last] = padAxis(extentOf(layout[last]));
+  TilePartition tilePartition = classes.tilePartitionOf(op);
+  unsigned last = tilePartition.size() - 1;
+  tilePartition[last] = padAxis(extentOf(tilePartition[last]));
   Pieces keys = p.fill(
-      get(op.getSrc(), layout),
+      get(op.getSrc(), tilePartition),
       b.getIntegerAttr(elementOf(op), llvm::maxIntN(bitsOf(op.getType()))),
       1U << last);
-  define(op, p.build(layout, [&](const Cell &cell) {
-    int64_t length = cell.shape[last], count = countLanes(cell.shape);
+  define(op, p.build(tilePartition, [&](const Cell &cell) {
+    int64_t length = cell.shape[last], count = countElements(cell.shape);
     Value tile = keys[cell];
     for (int64_t run = 2; run <= length; run *= 2)
       for (int64_t gap = run / 2; gap > 0; gap /= 2) {

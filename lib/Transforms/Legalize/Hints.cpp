@@ -1,4 +1,4 @@
-// Triton's alignment hints, which describe groups of lanes along each axis.
+// Triton's alignment hints, which describe groups of elements along each axis.
 
 #include "Transforms/Legalize/Legalizer.h"
 
@@ -20,9 +20,10 @@ SmallVector<NamedAttribute> takeHints(Operation *op) {
 
 void restoreHints(Operation *op, ArrayRef<NamedAttribute> hints,
                   const Cell &cell) {
-  Type lane = elementOf(op->getResult(0));
-  int64_t unit = isa<tt::PointerType>(lane) ? bytesOf(pointeeOf(lane)) : 1;
-  // Divisibility is that of the first lane of each contiguous group, so it
+  Type elementType = elementOf(op->getResult(0));
+  int64_t unit =
+      isa<tt::PointerType>(elementType) ? bytesOf(pointeeOf(elementType)) : 1;
+  // Divisibility is that of the first element of each contiguous group, so it
   // falls wherever a group is cut. `takeHints` lists contiguity first.
   Shape cuts = llvm::map_to_vector<4>(
       cell.pieces, [](const Piece &piece) { return piece.start; });

@@ -18,30 +18,32 @@ std::optional<Policy> parsePolicy(StringRef name) {
 Pieces Legalizer::get(Value value) {
   if (auto found = table.find(value); found != table.end())
     return found->second;
-  return {layoutFor(shapeOf(value)), {value}};
+  return {tilePartitionFor(shapeOf(value)), {value}};
 }
 
-SmallVector<Pieces> Legalizer::getAll(ValueRange values, const Layout &layout) {
+SmallVector<Pieces> Legalizer::getAll(ValueRange values,
+                                      const TilePartition &tilePartition) {
   return llvm::map_to_vector(values, [&](Value value) {
-    return isTile(value) ? get(value, layout) : get(value);
+    return isTile(value) ? get(value, tilePartition) : get(value);
   });
 }
 
 void Legalizer::define(Value value, const Pieces &pieces) {
-  Pieces result = p.conform(pieces, classes.layoutOf(value));
-  if (isWhole(result.layout))
+  Pieces result = p.conform(pieces, classes.tilePartitionOf(value));
+  if (isWhole(result.tilePartition))
     return value.replaceAllUsesWith(result.values[0]);
   if (options.poisonPadding && !result.padding && !result.isUniform)
-    for (auto [cell, piece] : llvm::zip(cellsOf(result.layout), result.values))
-      if (Value real = p.realLanes(cell))
+    for (auto [cell, piece] :
+         llvm::zip(cellsOf(result.tilePartition), result.values))
+      if (Value real = p.realElements(cell))
         piece = b.select(real, piece, b.make<ub::PoisonOp>(piece.getType()));
   table[value] = result;
 }
 
-void Legalizer::defineAll(ValueRange values, const Layout &layout,
+void Legalizer::defineAll(ValueRange values, const TilePartition &tilePartition,
                           function_ref<SmallVector<Value>(const Cell &)> make) {
-  SmallVector<Pieces> results(values.size(), {layout});
-  for (const Cell &cell : cellsOf(layout))
+  SmallVector<Pieces> results(values.size(), {tilePartition});
+  for (const Cell &cell : cellsOf(tilePartition))
     for (auto [result, piece] : llvm::zip(results, make(cell)))
       result.values.push_back(piece);
   for (auto [value, result] : llvm::zip(values, results))
@@ -49,96 +51,99 @@ void Legalizer::defineAll(ValueRange values, const Layout &layout,
 }
 
 /// A tile that crosses the boundary of a function is padded or, if that would
-/// pass the cap on lanes, split.
-static Layout boundaryLayout(Type type) {
-  Layout padded = layoutFor(shapeOf(type));
-  return countLanes(cellsOf(padded)[0].shape) <= kMaxLanes
+/// pass the cap on elements, split.
+static TilePartition boundaryPartition(Type type) {
+  TilePartition padded = tilePartitionFor(shapeOf(type));
+  return countElements(cellsOf(padded)[0].shape) <= kMaxElements
              ? padded
-             : layoutFor(shapeOf(type), 2);
+             : tilePartitionFor(shapeOf(type), 2);
 }
 
 SmallVector<Type> Legalizer::partTypes(Type type, Value value) {
   return llvm::map_to_vector(
-      cellsOf(value ? classes.layoutOf(value) : boundaryLayout(type)),
+      cellsOf(value ? classes.tilePartitionOf(value) : boundaryPartition(type)),
       [&](const Cell &cell) { return tileOf(cell.shape, elementOf(type)); });
 }
 
 SmallVector<Value> Legalizer::partsOf(Value value, bool atBoundary) {
   return SmallVector<Value>(
-      (atBoundary ? get(value, boundaryLayout(value.getType())) : get(value))
+      (atBoundary ? get(value, boundaryPartition(value.getType())) : get(value))
           .values);
 }
 
 void Legalizer::bind(Value value, ValueRange parts, bool atBoundary) {
-  Layout layout =
-      atBoundary ? boundaryLayout(value.getType()) : classes.layoutOf(value);
-  if (Operation *op = parts[0].getDefiningOp(); op && !isWhole(layout))
+  TilePartition tilePartition = atBoundary ? boundaryPartition(value.getType())
+                                           : classes.tilePartitionOf(value);
+  if (Operation *op = parts[0].getDefiningOp(); op && !isWhole(tilePartition))
     takeHints(op);
-  define(value, {layout, parts});
+  define(value, {tilePartition, parts});
 }
 
 void Legalizer::applyRule(Operation *op) {
   if (std::optional<SmallVector<int>> places = axisPlaces(op))
     return legalizeAxisMove(op, *places);
-  if (isLanewise(op))
-    return legalizeLanewise(op);
+  if (isElementwise(op))
+    return legalizeElementwise(op);
   llvm::TypeSwitch<Operation *>(op)
-      .Case([&](arith::ConstantOp it) { legalizeConstant(it); })
-      .Case<ub::PoisonOp, tt::SplatOp>([&](auto) { legalizeLanewise(op); })
-      .Case([&](tt::MakeRangeOp it) {
-        define(it, p.build(classes.layoutOf(it), [&](const Cell &cell) {
-          return b.range(cell.shape[0], it.getFirst() + cell.pieces[0].start);
-        }));
+      .Case([&](arith::ConstantOp constant) { legalizeConstant(constant); })
+      .Case<ub::PoisonOp, tt::SplatOp>([&](auto) { legalizeElementwise(op); })
+      .Case([&](tt::MakeRangeOp range) {
+        define(range,
+               p.build(classes.tilePartitionOf(range), [&](const Cell &cell) {
+                 return b.range(cell.shape[0],
+                                range.getFirst() + cell.pieces[0].start);
+               }));
       })
-      .Case([&](tt::MapOp it) { legalizeMap(it); })
-      .Case([&](tt::LoadOp it) { legalizeLoad(it); })
+      .Case([&](tt::MapOp map) { legalizeMap(map); })
+      .Case([&](tt::LoadOp load) { legalizeLoad(load); })
       .Case<tt::StoreOp, tt::AtomicRmwOp>(
-          [&](auto it) { legalizeMaskedWrite(it); })
-      .Case([&](tt::AtomicCasOp it) { legalizeSwap(it); })
-      .Case([&](tt::PrintOp it) { legalizePrint(it); })
-      .Case([&](tt::AssertOp it) { legalizeAssert(it); })
-      .Case([&](tt::ReshapeOp it) { legalizeReshape(it); })
-      .Case([&](tt::JoinOp it) { legalizeJoin(it); })
-      .Case([&](tt::SplitOp it) { legalizeSplit(it); })
-      .Case([&](tt::GatherOp it) { legalizeGather(it); })
-      .Case([&](tile::SliceOp it) { legalizeSlice(it); })
-      .Case([&](tile::InsertOp it) { legalizeInsert(it); })
-      .Case([&](tt::ReduceOp it) { legalizeReduce(it); })
-      .Case([&](tt::ScanOp it) { legalizeScan(it); })
-      .Case([&](tt::DotOp it) { legalizeDot(it); })
-      .Case([&](tt::HistogramOp it) { legalizeHistogram(it); })
-      .Case([&](tile::SortOp it) { legalizeSort(it); })
+          [&](auto write) { legalizeMaskedWrite(write); })
+      .Case([&](tt::AtomicCasOp swap) { legalizeSwap(swap); })
+      .Case([&](tt::PrintOp print) { legalizePrint(print); })
+      .Case([&](tt::AssertOp check) { legalizeAssert(check); })
+      .Case([&](tt::ReshapeOp reshape) { legalizeReshape(reshape); })
+      .Case([&](tt::JoinOp join) { legalizeJoin(join); })
+      .Case([&](tt::SplitOp split) { legalizeSplit(split); })
+      .Case([&](tt::GatherOp gather) { legalizeGather(gather); })
+      .Case([&](tile::SliceOp slice) { legalizeSlice(slice); })
+      .Case([&](tile::InsertOp insert) { legalizeInsert(insert); })
+      .Case([&](tt::ReduceOp reduce) { legalizeReduce(reduce); })
+      .Case([&](tt::ScanOp scan) { legalizeScan(scan); })
+      .Case([&](tt::DotOp dot) { legalizeDot(dot); })
+      .Case([&](tt::HistogramOp histogram) { legalizeHistogram(histogram); })
+      .Case([&](tile::SortOp sort) { legalizeSort(sort); })
       .Default([&](Operation *) { legalizeWhole(op); });
 }
 
-static bool isShallowDot(Operation *op) {
+static bool isShallowDot(Operation *op, const Device &device) {
   auto dot = dyn_cast<tt::DotOp>(op);
-  return dot && shapeOf(dot.getA()).back() < leastDepth(dot);
+  return dot && shapeOf(dot.getA()).back() < leastDepth(dot, device);
 }
 
 FailureOr<bool> Legalizer::rewrite(Operation *op) {
   bool changes =
       isa<tile::TileDialect>(op->getDialect()) || isVaryingConstant(op) ||
-      isShallowDot(op) ||
+      isShallowDot(op, options.device) ||
       llvm::any_of(op->getOperands(),
                    [&](Value operand) { return table.contains(operand); }) ||
       llvm::any_of(op->getResults(), [&](Value result) {
-        return !isWhole(classes.layoutOf(result));
+        return !isWhole(classes.tilePartitionOf(result));
       });
   if (!changes)
     return false;
   if (auto assembly = dyn_cast<tt::InlineAsmOp>(op);
       assembly && !assembly.getPure() &&
-      countLanes(cellsOf(layoutFor(shapeOf(op->getResult(0)), kExactly))
-                     .back()
-                     .shape) %
+      countElements(
+          cellsOf(tilePartitionFor(shapeOf(op->getResult(0)), kExactly))
+              .back()
+              .shape) %
               assembly.getPackedElement() !=
           0)
     return emitError(op->getLoc())
            << "assembly with side effects cannot be padded, and this tile does "
               "not split into whole packs";
   unsigned movesBefore = p.moves;
-  if (!isLanewise(op) && !isa<tt::LoadOp>(op))
+  if (!isElementwise(op) && !isa<tt::LoadOp>(op))
     takeHints(op);
   applyRule(op);
   if (isa<tile::SliceOp, tile::InsertOp>(op))
@@ -151,7 +156,7 @@ static bool isOdd(Type type) {
                        llvm::isPowerOf2_64);
 }
 
-/// Whether a descriptor's block is one that the hardware cannot move.
+/// Whether a descriptor's block is one that Triton refuses, on any device.
 static bool isIllegalDescriptor(Type type) {
   constexpr int64_t kLeastRowBytes = 16;
   return isa<tt::DescriptorType>(type) &&
@@ -172,11 +177,11 @@ static bool mentions(Operation *root, function_ref<bool(Type)> test) {
   return root->walk(visit).wasInterrupted();
 }
 
-bool hasIllegalOps(ModuleOp module) {
-  auto visit = [](Operation *op) {
+bool hasIllegalOps(ModuleOp module, const Device &device) {
+  auto visit = [&](Operation *op) {
     bool illegal = isa_and_nonnull<tile::TileDialect>(op->getDialect()) ||
                    isVaryingConstant(op) || isBranchingCombiner(op) ||
-                   isShallowDot(op);
+                   isShallowDot(op, device);
     return illegal ? WalkResult::interrupt() : WalkResult::advance();
   };
   return mentions(module, isOdd) || mentions(module, isIllegalDescriptor) ||
@@ -197,13 +202,19 @@ static void unshareSplats(ModuleOp module) {
 }
 
 FailureOr<Report> legalizeShapes(ModuleOp module, const Options &options) {
-  if (!hasIllegalOps(module))
+  if (!hasIllegalOps(module, options.device))
     return Report();
   // A launcher passes all of a kernel's descriptors in one way, so they go
   // together.
-  if (failed(inlineCalls(module, /*keepNoinline=*/true)) ||
-      failed(expandHandles(module, mentions(module, isIllegalDescriptor))))
+  if (failed(inlineCalls(module, /*keepNoinline=*/true)))
     return failure();
+  bool losesDescriptors = mentions(module, isIllegalDescriptor);
+  if (failed(expandHandles(module, losesDescriptors)))
+    return failure();
+  // Triton can give its producer warps only loads through descriptors.
+  if (losesDescriptors)
+    module.walk(
+        [](scf::ForOp loop) { loop->removeAttr("tt.warp_specialize"); });
   module.walk([](tt::DotScaledOp op) {
     if (mentions(op, isOdd))
       expandScaledDot(op);
@@ -221,15 +232,15 @@ FailureOr<Report> legalizeShapes(ModuleOp module, const Options &options) {
     return failure();
   removeRedundancy(module);
   if (options.forTriton)
-    avoidTritonFaults(module);
+    avoidTritonFaults(module, options.device);
   WalkResult sizes = module.walk([](Operation *op) -> WalkResult {
     if (llvm::all_of(op->getResultTypes(), [](Type type) {
-          return countLanes(shapeOf(type)) <= kMaxLanes;
+          return countElements(shapeOf(type)) <= kMaxElements;
         }))
       return success();
     return emitError(op->getLoc())
-           << "this tile needs more than " << kMaxLanes
-           << " lanes once it is padded; use a smaller one";
+           << "this tile needs more than " << kMaxElements
+           << " elements once it is padded; use a smaller one";
   });
   if (sizes.wasInterrupted())
     return failure();

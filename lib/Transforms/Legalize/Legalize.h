@@ -2,13 +2,14 @@
 
 #pragma once
 
+#include "Device/Device.h"
 #include "Transforms/Legalize/Partition.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace anytile::legalize {
 
 enum class Policy : uint8_t {
-  /// Splits an axis that feeds a dot, where that saves lanes, and pads the
+  /// Splits an axis that feeds a dot, where that saves elements, and pads the
   /// rest.
   Auto,
   Pad,
@@ -24,6 +25,7 @@ struct Options {
   bool poisonPadding = false;
   /// Whether stock Triton takes the result, so that its faults are avoided.
   bool forTriton = true;
+  Device device = Device::defaultGpu();
 };
 
 /// What was decided, for `explain`.
@@ -41,7 +43,7 @@ struct Report {
 };
 
 /// Whether stock Triton would refuse the module.
-bool hasIllegalOps(ModuleOp module);
+bool hasIllegalOps(ModuleOp module, const Device &device);
 
 /// Leaves a module that has no illegal ops as it is.
 FailureOr<Report> legalizeShapes(ModuleOp module, const Options &options);

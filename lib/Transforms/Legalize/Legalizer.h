@@ -1,9 +1,9 @@
 // One rule for each kind of op.
 //
-// A rule asks for its operands in whatever layout suits it, and defines its
-// results in whatever layout comes out. Where that is the layout of the axis
-// classes, as it nearly always is, nothing moves. Padding holds junk, and a
-// rule neutralises it only where it could be observed.
+// A rule asks for its operands in whatever partition suits it, and defines its
+// results in whatever partition comes out. Where that is the partition of the
+// axis classes, as it nearly always is, nothing moves. Padding holds junk, and
+// a rule neutralises it only where it could be observed.
 
 #pragma once
 
@@ -16,7 +16,8 @@ namespace anytile::legalize {
 class Legalizer : public Flattener {
 public:
   Legalizer(ModuleOp module, const Options &options)
-      : Flattener(module), options(options), classes(module, options.policy),
+      : Flattener(module), options(options),
+        classes(module, options.policy, options.device),
         report{classes.describe()} {}
 
   const Report &getReport() const { return report; }
@@ -29,20 +30,21 @@ private:
   FailureOr<bool> rewrite(Operation *op) override;
   void applyRule(Operation *op);
   Pieces get(Value value);
-  Pieces get(Value value, const Layout &layout) {
-    return p.conform(get(value), layout);
+  Pieces get(Value value, const TilePartition &tilePartition) {
+    return p.conform(get(value), tilePartition);
   }
-  SmallVector<Pieces> getAll(ValueRange values, const Layout &layout);
+  SmallVector<Pieces> getAll(ValueRange values,
+                             const TilePartition &tilePartition);
   void define(Value value, const Pieces &pieces);
   /// Defines values from the results of one op for each cell.
-  void defineAll(ValueRange values, const Layout &layout,
+  void defineAll(ValueRange values, const TilePartition &tilePartition,
                  function_ref<SmallVector<Value>(const Cell &)> make);
 
-  // LaneRules.cpp
+  // ElementRules.cpp
   /// A copy of `op` for each cell, on the given operands.
-  void copyPerCell(Operation *op, const Layout &layout,
+  void copyPerCell(Operation *op, const TilePartition &tilePartition,
                    ArrayRef<Pieces> operands);
-  void legalizeLanewise(Operation *op);
+  void legalizeElementwise(Operation *op);
   void legalizeConstant(arith::ConstantOp op);
   void legalizeMap(tt::MapOp op);
   void legalizeLoad(tt::LoadOp op);
@@ -72,7 +74,7 @@ private:
   void legalizeHistogram(tt::HistogramOp op);
   void legalizeSort(tile::SortOp op);
 
-  Options options;
+  const Options &options;
   AxisClasses classes;
   Report report;
   PieceBuilder p{b};
@@ -80,14 +82,14 @@ private:
   DenseMap<Value, Pieces> table;
 };
 
-/// Whether a constant has lanes that differ, which Triton cannot lower.
+/// Whether a constant has elements that differ, which Triton cannot lower.
 bool isVaryingConstant(Operation *op);
 
 // Workarounds.cpp
 
 /// Whether `op` is a reduce or a scan with control flow in its combiner.
 bool isBranchingCombiner(Operation *op);
-void avoidTritonFaults(ModuleOp module);
+void avoidTritonFaults(ModuleOp module, const Device &device);
 
 // Hints.cpp
 

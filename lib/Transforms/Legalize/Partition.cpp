@@ -3,6 +3,7 @@
 namespace anytile::legalize {
 
 Partition splitAxis(int64_t extent, int64_t count, int64_t least) {
+  assert(llvm::isPowerOf2_64(least) && "every piece is a power of two");
   Partition partition;
   for (int64_t start = 0; start < extent; start += partition.back().used) {
     uint64_t rest = extent - start;
@@ -13,12 +14,13 @@ Partition splitAxis(int64_t extent, int64_t count, int64_t least) {
   return partition;
 }
 
-Layout layoutFor(ArrayRef<int64_t> shape, int64_t count) {
+TilePartition tilePartitionFor(ArrayRef<int64_t> shape, int64_t count) {
   return llvm::map_to_vector<2>(
       shape, [&](int64_t extent) { return splitAxis(extent, count); });
 }
 
 int64_t extentOf(const Partition &partition) {
+  assert(!partition.empty() && "an axis has a piece");
   return partition.back().start + partition.back().used;
 }
 
@@ -29,9 +31,9 @@ int64_t sizeOf(const Partition &partition) {
   return size;
 }
 
-SmallVector<Cell> cellsOf(const Layout &layout) {
+SmallVector<Cell> cellsOf(const TilePartition &tilePartition) {
   SmallVector<Cell> cells(1);
-  for (const Partition &partition : layout)
+  for (const Partition &partition : tilePartition)
     for (const Cell &outer : std::exchange(cells, {}))
       for (auto [index, piece] : llvm::enumerate(partition)) {
         Cell &cell = cells.emplace_back(outer);

@@ -16,7 +16,7 @@ namespace anytile::legalize {
 struct Piece {
   int64_t start;
   int64_t size;
-  int64_t used; ///< Lanes from here up to `size` are padding.
+  int64_t used; ///< Elements from here up to `size` are padding.
 
   bool isPadded() const { return used < size; }
   bool operator==(const Piece &) const = default;
@@ -24,7 +24,7 @@ struct Piece {
 
 using Partition = SmallVector<Piece, 2>;
 /// A partition for each axis of a tile.
-using Layout = SmallVector<Partition, 2>;
+using TilePartition = SmallVector<Partition, 2>;
 
 /// At most `count` pieces, largest first, none smaller than `least`.
 Partition splitAxis(int64_t extent, int64_t count, int64_t least = 1);
@@ -32,20 +32,21 @@ inline Partition padAxis(int64_t extent, int64_t least = 1) {
   return splitAxis(extent, 1, least);
 }
 /// Each axis in at most `count` pieces.
-Layout layoutFor(ArrayRef<int64_t> shape, int64_t count = 1);
+TilePartition tilePartitionFor(ArrayRef<int64_t> shape, int64_t count = 1);
 /// A count of pieces that leaves no padding.
 constexpr int64_t kExactly = 64;
 
 int64_t extentOf(const Partition &partition);
-/// The lanes of all pieces, padding included.
+/// The elements of all pieces, padding included.
 int64_t sizeOf(const Partition &partition);
 /// One piece with no padding.
 inline bool isWhole(const Partition &partition) {
   return partition.size() == 1 && !partition[0].isPadded();
 }
-inline bool isWhole(const Layout &layout) {
-  return llvm::all_of(
-      layout, [](const Partition &partition) { return isWhole(partition); });
+inline bool isWhole(const TilePartition &tilePartition) {
+  return llvm::all_of(tilePartition, [](const Partition &partition) {
+    return isWhole(partition);
+  });
 }
 
 struct Cell {
@@ -55,7 +56,7 @@ struct Cell {
   Shape shape;
 };
 
-/// In row-major order. A scalar, whose layout is empty, has one.
-SmallVector<Cell> cellsOf(const Layout &layout);
+/// In row-major order. A scalar, whose partition is empty, has one.
+SmallVector<Cell> cellsOf(const TilePartition &tilePartition);
 
 } // namespace anytile::legalize

@@ -6,24 +6,24 @@ using Predicate = arith::CmpIPredicate;
 
 Value Pieces::at(ArrayRef<int64_t> index) const {
   size_t position = 0;
-  for (auto [piece, partition] : llvm::zip(index, layout))
+  for (auto [piece, partition] : llvm::zip(index, tilePartition))
     position = position * partition.size() + piece;
   return values[position];
 }
 
-bool hasPadding(const Layout &layout, AxisSet axes) {
-  for (auto [axis, partition] : llvm::enumerate(layout))
+bool hasPadding(const TilePartition &tilePartition, AxisSet axes) {
+  for (auto [axis, partition] : llvm::enumerate(tilePartition))
     if (axes >> axis & 1 && sizeOf(partition) > extentOf(partition))
       return true;
   return false;
 }
 
-Pieces PieceBuilder::build(const Layout &layout,
+Pieces PieceBuilder::build(const TilePartition &tilePartition,
                            function_ref<Value(const Cell &)> make) {
-  return {layout, llvm::map_to_vector<2>(cellsOf(layout), make)};
+  return {tilePartition, llvm::map_to_vector<2>(cellsOf(tilePartition), make)};
 }
 
-Value PieceBuilder::realLanes(const Cell &cell, AxisSet axes) {
+Value PieceBuilder::realElements(const Cell &cell, AxisSet axes) {
   Value real;
   for (auto [axis, piece] : llvm::enumerate(cell.pieces))
     if (axes >> axis & 1 && piece.isPadded())
@@ -34,29 +34,29 @@ Value PieceBuilder::realLanes(const Cell &cell, AxisSet axes) {
 }
 
 Value PieceBuilder::maskPadding(const Cell &cell, Value mask) {
-  Value real = realLanes(cell);
+  Value real = realElements(cell);
   // A select, since the `and` of false with poison is poison.
   return real && mask ? b.select(real, mask, b.boolean(cell.shape, false))
                       : b.both(real, mask);
 }
 
-Pieces PieceBuilder::fill(const Pieces &tile, TypedAttr lane, AxisSet axes) {
-  if (tile.padding == lane)
+Pieces PieceBuilder::fill(const Pieces &tile, TypedAttr element, AxisSet axes) {
+  if (tile.padding == element)
     return tile;
-  return build(tile.layout, [&](const Cell &cell) {
-    Value real = realLanes(cell, axes);
-    return real ? b.select(real, tile[cell], b.constant(cell.shape, lane))
+  return build(tile.tilePartition, [&](const Cell &cell) {
+    Value real = realElements(cell, axes);
+    return real ? b.select(real, tile[cell], b.constant(cell.shape, element))
                 : tile[cell];
   });
 }
 
-Pieces PieceBuilder::repeatRealLanes(const Pieces &tile) {
+Pieces PieceBuilder::repeatRealElements(const Pieces &tile) {
   if (tile.isUniform)
     return tile;
-  return build(tile.layout, [&](const Cell &cell) {
+  return build(tile.tilePartition, [&](const Cell &cell) {
     Value value = tile[cell];
     for (unsigned axis : llvm::seq(cell.shape.size()))
-      if (Value real = realLanes(cell, 1U << axis))
+      if (Value real = realElements(cell, 1U << axis))
         value = b.select(
             real, value,
             b.broadcast(b.expand(pick(value, axis, 0), axis), cell.shape));
@@ -66,19 +66,21 @@ Pieces PieceBuilder::repeatRealLanes(const Pieces &tile) {
 
 /// Runs `apply` on the bits of a tile, as integers of at least a byte.
 Value PieceBuilder::asIntegers(Value tile, function_ref<Value(Value)> apply) {
-  Type lane = elementOf(tile),
-       integers =
-           withElement(tile.getType(), b.getIntegerType(8 * bytesOf(lane)));
-  auto back = [&](Value result) { return withElement(result.getType(), lane); };
-  if (isa<tt::PointerType>(lane)) {
+  Type elementType = elementOf(tile),
+       integers = withElement(tile.getType(),
+                              b.getIntegerType(8 * bytesOf(elementType)));
+  auto back = [&](Value result) {
+    return withElement(result.getType(), elementType);
+  };
+  if (isa<tt::PointerType>(elementType)) {
     Value result = apply(b.make<tt::PtrToIntOp>(integers, tile));
     return b.make<tt::IntToPtrOp>(back(result), result);
   }
-  if (isa<FloatType>(lane)) {
+  if (isa<FloatType>(elementType)) {
     Value result = apply(b.make<tt::BitcastOp>(integers, tile));
     return b.make<tt::BitcastOp>(back(result), result);
   }
-  if (lane.isInteger(1))
+  if (elementType.isInteger(1))
     return b.compare(Predicate::ne,
                      apply(b.make<arith::ExtUIOp>(integers, tile)), 0);
   return apply(tile);
@@ -107,13 +109,14 @@ Value PieceBuilder::pick(Value source, unsigned axis, Value position) {
 }
 
 Value PieceBuilder::indices(const Piece &piece, const IndexMap &map) {
-  Value lanes = b.range(piece.size);
+  Value elements = b.range(piece.size);
   if (map.step != 1)
-    lanes = b.with<arith::MulIOp>(lanes, map.step);
-  lanes = b.with<arith::AddIOp>(lanes, map.start + map.step * piece.start);
+    elements = b.with<arith::MulIOp>(elements, map.step);
+  elements =
+      b.with<arith::AddIOp>(elements, map.start + map.step * piece.start);
   return map.shift
-             ? b.make<arith::AddIOp>(lanes, b.splat(map.shift, piece.size))
-             : lanes;
+             ? b.make<arith::AddIOp>(elements, b.splat(map.shift, piece.size))
+             : elements;
 }
 
 Value PieceBuilder::positions(const Cell &cell, ArrayRef<int64_t> strides) {
@@ -124,9 +127,10 @@ Value PieceBuilder::positions(const Cell &cell, ArrayRef<int64_t> strides) {
   return sum;
 }
 
-Value PieceBuilder::sourceLanes(const Piece &piece, const IndexMap &map) {
-  Value lanes = indices(piece, map);
-  return map.divisor == 1 ? lanes : b.with<arith::DivSIOp>(lanes, map.divisor);
+Value PieceBuilder::sourceElements(const Piece &piece, const IndexMap &map) {
+  Value elements = indices(piece, map);
+  return map.divisor == 1 ? elements
+                          : b.with<arith::DivSIOp>(elements, map.divisor);
 }
 
 Value PieceBuilder::takePiece(Value source, unsigned axis, const Piece &from,
@@ -136,36 +140,37 @@ Value PieceBuilder::takePiece(Value source, unsigned axis, const Piece &from,
     return source;
   Shape shape(shapeOf(source));
   shape[axis] = to.size;
-  Value lanes = b.clamp(b.with<arith::SubIOp>(sourceLanes(to, map), from.start),
-                        0, from.used - 1);
+  Value elements =
+      b.clamp(b.with<arith::SubIOp>(sourceElements(to, map), from.start), 0,
+              from.used - 1);
   if (to.size == 1 && from.size > 1)
-    return b.expand(pick(source, axis, b.reshape(lanes, {})), axis);
-  return gather(source, b.along(lanes, axis, shape), axis);
+    return b.expand(pick(source, axis, b.reshape(elements, {})), axis);
+  return gather(source, b.along(elements, axis, shape), axis);
 }
 
 Pieces PieceBuilder::take(const Pieces &tile, unsigned axis,
                           const Partition &target, const IndexMap &map) {
-  Layout layout = tile.layout;
-  layout[axis] = target;
-  return build(layout, [&](const Cell &cell) {
+  TilePartition tilePartition = tile.tilePartition;
+  tilePartition[axis] = target;
+  return build(tilePartition, [&](const Cell &cell) {
     const Piece &to = cell.pieces[axis];
-    auto sourceOf = [&](int64_t lane) {
-      return (map.start + map.step * (to.start + lane)) / map.divisor;
+    auto sourceOf = [&](int64_t element) {
+      return (map.start + map.step * (to.start + element)) / map.divisor;
     };
     auto [lowest, highest] = std::minmax({sourceOf(0), sourceOf(to.used - 1)});
     Value result;
     Shape index = cell.index;
-    for (auto [number, from] : llvm::enumerate(tile.layout[axis])) {
+    for (auto [number, from] : llvm::enumerate(tile.tilePartition[axis])) {
       if (!map.shift &&
           (highest < from.start || lowest >= from.start + from.used))
         continue;
       index[axis] = static_cast<int64_t>(number);
       Value moved = takePiece(tile.at(index), axis, from, to, map);
       if (result)
-        moved = b.select(
-            b.along(b.compare(Predicate::sge, sourceLanes(to, map), from.start),
-                    axis, cell.shape),
-            moved, result);
+        moved = b.select(b.along(b.compare(Predicate::sge,
+                                           sourceElements(to, map), from.start),
+                                 axis, cell.shape),
+                         moved, result);
       result = moved;
     }
     return result ? result
@@ -173,10 +178,11 @@ Pieces PieceBuilder::take(const Pieces &tile, unsigned axis,
   });
 }
 
-Pieces PieceBuilder::conform(const Pieces &tile, const Layout &layout) {
+Pieces PieceBuilder::conform(const Pieces &tile,
+                             const TilePartition &tilePartition) {
   Pieces result = tile;
-  for (auto [axis, partition] : llvm::enumerate(layout))
-    if (result.layout[axis] != partition)
+  for (auto [axis, partition] : llvm::enumerate(tilePartition))
+    if (result.tilePartition[axis] != partition)
       result = take(result, axis, partition);
   return result;
 }

@@ -1,4 +1,4 @@
-// Rules for ops that move lanes.
+// Rules for ops that move elements.
 
 #include "Transforms/Legalize/Legalizer.h"
 
@@ -8,7 +8,7 @@ using Predicate = arith::CmpIPredicate;
 
 void Legalizer::legalizeAxisMove(Operation *op, ArrayRef<int> places) {
   Value source = op->getOperand(0), result = op->getResult(0);
-  Layout to = classes.layoutOf(result), from;
+  TilePartition to = classes.tilePartitionOf(result), from;
   for (auto [partition, extent] : llvm::zip(to, shapeOf(result)))
     if (extent == 1)
       partition = padAxis(1);
@@ -35,11 +35,11 @@ void Legalizer::legalizeAxisMove(Operation *op, ArrayRef<int> places) {
 bool Legalizer::regroup(tt::ReshapeOp op) {
   ArrayRef<int64_t> before = shapeOf(op.getSrc()),
                     after = shapeOf(op.getType());
-  Layout current = get(op.getSrc()).layout, from = layoutFor(before),
-         to = layoutFor(after);
+  TilePartition current = get(op.getSrc()).tilePartition,
+                from = tilePartitionFor(before), to = tilePartitionFor(after);
   for (const ReshapeGroup &group : groupsOf(op)) {
     auto inner = [](ArrayRef<int64_t> shape, ArrayRef<unsigned> axes) {
-      return countLanes(shape.slice(axes[0] + 1, axes.back() - axes[0]));
+      return countElements(shape.slice(axes[0] + 1, axes.back() - axes[0]));
     };
     int64_t innerFrom = inner(before, group.from),
             innerTo = inner(after, group.to);
@@ -50,14 +50,17 @@ bool Legalizer::regroup(tt::ReshapeOp op) {
     };
     if (llvm::all_of(current[group.from[0]], linesUp))
       from[group.from[0]] = current[group.from[0]];
-    auto scale = [&](int64_t lanes) { return lanes * innerFrom / innerTo; };
+    auto scale = [&](int64_t elements) {
+      return elements * innerFrom / innerTo;
+    };
     to[group.to[0]] =
-        llvm::map_to_vector<2>(from[group.from[0]], [&](Piece it) {
-          return Piece{scale(it.start), scale(it.size), scale(it.used)};
+        llvm::map_to_vector<2>(from[group.from[0]], [&](Piece piece) {
+          return Piece{scale(piece.start), scale(piece.size),
+                       scale(piece.used)};
         });
   }
   Pieces tile = get(op.getSrc(), from);
-  tile.layout = to;
+  tile.tilePartition = to;
   for (auto [cell, piece] : llvm::zip(cellsOf(to), tile.values))
     piece = b.reshape(piece, cell.shape);
   define(op, tile);
@@ -72,16 +75,17 @@ void Legalizer::legalizeReshape(tt::ReshapeOp op) {
   Pieces source = get(op.getSrc());
   ArrayRef<int64_t> before = shapeOf(op.getSrc());
   Shape strides = rowMajorStrides(shapeOf(op.getType()));
-  define(op, p.build(classes.layoutOf(op), [&](const Cell &cell) {
+  define(op, p.build(classes.tilePartitionOf(op), [&](const Cell &cell) {
     Value position =
-              b.reshape(p.positions(cell, strides), countLanes(cell.shape)),
+              b.reshape(p.positions(cell, strides), countElements(cell.shape)),
           result;
     SmallVector<Value> coordinates;
     for (auto [extent, stride] : llvm::zip(before, rowMajorStrides(before)))
       coordinates.push_back(b.with<arith::RemUIOp>(
           b.with<arith::DivUIOp>(position, stride), extent));
-    // The last cell that starts at or before a lane, on every axis, holds it.
-    for (const Cell &from : cellsOf(source.layout)) {
+    // The last cell that starts at or before an element, on every axis, holds
+    // it.
+    for (const Cell &from : cellsOf(source.tilePartition)) {
       Value local = b.zero(position.getType()), reached;
       for (auto [at, piece, stride] :
            llvm::zip(coordinates, from.pieces, rowMajorStrides(from.shape))) {
@@ -92,8 +96,8 @@ void Legalizer::legalizeReshape(tt::ReshapeOp op) {
         if (piece.start > 0)
           reached = b.both(reached, b.compare(Predicate::sge, at, piece.start));
       }
-      Value moved =
-          p.gather(b.reshape(source[from], countLanes(from.shape)), local, 0);
+      Value moved = p.gather(b.reshape(source[from], countElements(from.shape)),
+                             local, 0);
       result = reached ? b.select(reached, moved, result) : moved;
     }
     return b.reshape(result, cell.shape);
@@ -101,29 +105,31 @@ void Legalizer::legalizeReshape(tt::ReshapeOp op) {
 }
 
 void Legalizer::legalizeJoin(tt::JoinOp op) {
-  Layout layout = get(op.getLhs()).layout;
-  SmallVector<Pieces> halves = getAll(op->getOperands(), layout);
-  layout.push_back(padAxis(2));
-  copyPerCell(op, layout, halves);
+  TilePartition tilePartition = get(op.getLhs()).tilePartition;
+  SmallVector<Pieces> halves = getAll(op->getOperands(), tilePartition);
+  tilePartition.push_back(padAxis(2));
+  copyPerCell(op, tilePartition, halves);
 }
 
 void Legalizer::legalizeSplit(tt::SplitOp op) {
-  Layout layout = classes.layoutOf(op.getFirst()), pairs = layout;
+  TilePartition tilePartition = classes.tilePartitionOf(op.getFirst()),
+                pairs = tilePartition;
   pairs.push_back(padAxis(2));
   Pieces source = get(op.getSrc(), pairs);
   // The axis of 2 is one piece, so it does not count in the order of cells.
-  source.layout = layout;
-  copyPerCell(op, layout, source);
+  source.tilePartition = tilePartition;
+  copyPerCell(op, tilePartition, source);
 }
 
 void Legalizer::legalizeGather(tt::GatherOp op) {
   unsigned axis = op.getAxis();
-  Layout layout = classes.layoutOf(op), from = layout;
-  from[axis] = get(op.getSrc()).layout[axis];
+  TilePartition tilePartition = classes.tilePartitionOf(op),
+                from = tilePartition;
+  from[axis] = get(op.getSrc()).tilePartition[axis];
   Pieces source = get(op.getSrc(), from);
-  Pieces indices = p.fill(get(op.getIndices(), layout),
+  Pieces indices = p.fill(get(op.getIndices(), tilePartition),
                           b.getZeroAttr(elementOf(op.getIndices())));
-  define(op, p.build(layout, [&](const Cell &cell) {
+  define(op, p.build(tilePartition, [&](const Cell &cell) {
     Value wanted = indices[cell], result;
     if (bitsOf(wanted.getType()) < 32)
       wanted =
@@ -143,7 +149,8 @@ void Legalizer::legalizeGather(tt::GatherOp op) {
   }));
 }
 
-/// From a lane of a window's part to its lane in the whole, or the reverse.
+/// From an element of a window's part to its element in the whole, or the
+/// reverse.
 IndexMap Legalizer::mapOf(const Window &window, unsigned axis, bool inverse) {
   int64_t step = window.steps[axis], sign = step > 0 ? 1 : -1,
           direction = inverse ? -sign : 1;
@@ -163,7 +170,7 @@ IndexMap Legalizer::mapOf(const Window &window, unsigned axis, bool inverse) {
 void Legalizer::legalizeSlice(tile::SliceOp op) {
   Window window(op);
   Pieces tile = get(op.getSrc());
-  for (auto [axis, partition] : llvm::enumerate(classes.layoutOf(op)))
+  for (auto [axis, partition] : llvm::enumerate(classes.tilePartitionOf(op)))
     if (!window.spans(axis))
       tile = p.take(tile, axis, partition, mapOf(window, axis, false));
   define(op, tile);
@@ -171,13 +178,13 @@ void Legalizer::legalizeSlice(tile::SliceOp op) {
 
 void Legalizer::legalizeInsert(tile::InsertOp op) {
   Window window(op);
-  Layout layout = classes.layoutOf(op);
-  Pieces whole = get(op.getDest(), layout), part = get(op.getPart());
+  TilePartition tilePartition = classes.tilePartitionOf(op);
+  Pieces whole = get(op.getDest(), tilePartition), part = get(op.getPart());
   SmallVector<IndexMap> maps;
-  for (auto [axis, partition] : llvm::enumerate(layout))
+  for (auto [axis, partition] : llvm::enumerate(tilePartition))
     part = p.take(part, axis, partition,
                   maps.emplace_back(mapOf(window, axis, true)));
-  define(op, p.build(layout, [&](const Cell &cell) {
+  define(op, p.build(tilePartition, [&](const Cell &cell) {
     Value covered;
     for (auto [axis, piece, map, size] :
          llvm::enumerate(cell.pieces, maps, shapeOf(window.part))) {

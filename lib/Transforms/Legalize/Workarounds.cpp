@@ -8,13 +8,13 @@
 namespace anytile::legalize {
 
 /// Triton asserts while choosing a layout for a gather that has more indices
-/// than lanes, and its choice costs the square of a long axis in shuffles.
+/// than elements, and its choice costs the square of a long axis in shuffles.
 /// Claiming that the layout is already efficient leaves the default one.
 static void keepLayout(tt::GatherOp op) {
   constexpr int64_t kLongAxis = 128;
-  int64_t lanes = shapeOf(op.getSrc())[op.getAxis()];
+  int64_t elements = shapeOf(op.getSrc())[op.getAxis()];
   if (rankOf(op) > 1 &&
-      (shapeOf(op.getType())[op.getAxis()] > lanes || lanes > kLongAxis))
+      (shapeOf(op.getType())[op.getAxis()] > elements || elements > kLongAxis))
     op.setEfficientLayout(true);
 }
 
@@ -28,10 +28,14 @@ bool isBranchingCombiner(Operation *op) {
 /// Triton cannot lower control flow in a combiner, but can lower a call.
 static void outlineCombiner(Operation *op, SymbolTable &symbols) {
   Region &region = op->getRegion(0);
-  IRRewriter rewriter(op->getContext());
   size_t own = region.getNumArguments();
-  SmallVector<Value> captured = makeRegionIsolatedFromAbove(rewriter, region);
   Block &body = region.front();
+  // MLIR's `makeRegionIsolatedFromAbove` misses the uses in nested regions.
+  SetVector<Value> captured;
+  getUsedValuesDefinedAbove(region, region, captured);
+  for (Value value : captured)
+    replaceAllUsesInRegionWith(
+        value, body.addArgument(value.getType(), value.getLoc()), region);
   Operation *last = body.getTerminator();
 
   TileBuilder b(op->getLoc(), op->getContext());
@@ -59,11 +63,12 @@ static void outlineCombiner(Operation *op, SymbolTable &symbols) {
 
 /// Triton's f32 division is approximate, and is exact for the mean of a tile
 /// only because the count is a power of two: it makes 6 / 3 miss 2. Where each
-/// thread has at most one lane to divide, rounding correctly costs next to
+/// thread has at most one element to divide, rounding correctly costs next to
 /// nothing.
-static void divideExactly(arith::DivFOp op) {
-  constexpr int64_t kThreads = 128;
-  if (!elementOf(op).isF32() || countLanes(shapeOf(op.getType())) > kThreads)
+static void divideExactly(arith::DivFOp op, const Device &device) {
+  constexpr int64_t kDefaultWarps = 4;
+  if (!elementOf(op).isF32() ||
+      countElements(shapeOf(op.getType())) > kDefaultWarps * device.warpSize)
     return;
   op.replaceAllUsesWith(TileBuilder(op)
                             .make<tt::PreciseDivOp>(op.getLhs(), op.getRhs())
@@ -123,24 +128,24 @@ static void distrustDivisions(ModuleOp module) {
   });
 }
 
-/// A thread holds some lanes of a narrow dot twice, and Triton's histogram
+/// A thread holds some elements of a narrow dot twice, and Triton's histogram
 /// counts both copies. A gather brings them into a layout with none.
-static void countLanesOnce(tt::HistogramOp op) {
+static void countElementsOnce(tt::HistogramOp op) {
   TileBuilder b(op);
-  Value lanes = b.range(shapeOf(op.getSrc())[0]);
+  Value elements = b.range(shapeOf(op.getSrc())[0]);
   for (OpOperand &use : op->getOpOperands()) {
     Value wide = b.resize(use.get(), std::max(bitsOf(use.get().getType()), 8U));
-    use.set(b.resize(b.make<tt::GatherOp>(wide.getType(), wide, lanes, 0),
+    use.set(b.resize(b.make<tt::GatherOp>(wide.getType(), wide, elements, 0),
                      bitsOf(use.get().getType())));
   }
 }
 
-void avoidTritonFaults(ModuleOp module) {
+void avoidTritonFaults(ModuleOp module, const Device &device) {
   distrustDivisions(module);
   if (module.walk([](tt::DotOp) { return WalkResult::interrupt(); })
           .wasInterrupted())
-    module.walk(countLanesOnce);
-  module.walk(divideExactly);
+    module.walk(countElementsOnce);
+  module.walk([&](arith::DivFOp op) { divideExactly(op, device); });
   module.walk(keepLayout);
   SymbolTable symbols(module);
   module.walk([&](Operation *op) {

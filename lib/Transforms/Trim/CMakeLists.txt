@@ -1,1 +1,2 @@
+anytile_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Trim)
 anytile_library(AnytileTrim AnytileLegalize)

@@ -1,5 +1,5 @@
 // The padding of `exp(x - max(x))` is `exp(-inf - max(x))`: zero, unless the
-// whole row is infinite. Whatever it is, it is the same in every lane.
+// whole row is infinite. Whatever it is, it is the same in every element.
 
 #include "Analysis/Combiner.h"
 #include "Dialect/Tile/TileBuilder.h"
@@ -14,16 +14,16 @@ public:
   EqualTail(tt::ReduceOp sum, const Tails &tails)
       : b(sum), tails(tails), axis(sum.getAxis()) {}
 
-  /// A tile that is 1 wide on the axis, and holds what `tile` does from lane
-  /// `from` on. Null if those lanes may differ.
+  /// A tile that is 1 wide on the axis, and holds what `tile` does from element
+  /// `from` on. Null if those elements may differ.
   Value of(Value tile) {
     if (!isTile(tile))
       return tile;
-    if (!lanes.contains(tile)) {
-      Value lane = --budget > 0 ? derive(tile) : Value();
-      lanes[tile] = lane;
+    if (!elements.contains(tile)) {
+      Value element = --budget > 0 ? derive(tile) : Value();
+      elements[tile] = element;
     }
-    return lanes[tile];
+    return elements[tile];
   }
 
   TileBuilder b;
@@ -44,24 +44,24 @@ private:
       return shapeOf(wide.getSrc())[axis] == 1
                  ? b.broadcast(wide.getSrc(), shape)
                  : widened(of(wide.getSrc()), shape);
-    if (!op || !isLanewise(op) || !isPure(op) || op->getNumResults() != 1 ||
+    if (!op || !isElementwise(op) || !isPure(op) || op->getNumResults() != 1 ||
         isa<tt::InlineAsmOp>(op))
       return {};
-    auto operands = llvm::map_to_vector(op->getOperands(),
-                                        [&](Value it) { return of(it); });
+    auto operands = llvm::map_to_vector(
+        op->getOperands(), [&](Value operand) { return of(operand); });
     return llvm::is_contained(operands, Value())
                ? Value()
                : b.recreateAt(op, operands, shape)->getResult(0);
   }
 
-  Value widened(Value lane, ArrayRef<int64_t> shape) {
-    return lane ? b.broadcast(lane, shape) : Value();
+  Value widened(Value element, ArrayRef<int64_t> shape) {
+    return element ? b.broadcast(element, shape) : Value();
   }
 
   const Tails &tails;
   unsigned axis;
   int budget = 64;
-  DenseMap<Value, Value> lanes;
+  DenseMap<Value, Value> elements;
 };
 
 } // namespace
@@ -73,12 +73,12 @@ static void separate(tt::ReduceOp sum, const Tails &tails) {
   if (Tail known = tails.of(tile, axis); known.value && known.isZero())
     return;
   EqualTail tail(sum, tails);
-  Value lane = tail.of(tile);
-  if (!lane || tail.from == 0)
+  Value element = tail.of(tile);
+  if (!element || tail.from == 0)
     return;
   TileBuilder &b = tail.b;
   Value rest = b.make<arith::MulFOp>(
-      b.reduce<arith::AddFOp>(lane, axis),
+      b.reduce<arith::AddFOp>(element, axis),
       b.real(result.getType(), static_cast<double>(shape[axis] - tail.from)));
   Value isReal =
       b.compare(arith::CmpIPredicate::slt, b.range(shape[axis]), tail.from);
@@ -92,7 +92,7 @@ static void separate(tt::ReduceOp sum, const Tails &tails) {
 
 void separateEqualTails(ModuleOp module) {
   AddressAnalysis analysis(module);
-  Tails tails(module, analysis, /*moderateFloats=*/false);
+  Tails tails(module, analysis, /*boundedFloats=*/false);
   SmallVector<tt::ReduceOp> sums;
   module.walk([&](tt::ReduceOp op) {
     // A narrower float cannot hold the count exactly.

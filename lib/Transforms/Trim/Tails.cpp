@@ -2,18 +2,19 @@
 
 #include "Analysis/Polynomial.h"
 #include "Dialect/Tile/TileBuilder.h"
+#include "Transforms/MergePoints.h"
 #include "Transforms/Trim/Trim.h"
 
 #include "mlir/IR/Matchers.h"
 
 namespace anytile {
 
-bool Tail::isZero() const {
+bool Tail::isZeroOrNan() const {
   return !value || matchPattern(value, m_AnyZeroFloat()) ||
          matchPattern(value, m_Zero());
 }
 
-TypedAttr foldLane(Operation *op, ArrayRef<TypedAttr> operands) {
+TypedAttr foldElement(Operation *op, ArrayRef<TypedAttr> operands) {
   if (!isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
       op->getNumResults() != 1)
     return {};
@@ -21,7 +22,7 @@ TypedAttr foldLane(Operation *op, ArrayRef<TypedAttr> operands) {
   TileBuilder b(op->getLoc(), op->getContext());
   b.setInsertionPointToStart(&scratch);
   auto constants = llvm::map_to_vector(
-      operands, [&](TypedAttr lane) { return b.constant({}, lane); });
+      operands, [&](TypedAttr element) { return b.constant({}, element); });
   SmallVector<Value> folded;
   return succeeded(b.tryFold(b.recreateAt(op, constants, {}), folded)) &&
                  !folded.empty()
@@ -29,14 +30,14 @@ TypedAttr foldLane(Operation *op, ArrayRef<TypedAttr> operands) {
              : TypedAttr();
 }
 
-/// Whether a value is a product of a few moderate constants and arguments, and
+/// Whether a value is a product of a few bounded constants and arguments, and
 /// so finite.
 static bool isFinite(Value value, SmallVectorImpl<unsigned> &arguments,
                      int levels = 2) {
   if (auto splat = value.getDefiningOp<tt::SplatOp>())
     value = splat.getSrc();
   if (auto constant = dyn_cast_or_null<FloatAttr>(uniformConstant(value)))
-    return std::abs(constant.getValueAsDouble()) < kModerate;
+    return std::abs(constant.getValueAsDouble()) < kFloatBound;
   if (bitsOf(value.getType()) < 32)
     return false;
   if (std::optional<unsigned> number = argumentOf(value)) {
@@ -45,29 +46,106 @@ static bool isFinite(Value value, SmallVectorImpl<unsigned> &arguments,
   }
   auto product = value.getDefiningOp<arith::MulFOp>();
   return product && levels > 0 &&
-         llvm::all_of(product->getOperands(), [&](Value it) {
-           return isFinite(it, arguments, levels - 1);
+         llvm::all_of(product->getOperands(), [&](Value factor) {
+           return isFinite(factor, arguments, levels - 1);
          });
 }
 
-Tails::Tails(ModuleOp module, AddressAnalysis &analysis, bool moderateFloats)
-    : analysis(analysis), moderateFloats(moderateFloats) {
-  module.walk([&](Operation *op) {
-    if (op->getNumResults() != 1)
-      return;
-    for (auto [axis, extent] : llvm::enumerate(shapeOf(op->getResult(0))))
-      if (std::optional<Tail> tail = derive(op, axis);
-          tail && tail->from < extent)
-        tails.try_emplace({op->getResult(0), axis}, *tail);
-  });
+/// Whether all elements along an axis are the same.
+static bool isUniformAlong(Value tile, unsigned axis) {
+  auto broadcast = tile.getDefiningOp<tt::BroadcastOp>();
+  return tile.getDefiningOp<tt::SplatOp>() || uniformConstant(tile) ||
+         (broadcast && shapeOf(broadcast.getSrc())[axis] == 1);
+}
+
+/// What holds of a tile that is either of two.
+static std::optional<Tail> meet(const Tail &x, const Tail &y) {
+  if (x.mayBeNan || y.mayBeNan ||
+      (x.value != y.value && !(x.isZero() && y.isZero())))
+    return std::nullopt;
+  Tail both{std::max(x.from, y.from), x.value == y.value ? x.value : nullptr,
+            x.boundedArguments};
+  for (unsigned number : y.boundedArguments)
+    if (!llvm::is_contained(both.boundedArguments, number))
+      both.boundedArguments.push_back(number);
+  return both;
+}
+
+/// A loop's argument is first taken to keep the tail of the tile that it starts
+/// as, as a tile does that is loaded one round ahead. If it does not, all is
+/// found again without that.
+Tails::Tails(ModuleOp module, AddressAnalysis &analysis, bool boundedFloats)
+    : analysis(analysis), boundedFloats(boundedFloats) {
+  while (visit(module))
+    tails.clear();
+}
+
+bool Tails::visit(Operation *op) {
+  auto record = [&](Value tile, unsigned axis, std::optional<Tail> tail) {
+    if (tail && tail->from < shapeOf(tile)[axis])
+      tails.try_emplace({tile, axis}, *tail);
+  };
+  SmallVector<MergePoint> mergePoints =
+      isa<scf::WhileOp>(op) ? SmallVector<MergePoint>() : mergePointsOf(op);
+  bool isLoop = isa<scf::ForOp>(op), isDisproved = false;
+  for (const MergePoint &point : mergePoints)
+    for (unsigned axis : llvm::seq(rankOf(point.targets[0])))
+      if (Value start = point.sources[0]->get();
+          isLoop && !uniformConstant(start) && !of(start, axis).mayBeNan &&
+          !unstable.contains({point.targets[0], axis}))
+        record(point.targets[0], axis, of(start, axis));
+
+  for (Region &region : op->getRegions())
+    for (Operation &inner : region.getOps())
+      isDisproved |= visit(&inner);
+
+  for (const MergePoint &point : mergePoints)
+    for (unsigned axis : llvm::seq(rankOf(point.targets[0]))) {
+      std::optional<Tail> merged = meet(of(point.sources[0]->get(), axis),
+                                        of(point.sources[1]->get(), axis));
+      auto assumed = tails.find({point.targets[0], axis});
+      if (isLoop && assumed != tails.end() && merged != assumed->second)
+        isDisproved |= unstable.insert(assumed->first).second;
+      record(point.targets.back(), axis, merged);
+    }
+  if (op->getNumResults() == 1)
+    for (unsigned axis : llvm::seq(rankOf(op->getResult(0))))
+      record(op->getResult(0), axis, derive(op, axis));
+  return isDisproved;
+}
+
+/// The axis of a reshaping op's source that is `axis` of its result.
+static std::optional<unsigned> sourceAxisOf(Operation *op, unsigned axis) {
+  std::optional<SmallVector<int>> places = axisPlaces(op);
+  if (!places)
+    return std::nullopt;
+  size_t source = llvm::find(*places, static_cast<int>(axis)) - places->begin();
+  if (source == places->size() ||
+      shapeOf(op->getOperand(0))[source] != shapeOf(op->getResult(0))[axis])
+    return std::nullopt;
+  return source;
+}
+
+SmallVector<OpOperand *> Tails::scalingOf(Value tile, unsigned axis) const {
+  SmallVector<OpOperand *> chain;
+  while (of(tile, axis).mayBeNan) {
+    Operation *op = tile.getDefiningOp();
+    bool isSecond = op->getNumOperands() == 2 &&
+                    isUniformAlong(op->getOperand(0), axis) &&
+                    !isUniformAlong(op->getOperand(1), axis);
+    chain.push_back(&op->getOpOperand(isSecond ? 1 : 0));
+    tile = chain.back()->get();
+    axis = sourceAxisOf(op, axis).value_or(axis);
+  }
+  return chain;
 }
 
 Tail Tails::of(Value tile, unsigned axis) const {
-  if (TypedAttr lane = uniformConstant(tile))
-    return {0, lane};
+  if (TypedAttr element = uniformConstant(tile))
+    return {0, element};
   auto found = tails.find({tile, axis});
   return found == tails.end()
-             ? Tail{isTile(tile) ? shapeOf(tile)[axis] : kMaxLanes}
+             ? Tail{isTile(tile) ? shapeOf(tile)[axis] : kMaxElements}
              : found->second;
 }
 
@@ -76,7 +154,7 @@ int64_t Tails::offFrom(Value mask, unsigned axis, int64_t extent) const {
                                          : extent;
 }
 
-std::optional<Tail> Tails::deriveLanewise(Operation *op, unsigned axis) {
+std::optional<Tail> Tails::deriveElementwise(Operation *op, unsigned axis) {
   int64_t extent = shapeOf(op->getResult(0))[axis];
   auto in = llvm::map_to_vector(
       op->getOperands(), [&](Value operand) { return of(operand, axis); });
@@ -85,6 +163,8 @@ std::optional<Tail> Tails::deriveLanewise(Operation *op, unsigned axis) {
       return Tail{std::max<int64_t>(mask.upper[axis]->highest, 0),
                   Builder(op).getBoolAttr(false)};
   if (isa<arith::SelectOp>(op)) {
+    if (in[2].mayBeNan)
+      return std::nullopt;
     in[2].from = std::max(in[2].from, offFrom(op->getOperand(0), axis, extent));
     return in[2];
   }
@@ -95,12 +175,14 @@ std::optional<Tail> Tails::deriveLanewise(Operation *op, unsigned axis) {
   Tail result{0};
   for (const Tail &tail : in) {
     result.from = std::max(result.from, tail.from);
-    llvm::append_range(result.moderate, tail.moderate);
+    llvm::append_range(result.boundedArguments, tail.boundedArguments);
   }
   if (result.from < extent &&
-      llvm::all_of(in, [](const Tail &it) { return it.value != nullptr; })) {
-    result.value = foldLane(
-        op, llvm::map_to_vector(in, [](const Tail &it) { return it.value; }));
+      llvm::all_of(
+          in, [](const Tail &tail) { return tail.value != nullptr; })) {
+    result.value = foldElement(
+        op,
+        llvm::map_to_vector(in, [](const Tail &tail) { return tail.value; }));
     if (result.value)
       return result;
   }
@@ -111,12 +193,33 @@ std::optional<Tail> Tails::deriveLanewise(Operation *op, unsigned axis) {
     return result;
   if (isa<arith::MulFOp>(op))
     for (unsigned side : {0, 1})
-      if (Tail scaled{in[side].from, {}, in[side].moderate};
+      if (Tail scaled{in[side].from, {}, in[side].boundedArguments};
           scaled.from < extent && in[side].isZero() &&
-          isFinite(op->getOperand(1 - side), scaled.moderate) &&
-          (moderateFloats || scaled.moderate.empty()))
+          isFinite(op->getOperand(1 - side), scaled.boundedArguments) &&
+          (boundedFloats || scaled.boundedArguments.empty()))
         return scaled;
-  return std::nullopt;
+  return deriveScaled(op, axis, in);
+}
+
+/// Zeros, or what may be NaN, that are converted, or scaled by a number that
+/// does not change along the axis.
+std::optional<Tail> Tails::deriveScaled(Operation *op, unsigned axis,
+                                        ArrayRef<Tail> in) const {
+  bool isConversion = isa<arith::ExtFOp, arith::TruncFOp, arith::NegFOp>(op) &&
+                      bitsOf(op->getResult(0).getType()) >= 16;
+  if (!isConversion && !isa<arith::MulFOp, arith::DivFOp>(op))
+    return std::nullopt;
+  unsigned side = 0;
+  if (!isConversion) {
+    bool isFirstScale = isUniformAlong(op->getOperand(0), axis);
+    if (isFirstScale == isUniformAlong(op->getOperand(1), axis) ||
+        (isFirstScale && isa<arith::DivFOp>(op)))
+      return std::nullopt;
+    side = isFirstScale ? 1 : 0;
+  }
+  if (!in[side].isZeroOrNan())
+    return std::nullopt;
+  return Tail{in[side].from, {}, in[side].boundedArguments, /*mayBeNan=*/true};
 }
 
 std::optional<Tail> Tails::derive(Operation *op, unsigned axis) {
@@ -126,16 +229,13 @@ std::optional<Tail> Tails::derive(Operation *op, unsigned axis) {
                      ? of(load.getOther(), axis)
                      : Tail{0, Builder(op).getZeroAttr(elementOf(load))};
     other.from = std::max(other.from, offFrom(load.getMask(), axis, extent));
-    return other;
+    return other.mayBeNan ? std::nullopt : std::optional(other);
   }
-  if (std::optional<SmallVector<int>> places = axisPlaces(op)) {
-    size_t source =
-        llvm::find(*places, static_cast<int>(axis)) - places->begin();
-    if (source < places->size() && shapeOf(op->getOperand(0))[source] == extent)
-      return of(op->getOperand(0), source);
-  }
-  return isLanewise(op) && op->getNumOperands() > 0 ? deriveLanewise(op, axis)
-                                                    : std::nullopt;
+  if (std::optional<unsigned> source = sourceAxisOf(op, axis))
+    return of(op->getOperand(0), *source);
+  return isElementwise(op) && op->getNumOperands() > 0
+             ? deriveElementwise(op, axis)
+             : std::nullopt;
 }
 
 } // namespace anytile

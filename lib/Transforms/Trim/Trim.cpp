@@ -1,7 +1,9 @@
-// Lanes of an axis meet one another, or reach memory, only in a few ops. If
-// each of those ignores the lanes from `n` on, the whole class of the axis can
-// end at `n`. A store ignores them if its mask is off there. A dot does if both
-// of its operands are zero there: with only one, 0 * inf would have made a NaN.
+// Elements of an axis meet one another, or reach memory, only in a few ops. If
+// each of those ignores the elements from `n` on, the whole class of the axis
+// can end at `n`. A store ignores them if its mask is off there. A dot does if
+// both of its operands are zero there: with only one, 0 * inf would have made a
+// NaN. Where a scale may have made an operand's zeros NaN, the elements that
+// are kept are made NaN too, which the dot then spreads in the same way.
 
 #include "Transforms/Trim/Trim.h"
 #include "Analysis/Combiner.h"
@@ -13,6 +15,7 @@
 #include "Transforms/Trim/Tails.h"
 
 #include "mlir/IR/Iterators.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace anytile {
 
@@ -23,10 +26,12 @@ using legalize::AxisClasses;
 static void unshareIndices(ModuleOp module) {
   constexpr int64_t kMaxTree = 48;
   DenseMap<Value, int64_t> sizes;
+  DenseMap<Operation *, size_t> places;
   module.walk([&](Operation *op) {
+    places.try_emplace(op, places.size());
     if (op->getNumResults() != 1 || !isTile(op->getResult(0)) ||
         !isMemoryEffectFree(op) ||
-        !(isLanewise(op) ||
+        !(isElementwise(op) ||
           isa<tt::MakeRangeOp, tt::SplatOp, tt::ExpandDimsOp, tt::BroadcastOp,
               arith::ConstantOp, ub::PoisonOp>(op)))
       return;
@@ -37,26 +42,36 @@ static void unshareIndices(ModuleOp module) {
       sizes[op->getResult(0)] = size;
   });
   module->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
-    if (op->getNumResults() == 1 && sizes.contains(op->getResult(0)))
-      for (OpOperand &use : llvm::make_early_inc_range(
-               llvm::drop_begin(op->getUses(), !op->use_empty()))) {
-        OpBuilder b(op->getContext());
-        b.setInsertionPointAfter(op);
-        use.set(b.clone(*op)->getResult(0));
-      }
+    if (op->getNumResults() != 1 || !sizes.contains(op->getResult(0)))
+      return;
+    // The order of a use list is not in the text, so it must not show in the
+    // result.
+    auto uses = llvm::to_vector(llvm::make_pointer_range(op->getUses()));
+    std::ranges::sort(uses, std::greater(), [&](OpOperand *use) {
+      return std::pair(places.at(use->getOwner()), use->getOperandNumber());
+    });
+    OpBuilder b(op->getContext());
+    for (OpOperand *use : llvm::drop_begin(uses, !uses.empty())) {
+      b.setInsertionPointAfter(op);
+      Operation *copy = b.clone(*op);
+      places.try_emplace(copy, places.size());
+      use->set(copy->getResult(0));
+    }
   });
 }
 
-/// The extent to give an axis of which only `lanes` are needed, if that pays.
+/// The extent to give an axis of which only `elements` are needed, if that
+/// pays.
 static std::optional<int64_t> trimmedExtent(const AxisClasses &classes,
                                             const TrimOptions &options,
                                             Value tile, unsigned axis,
-                                            int64_t lanes) {
+                                            int64_t elements) {
   if (options.policy)
-    return classes.worthTrimmingTo(tile, axis, lanes, options.mostKept);
+    return classes.worthTrimmingTo(tile, axis, elements, options.mostKept);
   // An axis of 1 would broadcast.
-  lanes = std::max<int64_t>(lanes, 2);
-  return lanes < shapeOf(tile)[axis] ? std::optional(lanes) : std::nullopt;
+  elements = llvm::alignTo(std::max<int64_t>(elements, 2), options.granule);
+  return elements < shapeOf(tile)[axis] ? std::optional(elements)
+                                        : std::nullopt;
 }
 
 namespace {
@@ -64,21 +79,27 @@ namespace {
 class Trimmer {
 public:
   Trimmer(ModuleOp module, const TrimOptions &options)
-      : module(module), options(options), analysis(module),
-        tails(module, analysis, options.moderateFloats),
-        classes(module, options.policy.value_or(legalize::Policy::Pad)) {}
+      : module(module), options(options), analysis(module, options.grid),
+        tails(module, analysis, options.boundedFloats),
+        classes(module, options.policy.value_or(legalize::Policy::Pad),
+                options.device) {}
 
   Trimmed run() {
     module.walk([&](Operation *op) { observe(op); });
     Trimmed trimmed;
     for (auto &[number, need] : needs) {
       int64_t extent = shapeOf(need.tile)[need.axis];
-      need.lanes =
-          trimmedExtent(classes, options, need.tile, need.axis, need.lanes)
+      int64_t needed = need.elements;
+      need.elements =
+          trimmedExtent(classes, options, need.tile, need.axis, needed)
               .value_or(extent);
-      if (need.lanes < extent) {
-        trimmed.axes.push_back({need.tile.getLoc(), extent, need.lanes});
-        trimmed.moderate.insert_range(need.moderate);
+      if (need.elements == extent && need.isInDot &&
+          paddedLoads.contains(number))
+        trimmed.kept.push_back(
+            {paddedLoads.at(number), extent, whyKept(need, needed)});
+      if (need.elements < extent) {
+        trimmed.axes.push_back({need.tile.getLoc(), extent, need.elements});
+        trimmed.boundedArguments.insert_range(need.boundedArguments);
       }
     }
     if (!trimmed.axes.empty())
@@ -87,21 +108,38 @@ public:
   }
 
 private:
-  /// How many lanes of a class of axes are needed.
+  /// How many elements of a class of axes are needed.
   struct Need {
     Value tile;
     unsigned axis = 0;
-    int64_t lanes = 0;
-    SmallVector<unsigned> moderate;
+    int64_t elements = 0;
+    SmallVector<unsigned> boundedArguments;
+    /// The first op that needs that many.
+    Operation *user = nullptr;
+    bool isInDot = false;
   };
 
-  void need(Value tile, unsigned axis, int64_t lanes,
-            ArrayRef<unsigned> moderate = {}) {
+  static std::string whyKept(const Need &need, int64_t needed) {
+    if (needed < shapeOf(need.tile)[need.axis])
+      return "at " + std::to_string(needed) + " it would be no faster";
+    std::string op = (need.user->getName().stripDialect() + " at " +
+                      describeLocation(need.user->getLoc()))
+                         .str();
+    if (isa<tt::DotOp>(need.user))
+      return "the " + op + " sums over padding that is not known to be zero";
+    return "the " + op + " may use the padding";
+  }
+
+  void need(Value tile, unsigned axis, int64_t elements,
+            ArrayRef<unsigned> boundedArguments = {}) {
     Need &entry =
         needs.try_emplace(classes.numberOf(tile, axis), Need{tile, axis})
             .first->second;
-    entry.lanes = std::max(entry.lanes, lanes);
-    llvm::append_range(entry.moderate, moderate);
+    if (elements > entry.elements)
+      entry.user = observed;
+    entry.elements = std::max(entry.elements, elements);
+    entry.isInDot |= isa<tt::DotOp>(observed);
+    llvm::append_range(entry.boundedArguments, boundedArguments);
   }
 
   void needAll(Operation *op) {
@@ -116,35 +154,48 @@ private:
     Tail tail = tails.of(tile, op.getAxis());
     Operation &combiner = op.getCombiner().front().front();
     bool cuts = tail.value && identityOf(op.getCombiner()) &&
-                foldLane(&combiner, {tail.value, tail.value}) == tail.value;
+                foldElement(&combiner, {tail.value, tail.value}) == tail.value;
     need(tile, op.getAxis(), cuts ? tail.from : shapeOf(tile)[op.getAxis()],
-         tail.moderate);
+         tail.boundedArguments);
     if (cuts)
       reductions.emplace_back(op, tail.value);
+  }
+
+  void observeDot(tt::DotOp dot) {
+    for (auto [use, axis] : {std::pair(&dot.getAMutable(), rankOf(dot) - 1),
+                             {&dot.getBMutable(), rankOf(dot) - 2}}) {
+      Value tile = use->get();
+      Tail tail = tails.of(tile, axis);
+      need(tile, axis, tail.isZeroOrNan() ? tail.from : shapeOf(tile)[axis],
+           tail.boundedArguments);
+      if (tail.mayBeNan)
+        scaledOperands.emplace_back(use, axis);
+    }
   }
 
   void observe(Operation *op) {
     std::optional<Access> access = Access::of(op);
     auto assembly = dyn_cast<tt::InlineAsmOp>(op);
     auto scan = dyn_cast<tt::ScanOp>(op);
+    observed = op;
+    if (isa<tt::LoadOp>(op))
+      for (auto [axis, extent] : llvm::enumerate(shapeOf(access->pointers)))
+        if (tails.offFrom(access->mask, axis, extent) < extent)
+          paddedLoads.try_emplace(classes.numberOf(access->pointers, axis),
+                                  op->getLoc());
     if (isa<tt::StoreOp, tt::AtomicRmwOp>(op)) {
       for (auto [axis, extent] : llvm::enumerate(shapeOf(access->pointers)))
         need(access->pointers, axis, tails.offFrom(access->mask, axis, extent));
     } else if (auto dot = dyn_cast<tt::DotOp>(op)) {
-      for (auto [tile, axis] : {std::pair(dot.getA(), rankOf(dot) - 1),
-                                {dot.getB(), rankOf(dot) - 2}}) {
-        Tail tail = tails.of(tile, axis);
-        need(tile, axis, tail.isZero() ? tail.from : shapeOf(tile)[axis],
-             tail.moderate);
-      }
+      observeDot(dot);
     } else if (isa<tt::ReduceOp>(op) && isMemoryEffectFree(op)) {
       observeReduce(cast<tt::ReduceOp>(op));
     } else if (scan && isMemoryEffectFree(op)) {
       if (scan.getReverse())
         need(op->getOperand(0), scan.getAxis(),
              shapeOf(op->getOperand(0))[scan.getAxis()]);
-    } else if (!(isLanewise(op) && isMemoryEffectFree(op) && !assembly) &&
-               !(access && access->movesInRuns) &&
+    } else if (!(isElementwise(op) && isMemoryEffectFree(op) && !assembly) &&
+               !(access && access->isContiguous) &&
                !isa<tt::MakeRangeOp, tt::SplatOp, tt::ExpandDimsOp,
                     tt::BroadcastOp, tt::TransOp, ub::PoisonOp>(op) &&
                !isa_and_nonnull<scf::SCFDialect>(op->getDialect()) &&
@@ -159,8 +210,20 @@ private:
     for (auto [axis, extent] : llvm::enumerate(shape))
       if (auto found = needs.find(classes.numberOf(tile, axis));
           found != needs.end())
-        extent = found->second.lanes;
+        extent = found->second.elements;
     return shape;
+  }
+
+  /// Adds to an operand what its scales made of zero.
+  static void spreadNan(OpOperand &use, ArrayRef<OpOperand *> scaling) {
+    TileBuilder b(use.getOwner());
+    Value tail = b.zero(scaling.back()->get().getType());
+    for (OpOperand *step : llvm::reverse(scaling)) {
+      Operation *copy = b.clone(*step->getOwner());
+      copy->setOperand(step->getOperandNumber(), tail);
+      tail = copy->getResult(0);
+    }
+    use.set(b.make<arith::AddFOp>(use.get(), tail));
   }
 
   void shorten() {
@@ -169,6 +232,11 @@ private:
       return shortened(tile)[entry.first.getAxis()] ==
              shapeOf(tile)[entry.first.getAxis()];
     });
+    // The new ops take their types from these, once those have been changed.
+    SmallVector<std::pair<OpOperand *, SmallVector<OpOperand *>>> spreads;
+    for (auto [use, axis] : scaledOperands)
+      if (shortened(use->get())[axis] < shapeOf(use->get())[axis])
+        spreads.emplace_back(use, tails.scalingOf(use->get(), axis));
     auto retype = [&](ValueRange values) {
       for (Value tile : values)
         tile.setType(tileOf(shortened(tile), elementOf(tile)));
@@ -180,28 +248,35 @@ private:
       if (auto range = dyn_cast<tt::MakeRangeOp>(op))
         range.setEnd(range.getFirst() + shapeOf(range.getType())[0]);
       if (auto constant = dyn_cast<arith::ConstantOp>(op))
-        if (auto lanes = dyn_cast<SplatElementsAttr>(constant.getValue()))
+        if (auto elements = dyn_cast<SplatElementsAttr>(constant.getValue()))
           constant.setValueAttr(
-              lanes.resizeSplat(cast<ShapedType>(constant.getType())));
+              elements.resizeSplat(cast<ShapedType>(constant.getType())));
     });
-    for (auto [reduce, lane] : reductions) {
+    for (auto &[use, scaling] : spreads)
+      spreadNan(*use, scaling);
+    for (auto [reduce, element] : reductions) {
       Value result = reduce->getResult(0);
       TileBuilder b(reduce);
       b.setInsertionPointAfter(reduce);
       Operation *whole = b.recreateAt(
           &reduce.getCombiner().front().front(),
-          {result, b.constant(shapeOf(result), lane)}, shapeOf(result));
+          {result, b.constant(shapeOf(result), element)}, shapeOf(result));
       result.replaceAllUsesExcept(whole->getResult(0), whole);
     }
   }
 
   ModuleOp module;
-  TrimOptions options;
+  const TrimOptions &options;
   AddressAnalysis analysis;
   Tails tails;
   AxisClasses classes;
   llvm::MapVector<unsigned, Need> needs;
   SmallVector<std::pair<tt::ReduceOp, TypedAttr>> reductions;
+  /// The operands of dots whose tails may be NaN, each with its axis.
+  SmallVector<std::pair<OpOperand *, unsigned>> scaledOperands;
+  /// By class, the first load whose mask ends it early.
+  DenseMap<unsigned, Location> paddedLoads;
+  Operation *observed = nullptr;
 };
 
 } // namespace
@@ -220,6 +295,19 @@ static void dropTrueMasks(ModuleOp module) {
   simplify(module);
 }
 
+SmallVector<std::pair<Location, std::string>, 0> Trimmed::describe() const {
+  SmallVector<std::pair<Location, std::string>, 0> notes;
+  for (auto [location, before, after] : axes)
+    notes.emplace_back(
+        location,
+        llvm::formatv("an axis of {0} is trimmed to {1}", before, after));
+  for (const auto &[location, extent, reason] : kept)
+    notes.emplace_back(
+        location,
+        llvm::formatv("an axis of {0} stays padded: {1}", extent, reason));
+  return notes;
+}
+
 Trimmed trim(ModuleOp module, const TrimOptions &options) {
   unshareIndices(module);
   Trimmed trimmed = Trimmer(module, options).run();
@@ -233,7 +321,8 @@ Trimmed trim(ModuleOp module, const TrimOptions &options) {
 ByArgument findBounds(ModuleOp module, const TrimOptions &options) {
   unshareIndices(module);
   AddressAnalysis analysis(module);
-  AxisClasses classes(module, options.policy.value_or(legalize::Policy::Pad));
+  AxisClasses classes(module, options.policy.value_or(legalize::Policy::Pad),
+                      options.device);
   Polynomials polynomials;
   // Trimming that pays at some length pays at every shorter one.
   ByArgument longest;
@@ -248,10 +337,10 @@ ByArgument findBounds(ModuleOp module, const TrimOptions &options) {
           continue;
         std::optional<unsigned> number =
             argumentOf(polynomials[limit.terms.begin()->first[0]].value);
-        for (int64_t lanes :
+        for (int64_t elements :
              {extent / 2, options.policy ? extent * 3 / 4 : extent - 1})
-          if (number && trimmedExtent(classes, options, op, axis, lanes))
-            longest[*number] = std::max(longest[*number], lanes);
+          if (number && trimmedExtent(classes, options, op, axis, elements))
+            longest[*number] = std::max(longest[*number], elements);
       }
     }
   });

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "Analysis/Expr.h"
 #include "Dialect/Triton/Triton.h"
 #include "Transforms/Legalize/Legalize.h"
 
@@ -10,16 +11,21 @@
 namespace anytile {
 
 /// A product of four such numbers is still a finite f32.
-constexpr double kModerate = 1e9;
+constexpr double kFloatBound = 1e9;
 
 struct TrimOptions {
   /// With a policy, an axis is trimmed only where its pieces get smaller.
   /// Without, the target takes any extent.
   std::optional<legalize::Policy> policy;
-  /// Whether float arguments may be taken to be below `kModerate` in size.
-  bool moderateFloats = false;
+  /// Whether float arguments may be taken to be below `kFloatBound` in size.
+  bool boundedFloats = false;
   /// With a policy, the pieces must come to less than this share of the axis.
   double mostKept = 1;
+  /// Without a policy, an axis is trimmed to a multiple of this.
+  int64_t granule = 1;
+  /// With a policy, the device whose pieces those are.
+  Device device = Device::defaultGpu();
+  GridLimits grid = kAnyGrid;
 };
 
 struct Trimmed {
@@ -29,11 +35,23 @@ struct Trimmed {
     int64_t after;
   };
   SmallVector<Axis> axes;
-  /// The float arguments that it took to be moderate.
-  SetVector<unsigned> moderate;
+  /// The float arguments that it took to be below `kFloatBound` in size.
+  SetVector<unsigned> boundedArguments;
+
+  /// An axis of a dot that a load pads by hand, and that stays as it is.
+  struct Kept {
+    Location location;
+    int64_t extent;
+    std::string reason;
+  };
+  SmallVector<Kept, 0> kept;
+
+  /// For `explain`.
+  SmallVector<std::pair<Location, std::string>, 0> describe() const;
 };
 
-/// Shortens each axis whose last lanes cannot affect memory, where that pays.
+/// Shortens each axis whose last elements cannot affect memory, where that
+/// pays.
 Trimmed trim(ModuleOp module, const TrimOptions &options);
 
 /// Numbers, by the number of the argument that each belongs to.
@@ -46,7 +64,7 @@ ByArgument findBounds(ModuleOp module, const TrimOptions &options);
 /// Puts constants in the place of integer arguments.
 void assumeValues(tt::FuncOp kernel, const ByArgument &values);
 
-/// Where the last lanes of a sum are equal but not known, as in a padded
+/// Where the last elements of a sum are equal but not known, as in a padded
 /// softmax, computes one of them and multiplies it. That frees the axis to be
 /// trimmed.
 void separateEqualTails(ModuleOp module);

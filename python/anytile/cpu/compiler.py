@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import hashlib
+import sys
 from types import ModuleType
 from typing import Any
 
+import triton
 from triton import knobs
 from triton.backends.compiler import BaseBackend, GPUTarget
 
 from anytile import _native, cache, xe
 from anytile.errors import compiling
+from anytile.options import fuses_floats
 from anytile.settings import build_key, choose_checked
 
 INTERPRETED = ("reference", "xe")
@@ -53,16 +57,34 @@ class Options:
     kpack: int = 1
     schedule_hint: str = "none"
     allow_flush_denorm: bool = False
+    llvm_fn_attrs: Any = ""
+    wgp_cu_mode: str = "wgp"
     grf_mode: str = "default"
+    threads_per_warp: int = 1
+    generate_native_code: bool = False
     anytile_policy: str | None = None
     anytile_trim: bool = True
     anytile_tma: bool | None = None
+    anytile_native: bool | None = None
+    anytile_schedule: str = ""
     anytile_checked: bool = False
 
     def hash(self) -> str:
-        warps = self.num_warps if self.arch.startswith("xe") else 0
-        ours = self.anytile_trim, self.anytile_checked
-        return str((self.enable_fp_fusion, self.debug, self.sanitize_overflow, self.ir_override, warps, *ours))
+        """A builtin can read any option as the kernel is traced, as `num_warps()` does."""
+        return hashlib.sha256(str(vars(self)).encode()).hexdigest()
+
+
+@functools.cache
+def option_names() -> frozenset[str]:
+    """Ours, and those of every installed back end, which may be newer than anytile."""
+    from triton.backends import backends
+
+    names = {field.name for field in dataclasses.fields(Options)}
+    for backend in backends.values():
+        for name, member in vars(sys.modules[backend.compiler.__module__]).items():
+            if name.endswith("Options") and dataclasses.is_dataclass(member):
+                names.update(field.name for field in dataclasses.fields(member))
+    return frozenset(names)
 
 
 def device_of(target: GPUTarget) -> tuple[str, str | None]:
@@ -78,11 +100,38 @@ def interpret(target: GPUTarget, text: str, name: str, warps: int) -> tuple[tupl
     return _native.interpret(text, name, policy)
 
 
+_Compiled = tuple[tuple[str, str], bytes, str]
+"""The interface, the object file and the bounds."""
+_MAX_RECENT = 64
+_recent: dict[tuple[Any, ...], tuple[Options, _Compiled]] = {}
+
+
+def _compile(text: str, options: Options) -> _Compiled:
+    """An autotuner's configurations often differ only in options that leave the IR alone, so those share their code.
+
+    The same options come again only when Triton's cache has been lost or switched off, and are compiled again.
+    """
+    key = text, options.enable_fp_fusion, options.anytile_checked, options.arch
+    first_options, result = _recent.get(key, (options, None))
+    if first_options == options or knobs.compilation.always_compile:
+        interface, binary, _, bounds = _native.compile_cpu(
+            text, "<ttir>", options.enable_fp_fusion, b"", "", options.anytile_checked
+        )
+        result = interface, binary, bounds
+        if len(_recent) >= _MAX_RECENT:
+            _recent.clear()
+        _recent[key] = options, result
+    assert result is not None
+    return result
+
+
 class CpuBackend(BaseBackend):
     checked: bool | None = None
     """What `anytile.enable` chose."""
 
     def __init__(self, target: GPUTarget) -> None:
+        if not target.arch and (active := triton.runtime.driver.active.get_current_target()).backend == "cpu":
+            target = active  # Inductor names no architecture, and would not know of an interpreter.
         super().__init__(target)
         self.binary_ext = "o" if device_of(target)[0] == "cpu" else "text"
         if knobs.compilation.store_binary_only:
@@ -102,7 +151,11 @@ class CpuBackend(BaseBackend):
         given = {name: value for name, value in options.items() if name in known and value is not None}
         if given.setdefault("anytile_checked", choose_checked(self.checked)) and not given.get("debug"):
             given |= {"debug": True, "sanitize_overflow": False}  # Assertions count, and integers still wrap.
-        return Options(**{**given, "arch": self.target.arch})
+        given["enable_fp_fusion"] = fuses_floats(given.get("enable_fp_fusion"))
+        parsed = Options(**{**given, "arch": self.target.arch})
+        # Triton refuses a keyword that is not an attribute of the options.
+        vars(parsed).update(dict.fromkeys(sorted((option_names() - known) & options.keys())))
+        return parsed
 
     def pack_metadata(self, metadata: Any) -> tuple[()]:
         return ()
@@ -126,13 +179,14 @@ class CpuBackend(BaseBackend):
                     interface = interpret(self.target, text, "<ttir>", options.num_warps)[0]
                     binary = f"{options.num_warps}\n{text}".encode()
                 else:
-                    interface, binary, _, bounds = _native.compile_cpu(
-                        text, "<ttir>", options.enable_fp_fusion, b"", "", options.anytile_checked
-                    )
+                    interface, binary, bounds = _compile(text, options)
                     if bounds and options.anytile_trim and not options.anytile_checked:
-                        metadata.update(text=text, bounds=[list(map(int, it.split(":"))) for it in bounds.split()])
-            metadata.update(name=interface[0], argument_types=interface[1], shared=1, device=device, policy=policy)
+                        metadata["bounds"] = [list(map(int, bound.split(":"))) for bound in bounds.split()]
+            metadata.update(name=interface[0], argument_types=interface[1], text=text)
+            metadata.update(shared=1, device=device, policy=policy)
             return cache.seal(binary)
 
         stages["ttir"] = lambda module, metadata: module
         stages[self.binary_ext] = make_binary
+        if knobs.runtime.add_stages_inspection_hook is not None:
+            knobs.runtime.add_stages_inspection_hook(self, stages, options, language, None)

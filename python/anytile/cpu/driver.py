@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import operator
+import os
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from types import SimpleNamespace
@@ -30,12 +32,17 @@ class Launcher:
     def __init__(self, source: Any, metadata: Any) -> None:
         is_native = metadata.device == "cpu"
         self._launch = HostLauncher(
-            metadata.argument_types, checks_bounds=not is_native, is_checked=is_native and metadata.anytile_checked
+            metadata.argument_types,
+            checks_bounds=not is_native,
+            is_checked=is_native and metadata.anytile_checked,
+            text=metadata.text,
+            file="<ttir>",
         )
         self._kinds = list(source.signature.values())
         passed = [position for position, kind in enumerate(self._kinds) if kind != "constexpr"]
         self._values: Callable[[Any], Sequence[Any]] = lambda arguments: tuple(_values(self._kinds, arguments))
-        if len(passed) > 1 and not any(isinstance(it, tuple) or it.startswith("tensordesc") for it in self._kinds):
+        is_flat = not any(isinstance(kind, tuple) or kind.startswith("tensordesc") for kind in self._kinds)
+        if is_flat and len(passed) > 1:
             self._values = operator.itemgetter(*passed)
         self.variants = Variants(metadata) if hasattr(metadata, "bounds") else None
 
@@ -75,6 +82,11 @@ class Event:
         return (end.seconds - self.seconds) * 1000
 
 
+def _triton_reads_default_backend() -> bool:
+    """Triton 3.6 does not, and would fail on finding two active drivers."""
+    return "TRITON_DEFAULT_BACKEND" in sys.modules["triton.runtime.driver"]._create_driver.__code__.co_consts
+
+
 class CpuDriver(DriverBase):
     launcher_cls = Launcher
 
@@ -90,10 +102,12 @@ class CpuDriver(DriverBase):
 
     @classmethod
     def is_active(cls) -> bool:
-        """Triton allows one active driver, so beside a GPU this one waits for `anytile.enable`."""
+        """Triton allows one active driver, so beside a GPU this one waits to be asked for."""
         from triton.backends import backends
 
-        return not any(it.driver.is_active() for name, it in backends.items() if name != "cpu")
+        if os.environ.get("TRITON_DEFAULT_BACKEND") == "cpu" and _triton_reads_default_backend():
+            return True
+        return not any(backend.driver.is_active() for name, backend in backends.items() if name != "cpu")
 
     def get_current_target(self) -> GPUTarget:
         return self.target

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import struct
+import threading
 from collections.abc import Sequence
 from typing import Any
 
-from anytile import _native, cache
+from anytile import _native, cache, freezing
 from anytile.errors import compiling
 
 MAX_VARIANTS = 8
-LEAST_LANES = 2**13
-"""A launch with fewer lanes than this on its padded axis would never repay a compilation."""
+LEAST_ELEMENTS = 2**13
+"""A launch with fewer elements than this on its padded axis would never repay a compilation."""
 
 
 def _pairs(known: tuple[int, ...]) -> bytes:
@@ -21,24 +22,24 @@ def _pairs(known: tuple[int, ...]) -> bytes:
 class Variants:
     def __init__(self, metadata: Any) -> None:
         self._metadata = metadata
+        self._chooser = _native.length_chooser(metadata.bounds, MAX_VARIANTS, LEAST_ELEMENTS)
         self._executables: dict[tuple[int, ...], _native.Executable] = {}
-        self.least_programs = LEAST_LANES / max(longest for _, longest in metadata.bounds)
-        self._known: tuple[int, ...] = ()
+        self._this_thread = threading.local()
+        self.least_programs = LEAST_ELEMENTS / max(longest for _, longest in metadata.bounds)
 
     @property
     def last(self) -> bytes:
-        """What the version that was last chosen assumes."""
-        return _pairs(self._known if self._known in self._executables else ())
+        """What the version that this thread last chose assumes."""
+        return _pairs(getattr(self._this_thread, "known", ()))
 
     def choose(self, general: _native.Executable, programs: int, values: Sequence[Any]) -> _native.Executable:
-        known: tuple[int, ...] = ()
-        for number, longest in self._metadata.bounds:
-            if programs * longest >= LEAST_LANES and 0 < values[number] <= longest:
-                known += (number, int(values[number]))
-        if known and known not in self._executables and len(self._executables) < MAX_VARIANTS:
-            self._executables[known] = self._load(known)
-        self._known = known
-        return self._executables.get(known, general)
+        known = _native.choose_lengths(self._chooser, programs, values)
+        if known and freezing.is_frozen() and known not in self._executables:
+            known = ()
+        self._this_thread.known = known
+        if not known:
+            return general
+        return self._executables.get(known) or self._executables.setdefault(known, self._load(known))
 
     def _load(self, known: tuple[int, ...]) -> _native.Executable:
         metadata, name = self._metadata, "-".join(map(str, known)) + ".o"

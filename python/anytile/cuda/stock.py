@@ -1,11 +1,14 @@
 """Handing rewritten IR to stock Triton's NVIDIA back end."""
 
 import contextlib
+import copy
 import dataclasses
+import inspect
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,45 +19,104 @@ from triton.backends.compiler import GPUTarget, Language
 from triton.backends.nvidia.compiler import CUDAOptions
 from triton.compiler import compiler, make_backend
 
-from anytile import _native, versions
+from anytile import _native
 from anytile.cuda.ptx import split_descriptor_sums
-from anytile.cuda.rewriting import Settings, rewrite
+from anytile.cuda.rewriting import Settings, rewrite, scan
 from anytile.errors import Error, compiling
-from anytile.frontend.ordering import is_power_of_two
-from anytile.frontend.slicing import MARKER_LIBRARY
 from anytile.settings import build_key, choose_policy
 
 DEFAULT_ARCH = 90
-LEAST_DOT_BITS, LEAST_DESCRIPTOR_BITS = 256, 128
+H100_MULTIPROCESSORS = 132
+LEAST_DESCRIPTOR_BITS = 128
 
-_ROW = r"<(?:\d+x)*(\d+)x[a-z]+(\d+)"
+Stage = Callable[[Any, dict[str, Any]], Any]
 
 
 @dataclasses.dataclass(frozen=True)
 class Options(CUDAOptions):
-    """A launch or a `triton.Config` may set the first three."""
-
+    # A launch or a `triton.Config` may set these five.
     anytile_policy: str | None = None
     anytile_trim: bool = True
     anytile_tma: bool | None = None
+    anytile_native: bool | None = None
+    anytile_schedule: str = ""
     anytile_settings: str = ""
+    """A variant's `Settings`, in JSON. The general form has none."""
+    # The options of newer releases. A release that does not have one ignores it.
+    sched4reg: bool = False
+    clc: bool = False
+    min_shared_mem: int | None = None
+    fpsan_homomorphic_casts: bool = False
+
+
+def with_ours(parsed: Any, given: dict[str, Any], policy: str | None) -> Options:
+    """Adds our own options, from those that were `given`, to what Triton has `parsed` of them."""
+    names = [name for name in Options.__annotations__ if name.startswith("anytile_")]
+    ours = {name: given[name] for name in names if given.get(name) is not None}
+    fields: dict[str, Any] = {"anytile_policy": policy, **vars(parsed), **ours}
+    return Options(**fields)
+
+
+class BackEndError(Error):
+    """One of Triton's own stages, or `ptxas`, has failed on a variant, so a plainer one may be tried.
+
+    Any other exception is the user's error or our own bug, and is not a reason to fall back.
+    """
+
+    def __init__(self, original: Exception) -> None:
+        super().__init__(str(original))
+        self.original = original
+
+
+def reporting_failure(stage: Stage) -> Stage:
+    """One of Triton's stages, raising `BackEndError`."""
+
+    def run(module: Any, metadata: dict[str, Any]) -> Any:
+        try:
+            return stage(module, metadata)
+        except Exception as error:
+            raise BackEndError(error) from error
+
+    return run
 
 
 def settings_of(options: Options) -> Settings:
     """Without a variant's own, the settings that hold for any arguments."""
     if options.anytile_settings:
         return Settings.from_json(options.anytile_settings)
-    return Settings(choose_policy(options.anytile_policy) or "auto", bool(options.anytile_trim))
+    return Settings(choose_policy(options.anytile_policy) or "auto", bool(options.anytile_trim), device=options.arch)
 
 
 def has_gpu() -> bool:
     return bool(backends["nvidia"].driver.is_active())
 
 
+def _gpu_driver() -> Any:
+    """Triton's default driver may be the CPU's, by `TRITON_DEFAULT_BACKEND`."""
+    default = triton.runtime.driver.default
+    return default if default.get_current_target().backend == "cuda" else backends["nvidia"].driver()
+
+
 def shared_limit() -> float:
     driver = triton.runtime.driver.active
     is_gpu = has_gpu() and driver.get_current_target().backend == "cuda"
     return compiler.max_shared_mem(driver.get_current_device()) if is_gpu else float("inf")
+
+
+def multiprocessors() -> int:
+    driver = triton.runtime.driver.active
+    properties = driver.utils.get_device_properties(driver.get_current_device())
+    return int(properties.get("multiprocessor_count", H100_MULTIPROCESSORS))
+
+
+def announce(source: Any, target: GPUTarget, options: Options, key: str) -> None:
+    """Tells Triton's hook of a compilation that Triton did not ask for."""
+    hook, tell = triton.knobs.runtime.jit_post_compile_hook, getattr(source.fn, "_call_hook", None)
+    if not (hook and tell):
+        return
+    device = triton.runtime.driver.active.get_current_device()
+    place = (target, device) if "target" in inspect.signature(tell).parameters else (device,)
+    tell(hook, key, source.signature, *place, source.constants, options, [source.attrs], False)
 
 
 def spills_of(kernel: Any) -> int:
@@ -66,26 +128,8 @@ def spills_of(kernel: Any) -> int:
 
 
 def needs_legalizing(text: str) -> bool:
-    """Whether stock Triton would refuse this IR.
-
-    This reads the text rather than importing it, so that a kernel with nothing to change can use any op that
-    Triton has.
-    """
-    extents = {
-        extent for shape in set(re.findall(r"tensor(?:desc)?<((?:\d+x)+)", text)) for extent in shape[:-1].split("x")
-    }
-    return (
-        f'libname = "{MARKER_LIBRARY}"' in text
-        or not all(is_power_of_two(int(extent)) for extent in extents)
-        or any(
-            int(depth) * min(int(bits), 16) < LEAST_DOT_BITS
-            for depth, bits in re.findall(r'tt\.dot[ "].*?' + _ROW, text)
-        )
-        or any(
-            int(size) * int(bits) < LEAST_DESCRIPTOR_BITS
-            for size, bits in re.findall("tensordesc(?:<tensor)?" + _ROW, text)
-        )
-    )
+    """Whether stock Triton would refuse this IR."""
+    return scan(text).needs_legalizing
 
 
 def _parse(text: str, context: Any) -> Any:
@@ -113,33 +157,59 @@ def front_end(source: Any, backend: Any, options: Options) -> Any:
         raise
 
 
-@contextlib.contextmanager
-def reusing(source: Any, module: Any) -> Iterator[None]:
-    """Has the next compilation take `module`, if there is one, rather than run the front end again."""
-    if module is not None:
-        source.make_ir = lambda *_: module
-    try:
-        yield
-    finally:
-        vars(source).pop("make_ir", None)
+@dataclasses.dataclass(frozen=True)
+class _Printed:
+    """Stands for the front end's module, which Triton cannot parse again if it has odd shapes."""
+
+    text: str
+    context: Any
+
+    def __str__(self) -> str:
+        return self.text
 
 
-def rewritten(module: Any, options: Options, metadata: dict[str, Any]) -> Any:
-    """The front end's module itself, if it has nothing to change or only Triton can read it."""
-    text, settings, new = str(module), settings_of(options), ""
-    is_odd = needs_legalizing(text)
-    may_gain = settings.divisors or settings.tma or ((settings.trim or settings.tma is None) and "tt.dot " in text)
-    if is_odd or (may_gain and not versions.loses_by_import(text)):
-        with compiling("<ttir>", text):
-            try:
-                new, facts = rewrite(text, "<ttir>", settings)
-                new *= facts["is_changed"]
-            except _native.Error:
-                if is_odd:
-                    raise
+def made_from(source: Any, text: str, module: Any = None) -> Any:
+    """A copy of `source` that does not run the front end, but gives its `module` or else the `text` of that."""
+
+    def make_ir(target: Any, options: Any, functions: Any, modules: Any, context: Any) -> Any:
+        return _Printed(text, context) if module is None else module
+
+    made = copy.copy(source)
+    made.make_ir = make_ir
+    return made
+
+
+def _improved(text: str, settings: Settings) -> str | None:
+    """None if the kernel has nothing to change, or only Triton can read it."""
+    found = scan(text)
+    may_gain = settings.divisors or settings.tma or (found.has_dot and (settings.trim or settings.tma is None))
+    if not found.needs_legalizing and (found.loses_by_import or not may_gain):
+        return None
+    with compiling("<ttir>", text):
+        try:
+            new, facts = rewrite(text, "<ttir>", settings)
+        except _native.Error:
+            if found.needs_legalizing:
+                raise
+            return None
+    return new if facts["is_changed"] else None
+
+
+def rewritten(module: Any, text: str, options: Options, metadata: dict[str, Any]) -> Any:
+    """What Triton's first stage is given in place of the front end's `module`, which prints as `text`."""
+    settings = settings_of(options)
+    new = _improved(text, settings)
     metadata["anytile_settings"] = settings.to_json()
-    metadata["anytile_changed"] = bool(new)
-    return _parse(new, module.context) if new else module
+    metadata["anytile_changed"] = new is not None
+    if new is None and not isinstance(module, _Printed):
+        return module
+
+    def parse(legal: str, _: dict[str, Any]) -> Any:
+        return _parse(legal, module.context)
+
+    # Triton's parser runs its verifier, which may refuse what a variant asks for.
+    stage = reporting_failure(parse) if options.anytile_settings else parse
+    return stage(new or text, metadata)
 
 
 def mend_ptx(stages: dict[str, Any], is_changed: bool) -> None:
@@ -160,34 +230,49 @@ def active() -> Iterator[None]:
         raise Error("no NVIDIA GPU is available to PyTorch, which Triton launches through")
     drivers = triton.runtime.driver
     previous = drivers._active
-    drivers.set_active(drivers.default)
+    drivers.set_active(_gpu_driver())
     try:
         yield
     finally:
         drivers.set_active(previous)
 
 
-def _inspect_stages(backend: Any = None, stages: dict[str, Any] | None = None, *rest: Any) -> tuple[str, str]:
-    """With no arguments, Triton is asking for what to add to its cache keys."""
-    if stages:
-        mend_ptx(stages, is_changed=True)
-    return build_key(), build_key()
+_hook_lock = threading.RLock()
+
+
+@contextlib.contextmanager
+def _mending_ptx() -> Iterator[None]:
+    """Mends PTX whether or not anytile is enabled, through Triton's hook. The user's own hook is still called."""
+    with _hook_lock, triton.knobs.runtime.scope():
+        users_hook = triton.knobs.runtime.add_stages_inspection_hook
+
+        def hook(*given: Any) -> Any:
+            if not given:  # Triton is asking for what to add to its cache keys.
+                key, digest = users_hook() if users_hook else ("", "")
+                return f"{key}{build_key()}", f"{digest}{build_key()}"
+            mend_ptx(given[1], is_changed=True)
+            return users_hook(*given) if users_hook else None
+
+        triton.knobs.runtime.add_stages_inspection_hook = hook
+        yield
+
+
+def target_of(arch: int | str | None) -> GPUTarget:
+    """The default is this machine's GPU, if it has one."""
+    if arch is None and has_gpu():
+        return _gpu_driver().get_current_target()
+    return GPUTarget("cuda", int(str(arch or DEFAULT_ARCH).removeprefix("sm").lstrip("_")), 32)
 
 
 def compile_text(text: str, options: dict[str, Any]) -> Any:
     """Compiles IR whose shapes are legal to a cubin, which needs no GPU."""
     options = options | {"anytile_settings": Settings(trim=False).to_json()}
-    arch = options.pop("arch", None)
-    if arch is None and has_gpu():
-        target = triton.runtime.driver.default.get_current_target()
-    else:
-        target = GPUTarget("cuda", int(str(arch or DEFAULT_ARCH).removeprefix("sm").lstrip("_")), 32)
+    target = target_of(options.pop("arch", None))
     # Triton takes a file as having passed its first stage already, so that is run here.
     backend = make_backend(target)
     stages: dict[str, Any] = {}
     backend.add_stages(stages, backend.parse_options(options), Language.TRITON)
-    with tempfile.TemporaryDirectory() as folder, triton.knobs.runtime.scope():
-        triton.knobs.runtime.add_stages_inspection_hook = _inspect_stages
+    with tempfile.TemporaryDirectory() as folder, _mending_ptx():
         path = Path(folder, "kernel.ttir")
         path.write_text(str(stages["ttir"](_parse(text, _context(backend)), {})), encoding="utf-8")
         return triton.compile(str(path), target=target, options=options)

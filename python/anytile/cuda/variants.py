@@ -1,164 +1,288 @@
-"""One of Triton's specialisations of a kernel, compiled in as many variants as its arguments call for."""
+"""One of Triton's specialisations of a kernel, compiled in as many variants as its arguments call for.
+
+The general form of a kernel is right for any arguments. A variant assumes more, as its `Settings` say.
+"""
 
 import dataclasses
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import triton
-from triton._C.libtriton import get_cache_invalidating_env_vars
-from triton.compiler import compiler, make_backend
+from triton.compiler import make_backend
 
-from anytile import _native, cache, versions
-from anytile.cuda import alignment, intervals, stock
-from anytile.cuda.rewriting import Settings, rewrite
+from anytile import _native, cache, freezing
+from anytile.cuda import hopper, stock
+from anytile.cuda.rewriting import Settings, rewrite, scan, survey
+from anytile.errors import CompileError, Error, compiling, quote_source
+from anytile.settings import build_key
 
 MAX_SPECIALISATIONS = 8
 """Past this many sets of values for the bounds of its padded axes, a kernel runs padded."""
-MODERATE = 1e9  # `kModerate`
 
 
-def address(pointer: Any) -> int:
-    return pointer if isinstance(pointer, int) else int(pointer.data_ptr())
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """All that is needed to compile a kernel's variants. It is the metadata `anytile_launch` of the general form."""
+
+    text: str
+    """What the front end made."""
+    survey: dict[str, Any]
+    options: dict[str, Any]
+    file: str = "<ttir>"
+    """Stands for the text in diagnostics."""
+
+    @classmethod
+    def of(cls, text: str, options: stock.Options, file: str = "<ttir>") -> "Plan | None":
+        """None if no arguments could make the kernel faster, or it is best left to Triton."""
+        settings = stock.settings_of(options)
+        if options.anytile_native:
+            with compiling(file, text):
+                return cls(text, survey(text, file, settings), dict(vars(options)), file)
+        if scan(text).loses_by_import:
+            return None
+        try:
+            found = survey(text, file, settings)
+        except _native.Error:
+            return None  # Compiling reports the error, or runs the kernel as Triton would.
+        may_gain = found["accesses"] or found["has_dot"] or options.anytile_tma
+        return cls(text, found, dict(vars(options)), file) if may_gain else None
+
+    def not_native(self, reason: str) -> str:
+        """The message for a kernel that had to take the native route."""
+        message = f"{self.survey['location']}: error: anytile_native=True, but {reason}"
+        return quote_source(message, self.file, self.text)
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self), default=vars)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Plan":
+        given = json.loads(text)
+        return cls(**given | {"options": {name: _tuples(value) for name, value in given["options"].items()}})
 
 
-def _leaves(kinds: Sequence[Any], path: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], str]]:
-    """For each argument of the IR: where it is among those of a launch, and its type."""
-    for at, kind in enumerate(kinds):
-        if isinstance(kind, tuple):
-            yield from _leaves(kind, (*path, at))
-        elif kind.startswith("tensordesc"):  # It is followed by its shape and strides.
-            yield from [((*path, at), "descriptor")] * (2 * kind.count(",") + 3)
-        elif kind != "constexpr":
-            yield (*path, at), kind
+def _tuples(value: Any) -> Any:
+    """JSON has turned tuples into lists."""
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
 
-@dataclasses.dataclass
-class Choice:
-    kernel: Any
-    tensors: list[tuple[int, int, list[int], list[int]]]
-    """What its descriptors describe."""
+@dataclasses.dataclass(frozen=True)
+class Facts:
+    """What a rewrite did, and what a launch of its result must satisfy."""
+
+    is_trimmed: bool = False
+    bounded_floats: list[int] = dataclasses.field(default_factory=list)
+    """The float arguments that must not be huge."""
+    host: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """The `HostProgram` that checks a launch and describes its tensors, if the kernel takes tensor maps."""
+    persistent_blocks: int = 0
+    """If the kernel loops over its programs, how many of its blocks each multiprocessor holds at once."""
+    is_rotated: bool = False
+    """Whether its loop takes more registers than it must, to overlap its work."""
+    refusal: str = ""
+    """The generator's diagnostic, if it does not take the kernel."""
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self))
+
+
+class LaunchRefused(Error):
+    """A kernel must be native, and its native variant cannot take a launch's arguments."""
+
+    def __init__(self, message: str, settings: Settings) -> None:
+        super().__init__(message)
+        self.settings = settings
+
+
+def _tma_of(options: stock.Options) -> bool | None:
+    """TMA is known to pay only on sm_90, so later GPUs get it only when it is asked for."""
+    capability = int(options.arch.removeprefix("sm"))
+    if capability < 90 or options.num_ctas != 1:
+        return False
+    if options.anytile_tma is None and capability == 90:
+        return None
+    return bool(options.anytile_tma)
+
+
+def settings_of(kernel: Any) -> Settings:
+    return Settings.from_json(kernel.metadata.anytile_settings)
+
+
+def fits(kernel: Any) -> bool:
+    return bool(kernel.metadata.shared <= stock.shared_limit())
 
 
 class Variants:
-    """`watched` has, as Python expressions of the arguments `a0`, `a1`..., all that any choice has depended on."""
+    """For one thread at a time."""
 
-    def __init__(self, source: Any, target: Any, options: dict[str, Any]) -> None:
-        self.source, self.target = source, target
-        self._backend = make_backend(target)
-        self._options = self._backend.parse_options(options)
-        self.leaves = list(_leaves(list(source.signature.values())))
-        self.watched: dict[str, None] = {}
-        self._module: Any = None
-        self._text = ""
-        self._key = compiler.get_cache_key(source, self._backend, self._options, get_cache_invalidating_env_vars())
-        self._facts: dict[Settings, Any] = {}
+    def __init__(self, source: Any, target: Any, plan: Plan, takes_descriptors: bool, module: Any = None) -> None:
+        """`module` is what the front end made, if it has just run."""
+        self._source, self._target, self._plan, self._module = source, target, plan, module
+        self._key = hashlib.sha256((build_key() + plan.file + plan.text).encode()).hexdigest()
+        self._facts: dict[Settings, Facts] = {}
         self._kernels: dict[Settings, Any] = {}
-        self._specialised: set[Any] = set()
-        self._settings = stock.settings_of(self._options)
-        if int(self._options.arch.removeprefix("sm")) >= 90 and self._options.num_ctas == 1:
-            self._settings = dataclasses.replace(self._settings, tma=self._options.anytile_tma)
-        self._survey = self._remembered(
-            "survey", lambda text: json.loads(_native.survey_cuda(text, "<ttir>", self._settings.to_json()))
+        options = stock.Options(**plan.options)
+        self.general = stock.settings_of(options)
+        self.best = self._first_settings(options, takes_descriptors)
+        self.announces = False
+        """Whether Triton's hook is told of a compilation. Triton itself tells it of a kernel's first."""
+
+    def _first_settings(self, options: stock.Options, takes_descriptors: bool) -> Settings:
+        # A launcher passes all of a kernel's descriptors in one way, so ours cannot join the author's.
+        settings = dataclasses.replace(self.general, tma=not takes_descriptors and _tma_of(options))
+        if not (options.anytile_native or self._plan.survey["has_dot"]):
+            return settings
+        obstacle = hopper.obstacle(options)
+        if obstacle and options.anytile_native:
+            raise CompileError(self._plan.not_native(obstacle))
+        return hopper.leaving(settings, obstacle) if obstacle else hopper.settings_of(settings, options)
+
+    def settings_for(self, assumptions: str) -> Settings:
+        """From the JSON of a launch plan's `Assumptions`."""
+        given = json.loads(assumptions)
+        if freezing.is_frozen() and not self.best.native:
+            return self._existing_settings_for(given)
+        settings = dataclasses.replace(
+            self.best, divisors=_tuples(given["divisors"]), bounded_floats=given["bounded_floats"]
         )
-
-    def _remembered(self, name: str, compute: Callable[[str], Any]) -> Any:
-        """Kept on disk, so that a cached kernel needs no front end. None if our importer refuses the kernel."""
-
-        def find() -> bytes:
-            if not self._text:
-                self._module = stock.front_end(self.source, self._backend, self._options)
-                self._text = str(self._module)
-            try:
-                return json.dumps(None if versions.loses_by_import(self._text) else compute(self._text)).encode()
-            except _native.Error:
-                return b"null"  # Compiling reports the error, or runs the kernel as Triton would.
-
-        return json.loads(cache.remembered(hashlib.sha256(f"{self._key}-{name}".encode()).hexdigest(), "facts", find))
-
-    def _facts_of(self, settings: Settings) -> dict[str, Any]:
-        if settings not in self._facts:
-            found = None
-            if self._survey and (self._survey["has_dot"] or settings.tma):
-                found = self._remembered(settings.to_json(), lambda text: rewrite(text, "<ttir>", settings)[1])
-            self._facts[settings] = found or {"is_trimmed": False, "moderate": [], "host": {}}
-        return dict(self._facts[settings])
-
-    def expression(self, number: int) -> str:
-        (first, *rest), _ = self.leaves[number]
-        return f"a{first}" + "".join(f"[{at}]" for at in rest)
-
-    def _watch(self, arguments: Sequence[Any], number: int, form: str = "{}") -> Any:
-        """The value of an argument, of which a choice is about to use no more than `form` shows."""
-        (path, kind), value, name = self.leaves[number], arguments, self.expression(number)
-        for at in path:
-            value = value[at]
-        if kind == "descriptor":
-            return -1
-        self.watched[form.format(f"address({name})" if kind[0] == "*" else name)] = None
-        return address(value) if kind[0] == "*" else value
-
-    def _assumptions(self, arguments: Sequence[Any]) -> Settings:
-        survey = self._survey or {"accesses": [], "bounds": []}
-        divisors = alignment.choose_divisors(survey["accesses"], lambda it: self._watch(arguments, it, "{} & 15"))
-        general = dataclasses.replace(self._settings, divisors=divisors, moderate_floats=True)
-        values = tuple(
-            (number, value)
-            for number, longest in (survey["bounds"] if general.trim else [])
-            if 0 < (value := self._watch(arguments, number, f"{{0}} <= {longest} and {{0}}")) <= longest
-        )
-        if values and len(self._specialised) < MAX_SPECIALISATIONS:
-            self._specialised.add(values)
-        for settings in (dataclasses.replace(general, values=values),) * (values in self._specialised) + (general,):
-            floats = [
-                self._watch(arguments, it, f"-{MODERATE} < {{}} < {MODERATE}")
-                for it in self._facts_of(settings)["moderate"]
-            ]
-            settings = dataclasses.replace(settings, moderate_floats=all(abs(it) < MODERATE for it in floats))
-            if self._facts_of(settings)["is_trimmed"]:
-                break
+        with_values = dataclasses.replace(settings, values=_tuples(given["values"]))
+        if with_values.values and any(
+            self.facts_of(route).is_trimmed for route in (with_values, hopper.leaving(with_values))
+        ):
+            settings = with_values
+        if diagnostic := self.facts_of(settings).refusal:
+            if settings.native:
+                raise CompileError(quote_source(diagnostic, self._plan.file, self._plan.text))
+            settings = hopper.leaving(settings, diagnostic.partition("\n")[0].replace(": error: ", ": ", 1))
+        for refusal in given["refusals"]:
+            reason = f"it cannot take these arguments: {refusal}"
+            if settings.native:
+                raise LaunchRefused(self._plan.not_native(reason), settings)
+            plainer = self._plainer(settings, reason, f"no TMA for these arguments: {refusal}")
+            assert plainer, "the plainest settings accept every launch"
+            settings = plainer
         return settings
 
-    def choose(self, grid: Sequence[int], arguments: Sequence[Any]) -> Choice:
-        settings, tensors = self._assumptions(arguments), []
-        if host := self._facts_of(settings)["host"]:
-            self.watched["x, y, z"] = None
-            try:
-                tensors = intervals.describe_tensors(host, grid, lambda number: self._watch(arguments, number))
-            except intervals.Unproved as error:
-                settings = dataclasses.replace(settings, tma=False, note=f"no TMA for these arguments: {error}")
-        kernel = self._fitting(settings)
-        return Choice(kernel, tensors if Settings.from_json(kernel.metadata.anytile_settings).tma is not False else [])
+    def _existing_settings_for(self, given: dict[str, Any]) -> Settings:
+        """Each refusal passes over one more of the variants whose assumptions hold."""
+        values, divisors = set(_tuples(given["values"])), dict(given["divisors"])
 
-    def _fitting(self, settings: Settings) -> Any:
+        def holds(settings: Settings) -> bool:
+            return (
+                values.issuperset(settings.values)
+                and all(divisors.get(number, 1) % divisor == 0 for number, divisor in settings.without_notes().divisors)
+                and (given["bounded_floats"] or not self.facts_of(settings).bounded_floats)
+            )
+
+        def merit(settings: Settings) -> tuple[Any, ...]:
+            facts = self.facts_of(settings)
+            return settings.is_native, bool(facts.host), facts.is_trimmed, settings.divisors
+
+        compiled = dict.fromkeys(settings_of(kernel) for kernel in self._kernels.values())
+        usable = sorted(filter(holds, filter(self._kernels.__contains__, compiled)), key=merit, reverse=True)
+        return next(iter(usable[len(given["refusals"]) :]), self.general)
+
+    def _plainer(self, settings: Settings, not_native: str, note: str) -> Settings | None:
+        """The settings to fall back to, if there are any. They keep whichever reason is theirs."""
+        if settings.is_native:
+            return None if settings.native else hopper.leaving(settings, not_native)
+        facts = self.facts_of(settings)
+        if facts.host:
+            return dataclasses.replace(settings, tma=False, note=note)
+        if facts.is_trimmed or settings.divisors:
+            return Settings(
+                settings.policy, trim=False, device=settings.device, not_native=settings.not_native, note=note
+            )
+        return None
+
+    def facts_of(self, settings: Settings) -> Facts:
+        """Kept on disk, so that a cached kernel is not rewritten again."""
+        settings = settings.without_notes()
+        if not (self._plan.survey["has_dot"] or settings.tma or settings.is_native):
+            return Facts()
+        if settings not in self._facts:
+            name = hashlib.sha256(settings.to_json().encode()).hexdigest()
+            stored = cache.remembered(self._key, name, lambda: self._find_facts(settings).to_json().encode())
+            self._facts[settings] = Facts(**json.loads(stored))
+        return self._facts[settings]
+
+    def _find_facts(self, settings: Settings) -> Facts:
+        text, file = self._plan.text, self._plan.file
+        try:
+            found = (
+                hopper.generate(text, file, settings).facts if settings.is_native else rewrite(text, file, settings)[1]
+            )
+        except _native.Error as error:
+            # On Triton's route, compiling reports the error, or runs the kernel as Triton would.
+            return Facts(refusal=str(error) if settings.is_native else "")
+        blocks = found["blocks"] if found.get("is_persistent") else 0
+        return Facts(
+            found["is_trimmed"], found["bounded_floats"], found["host"], blocks, found.get("is_rotated", False)
+        )
+
+    def assumes_nothing(self, settings: Settings) -> bool:
+        """Whether these settings give the general form."""
+        facts = self.facts_of(settings)
+        return not (settings.is_native or settings.values or settings.divisors or facts.bounded_floats or facts.host)
+
+    def can_compile(self) -> bool:
+        """A kernel may be kept past `disable`, after which `triton.compile` no longer goes through anytile."""
+        return isinstance(make_backend(self._target).parse_options(dict(self._plan.options)), stock.Options)
+
+    def kernel_for(self, settings: Settings) -> Any:
         """The kernel for these settings or, if it fails, does not fit the device or spills, for plainer ones."""
         if settings not in self._kernels:
-            facts, plainer = self._facts_of(settings), None
-            if facts["host"]:
-                plainer = dataclasses.replace(settings, tma=False)
-            elif facts["is_trimmed"] or settings.divisors:
-                plainer = Settings(settings.policy, trim=False)
-            try:
-                kernel = self._compile(settings)
-                problem = "needs more shared memory than the GPU has" * (kernel.metadata.shared > stock.shared_limit())
-            except Exception as error:
-                if not plainer:
-                    raise
-                problem = f"does not compile ({str(error).strip().splitlines()[-1:]})"
-            if problem and plainer:
-                note = f"with {'TMA' if facts['host'] else 'its improvements'} the kernel {problem}, so it runs without"
-                kernel = self._fitting(dataclasses.replace(plainer, note=note))
-            elif facts["is_trimmed"] and (spills := stock.spills_of(kernel)):
-                note = "trimmed, the kernel spills more registers, so it runs padded"
-                padded = self._fitting(dataclasses.replace(settings, trim=False, tma=False, values=(), note=note))
-                if padded.metadata.shared <= stock.shared_limit() and stock.spills_of(padded) < spills:
-                    kernel = padded
-            self._kernels[settings] = kernel
+            self._kernels[settings] = self._compile_or_fall_back(settings)
         return self._kernels[settings]
 
+    def _compile_or_fall_back(self, settings: Settings) -> Any:
+        dropped = "TMA" if self.facts_of(settings).host else "its improvements"
+
+        def plainer(not_native: str, problem: str) -> Settings | None:
+            return self._plainer(settings, not_native, f"with {dropped} the kernel {problem}, so it runs without")
+
+        try:
+            kernel = self._compile(settings)
+        except stock.BackEndError as error:
+            last_line = str(error).strip().rpartition("\n")[2]
+            if self.facts_of(settings).is_rotated:
+                simpler = dataclasses.replace(settings, schedule=f"{settings.schedule},rotate=0")
+                return self.kernel_for(simpler)
+            if settings.native:
+                raise CompileError(self._plan.not_native(last_line)) from None
+            if fall_back := plainer(last_line, f"does not compile ({last_line})"):
+                return self.kernel_for(fall_back)
+            raise
+        if fits(kernel):
+            return kernel if settings.is_native else self._unless_it_spills(kernel, settings)
+        problem = "needs more shared memory than the GPU has"
+        fall_back = plainer(f"it {problem}", problem)
+        return self.kernel_for(fall_back) if fall_back else kernel
+
+    def _unless_it_spills(self, kernel: Any, settings: Settings) -> Any:
+        spills = stock.spills_of(kernel) if self.facts_of(settings).is_trimmed else 0
+        if not spills:
+            return kernel
+        note = "trimmed, the kernel spills more registers, so it runs padded"
+        try:
+            padded = self.kernel_for(dataclasses.replace(settings, trim=False, tma=False, values=(), note=note))
+        except stock.BackEndError:
+            return kernel
+        return padded if fits(padded) and stock.spills_of(padded) < spills else kernel
+
     def _compile(self, settings: Settings) -> Any:
+        """Settings that differ only in their notes share an entry of Triton's cache."""
+        plan = self._plan
+        options: dict[str, Any] = plan.options | {"anytile_settings": settings.without_notes().to_json()}
+        if isinstance(self._source, hopper.TextSource):
+            return hopper.compile_text(self._source, plan.text, plan.file, self._target, stock.Options(**options))
+        if not self.can_compile():
+            raise Error("these arguments need a new variant of a kernel that anytile compiled: call anytile.enable()")
         module, self._module = self._module, None
-        options = vars(self._options) | {"anytile_settings": settings.to_json()}
-        with stock.reusing(self.source, module):
-            return triton.compile(self.source, target=self.target, options=options)
+        kernel = triton.compile(stock.made_from(self._source, plan.text, module), target=self._target, options=options)
+        if self.announces:
+            stock.announce(self._source, self._target, stock.Options(**plan.options), kernel.hash)
+        kernel.src = self._source
+        kernel.metadata = kernel.metadata._replace(anytile_settings=settings.to_json())
+        return kernel

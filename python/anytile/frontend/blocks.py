@@ -1,6 +1,6 @@
 """Block pointers, as values of the front end that become plain pointers and masks at each access.
 
-Along each axis, lane `i` of a block has the index `offset + i + shift`. The offset is a scalar, and the
+Along each axis, element `i` of a block has the index `offset + i + shift`. The offset is a scalar, and the
 shift a tile with the block's shape. All of it is 64-bit. A shift that is zero, or the same along a row, costs
 nothing once the compiler has seen that.
 """
@@ -11,6 +11,8 @@ from typing import Any
 
 from triton.language import core
 
+from anytile import versions
+from anytile.frontend import Stock
 from anytile.frontend.slicing import as_list, reshape, shape_of, unwrap
 
 
@@ -152,7 +154,7 @@ def _move(semantic: Any, pointer: BlockPointer, steps: Any) -> BlockPointer:
 
 
 def _locate(semantic: Any, pointer: BlockPointer, boundary_check: Any) -> tuple[Any, Any]:
-    """The address of each lane, and a mask if any axis is checked."""
+    """The address of each element, and a mask if any axis is checked."""
     block = list(pointer.type.block_shape)
     checked = [] if unwrap(boundary_check) is None else as_list(boundary_check)
     if any(axis not in range(len(block)) for axis in checked):
@@ -186,12 +188,13 @@ def load(
 ) -> Any:
     if unwrap(mask) is not None or unwrap(other) is not None:
         raise ValueError("a load through a block pointer takes boundary_check and padding_option, not mask and other")
-    lane, padding = pointer.dtype.element_ty, unwrap(padding_option)
-    if padding not in (None, "", "zero", "nan") or (padding == "nan" and not lane.is_floating()):
-        raise ValueError(f"a block of {lane} cannot be padded with {padding!r}")
+    element_type, padding = pointer.dtype.element_ty, unwrap(padding_option)
+    if padding not in (None, "", "zero", "nan") or (padding == "nan" and not element_type.is_floating()):
+        raise ValueError(f"a block of {element_type} cannot be padded with {padding!r}")
     addresses, mask = _locate(_semantic, pointer, boundary_check)
     if mask is not None:
-        other = float("nan") if padding == "nan" else 0.0 if lane.is_floating() else 0
+        zero = 0.0 if element_type.is_floating() else 0
+        other = float("nan") if padding == "nan" else zero
     hints = {"cache_modifier": cache_modifier, "eviction_policy": eviction_policy, "volatile": volatile}
     return core.load(addresses, mask, other, **hints, _semantic=_semantic)
 
@@ -213,3 +216,23 @@ def store(
     return core.store(
         addresses, value, mask, cache_modifier=cache_modifier, eviction_policy=eviction_policy, _semantic=_semantic
     )
+
+
+# Hooks on Triton's `CodeGenerator`.
+
+
+def apply_operator(stock: Stock, generator: Any, node: Any, operator: Any, lhs: Any, rhs: Any) -> Any:
+    name = versions.method_of(operator)
+    if name == "__add__" and isinstance(rhs, BlockPointer):
+        lhs, rhs = rhs, lhs
+    if not isinstance(lhs, BlockPointer):
+        return stock(generator, node, operator, lhs, rhs)
+    if name not in ("__add__", "__sub__"):
+        raise TypeError("a block pointer can only be advanced, with +, - or tl.advance")
+    return getattr(lhs, name)(rhs, _semantic=generator.semantic)
+
+
+def check_carried(stock: Stock, generator: Any, name: str, inside: Any, before: Any) -> None:
+    stock(generator, name, inside, before)
+    if isinstance(before, BlockPointer) and before.type != inside.type:
+        raise TypeError(f"the block pointer {name} changes its type or its block's shape in this loop")

@@ -1,25 +1,96 @@
-"""`torch.compile` copies a user's kernel into a module of its own, and compiles that in another process."""
+"""The hooks for `torch.compile`, which has its own workers, caches and launcher. `stock` is what each replaces."""
 
-import contextlib
-import importlib.abc
-import importlib.machinery
+import contextvars
+import copy
 import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
+import triton
 from triton.runtime.jit import JITFunction
 
+from anytile.settings import build_key
 
-def compile_here(stock: Callable[..., Any], compiler: Any, name: str, source: str, *rest: Any, **options: Any) -> Any:
-    """The other process has no hooks. It still compiles Inductor's own kernels."""
-    if "user_autotune" not in source:
-        return stock(compiler, name, source, *rest, **options)
-    compiler.use_process_pool = lambda: False
+Stock = Callable[..., Any]
+
+_OPTION_PREFIX = "anytile_"
+_stays_here = contextvars.ContextVar("stays_here", default=False)
+
+
+def wrap_use_process_pool(stock: Stock) -> Any:
+    return staticmethod(lambda: not _stays_here.get() and stock())
+
+
+def without_workers(stock: Stock, *args: Any, **options: Any) -> Any:
+    token = _stays_here.set(True)
     try:
-        return stock(compiler, name, source, *rest, **options)
+        return stock(*args, **options)
     finally:
-        del compiler.use_process_pool
+        _stays_here.reset(token)
+
+
+def compile_here(stock: Stock, compiler: Any, name: str, source: str, *rest: Any, **options: Any) -> Any:
+    """The workers have no hooks. They still compile those of Inductor's own kernels that have no dot."""
+    if "user_autotune" in source or "tl.dot" in source:
+        return without_workers(stock, compiler, name, source, *rest, **options)
+    return stock(compiler, name, source, *rest, **options)
+
+
+def wrap_static_launch(stock: Stock) -> Any:
+    """That launcher takes the bare cubin, and so never a variant. It is quicker, so small kernels keep it."""
+
+    def launcher_for(kernel: Any, *rest: Any, **options: Any) -> Any:
+        return None if getattr(kernel.metadata, "anytile_multiplies", False) else stock(kernel, *rest, **options)
+
+    return staticmethod(launcher_for)
+
+
+def hash_graph(key_suffix: str, stock: Stock, details: Any, *rest: Any, **options: Any) -> None:
+    stock(details, *rest, **options)
+    details.anytile = build_key() + key_suffix
+
+
+def hash_back_end(key_suffix: str, stock: Stock) -> str:
+    """It stands in the source of every kernel, which keys Inductor's other caches."""
+    return f"{stock()}{build_key()}{key_suffix}"
+
+
+def call_kernel(stock: Stock, tracer: Any, variable: Any, args: Any, kwargs: dict[str, Any], *rest: Any) -> Any:
+    """A launch's unknown options would be dropped, so ours join each of the kernel's configurations."""
+    kernel = variable.kernel
+    names = [name for name in kwargs if name.startswith(_OPTION_PREFIX)]
+    if not names or not isinstance(kernel, JITFunction | triton.runtime.Autotuner):
+        return stock(tracer, variable, args, kwargs, *rest)
+    ours = {name: tracer.get_value(kwargs.pop(name)) for name in names}
+    if isinstance(kernel, JITFunction):
+        kernel = triton.autotune([triton.Config(ours)], key=[])(kernel)
+    else:
+        kernel = copy.copy(kernel)
+        kernel.configs = copy.deepcopy(kernel.configs)
+        for config in kernel.configs:
+            config.kwargs.update(ours)
+    return stock(tracer, type(variable)(kernel, None, variable.grid), args, kwargs, *rest)
+
+
+def describe_compilation(stock: Stock, tuner: Any, config: Any) -> Any:
+    """Inductor takes all of a configuration's keywords to be the kernel's arguments."""
+    meta = stock(tuner, config)
+    for name in _options_of(tuner, config):
+        del meta["constants"][name]
+    return meta
+
+
+def choose_options(stock: Stock, tuner: Any, config: Any, *rest: Any) -> Any:
+    return stock(tuner, config, *rest) | _options_of(tuner, config)
+
+
+def _options_of(tuner: Any, config: Any) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in config.kwargs.items()
+        if name.startswith(_OPTION_PREFIX) and name not in tuner.fn.arg_names
+    }
 
 
 def _imports(kernel: Any, seen: set[Any]) -> Iterator[str]:
@@ -27,7 +98,8 @@ def _imports(kernel: Any, seen: set[Any]) -> Iterator[str]:
     for name in kernel.fn.__code__.co_names:
         value = kernel.fn.__globals__.get(name)
         if isinstance(value, JITFunction):
-            yield from _imports(value, seen) if value.fn not in seen else ()
+            if value.fn not in seen:
+                yield from _imports(value, seen)
         elif value is sys.modules["anytile"]:
             yield f"import anytile.language; {name} = anytile\n"
         elif isinstance(value, ModuleType) and value.__name__ == "anytile.language":
@@ -39,29 +111,3 @@ def _imports(kernel: Any, seen: set[Any]) -> Iterator[str]:
 def copy_source(stock: Callable[..., str], kernel: Any, *rest: Any, **options: Any) -> str:
     """Inductor brings along only what a kernel imports from Triton."""
     return stock(kernel, *rest, **options) + "".join(dict.fromkeys(_imports(kernel, set())))
-
-
-class _Watcher(importlib.abc.MetaPathFinder):
-    def __init__(self, name: str, action: Callable[[Any], None]) -> None:
-        self._name, self._action = name, action
-
-    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
-        spec: Any = importlib.machinery.PathFinder.find_spec(name, path) if name == self._name else None
-        if spec:
-            execute = spec.loader.exec_module
-
-            def execute_and_act(module: ModuleType) -> None:
-                execute(module)
-                self._action(module)
-
-            spec.loader.exec_module = execute_and_act
-        return spec
-
-
-def when_imported(undo: contextlib.ExitStack, name: str, action: Callable[[Any], None]) -> None:
-    """Importing Inductor takes seconds, so that is left to whoever uses it."""
-    if module := sys.modules.get(name):
-        action(module)
-    else:
-        sys.meta_path.insert(0, watcher := _Watcher(name, action))
-        undo.callback(sys.meta_path.remove, watcher)

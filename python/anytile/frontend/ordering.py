@@ -26,7 +26,7 @@ def _reorder(semantic: Any, bits: Any, dtype: Any) -> Any:
 
 
 def sort(semantic: Any, x: Any, k: Any = None, dim: Any = None, descending: Any = False) -> Any:
-    """The first `k` lanes in order. As in PyTorch, NaN counts as larger than any number."""
+    """The first `k` elements in order. As in PyTorch, NaN counts as larger than any number."""
     axis, shape, k, dtype = slicing.axis_of(x, dim), slicing.shape_of(x), unwrap(k), x.dtype
     if k is not None and not (isinstance(k, int) and 0 < k <= shape[axis]):
         raise ValueError(f"k must be a constant from 1 to {shape[axis]}, the length of the axis")

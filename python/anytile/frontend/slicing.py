@@ -1,11 +1,12 @@
 """Indexing, slicing and joining tiles. Each reaches the importer as a marker: see `lib/Import/Translate.cpp`."""
 
-import builtins
 import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 from triton.language import core
+
+from anytile.frontend import constants
 
 MARKER_LIBRARY = "anytile"
 
@@ -14,7 +15,7 @@ unwrap = core._unwrap_if_constexpr
 
 @dataclasses.dataclass(frozen=True)
 class Window:
-    """The lanes `offset + step * i`, for `i` below `size`, of one axis. The offset may be a run-time scalar."""
+    """The elements `offset + step * i`, for `i` below `size`, of one axis. The offset may be a run-time scalar."""
 
     offset: Any
     size: int
@@ -29,6 +30,10 @@ def as_list(values: Any) -> list[Any]:
 
 def shape_of(tile: Any) -> list[int]:
     return as_list(tile.shape)
+
+
+def is_slice(index: Any) -> bool:
+    return isinstance(index, slice | core.slice)
 
 
 def marker(semantic: Any, name: str, operands: Sequence[Any], shape: list[int], steps: Sequence[int] = ()) -> Any:
@@ -49,6 +54,28 @@ def reshape(semantic: Any, tile: Any, shape: list[int]) -> Any:
     return semantic.reshape(tile, shape, False) if tile.type.is_block() else semantic.splat(tile, shape)
 
 
+def zeros(semantic: Any, shape: list[int], dtype: Any) -> Any:
+    return semantic.cast(semantic.full(shape, 0, core.int64 if dtype.is_ptr() else dtype), dtype)
+
+
+def as_tile(semantic: Any, value: Any, dtype: Any) -> Any:
+    """A tile or a scalar that is to be written into a tile of `dtype`."""
+    value = unwrap(value)
+    return constants.convert(semantic, value, dtype) if isinstance(value, int | float) else semantic.to_tensor(value)
+
+
+def broadcast(semantic: Any, value: Any, shape: list[int]) -> Any:
+    """The right side of an assignment to a slice of `shape`. As in NumPy, it may have extra leading axes of 1."""
+    given = shape_of(value)
+    while len(given) > len(shape) and given[0] == 1:
+        del given[0]
+    given = [1] * (len(shape) - len(given)) + given
+    if len(given) != len(shape) or any(have not in (1, want) for have, want in zip(given, shape, strict=True)):
+        raise ValueError(f"cannot assign a tile of shape {tuple(shape_of(value))} to a slice of shape {tuple(shape)}")
+    value = reshape(semantic, value, given)
+    return semantic.broadcast_impl_shape(value, shape) if shape else value
+
+
 def _offset(semantic: Any, offset: Any) -> Any:
     if not isinstance(offset, core.tensor):
         return semantic.scalar_constant(offset, core.int64)
@@ -61,7 +88,9 @@ def _offset(semantic: Any, offset: Any) -> Any:
 
 def extract(semantic: Any, tile: Any, windows: Sequence[Window]) -> Any:
     sizes = [window.size for window in windows]
-    if sizes == shape_of(tile) and all(window.step == 1 for window in windows):
+    takes_everything = sizes == shape_of(tile) and all(window.step == 1 for window in windows)
+    # Checked mode must still see an offset that is known only at run time.
+    if takes_everything and not any(isinstance(window.offset, core.tensor) for window in windows):
         return tile
     offsets = [_offset(semantic, window.offset) for window in windows]
     return marker(semantic, "slice", [tile, *offsets], sizes, [window.step for window in windows])
@@ -98,45 +127,50 @@ def _range_window(index: Any, extent: int) -> Window:
             "this slice's bounds are known only at run time\n"
             "note: use al.extract_slice(x, offsets, sizes) or al.insert_slice(x, tile, offsets)"
         )
-    lanes = range(extent)[builtins.slice(*bounds)]
-    if not lanes:
+    positions = range(extent)[slice(*bounds)]
+    if not positions:
         raise IndexError(f"this slice of an axis of {extent} is empty, and a tile cannot be")
-    return Window(lanes.start, len(lanes), lanes.step if len(lanes) > 1 else 1)
+    return Window(positions.start, len(positions), positions.step if len(positions) > 1 else 1)
 
 
-def _lane_window(semantic: Any, index: Any, extent: int) -> Window:
+def _element_window(semantic: Any, index: Any, extent: int) -> Window:
     if isinstance(index, core.tensor):
-        lane = _offset(semantic, index)
+        offset = _offset(semantic, index)
         zero, whole = (semantic.scalar_constant(value, core.int64) for value in (0, extent))
-        return Window(semantic.where(semantic.less_than(lane, zero), semantic.add(lane, whole, False), lane), 1)
+        return Window(semantic.where(semantic.less_than(offset, zero), semantic.add(offset, whole, False), offset), 1)
     if not isinstance(index, int) or isinstance(index, bool):
-        raise TypeError(f"an index must be an integer, a slice, None or an ellipsis, not {index!r}")
+        raise TypeError(f"an index must be an integer, a list of them, a slice, None or an ellipsis, not {index!r}")
     if not -extent <= index < extent:
         raise IndexError(f"index {index} is out of range for an axis of {extent}")
     return Window(index % extent, 1)
 
 
-def _resolve(semantic: Any, tile: Any, key: Any) -> tuple[list[Window], list[int]]:
+def spare_axes(tile: Any, indices: Sequence[Any]) -> int:
+    """How many axes these indices leave for an ellipsis."""
+    return len(tile.shape) - sum(index is not None and index is not Ellipsis for index in indices)
+
+
+def resolve(semantic: Any, tile: Any, key: Any) -> tuple[list[Window], list[int]]:
     """A window for each axis of the tile, and the shape that NumPy would give the result."""
     indices, extents = as_list(key), shape_of(tile)
     ellipses = [at for at, index in enumerate(indices) if index is Ellipsis]
-    spare = len(extents) - sum(index is not None and index is not Ellipsis for index in indices)
+    spare = spare_axes(tile, indices)
     if len(ellipses) > 1:
         raise IndexError("an index can have only one ellipsis")
     if spare < 0:
         raise IndexError(f"too many indices for a tile of shape {tuple(extents)}")
     at = ellipses[0] if ellipses else len(indices)
-    indices[at : at + 1] = [builtins.slice(None)] * spare
+    indices[at : at + 1] = [slice(None)] * spare
     windows: list[Window] = []
     shape = []
     for index in indices:
         if index is None:
             shape.append(1)
-        elif isinstance(index, builtins.slice | core.slice):
+        elif is_slice(index):
             windows.append(_range_window(index, extents[len(windows)]))
             shape.append(windows[-1].size)
         else:
-            windows.append(_lane_window(semantic, index, extents[len(windows)]))
+            windows.append(_element_window(semantic, index, extents[len(windows)]))
     return windows, shape
 
 
@@ -144,35 +178,20 @@ def only_adds_axes(key: Any) -> bool:
     """Whether stock Triton understands this index."""
 
     def is_whole(index: Any) -> bool:
-        return isinstance(index, builtins.slice | core.slice) and all(
-            unwrap(bound) is None for bound in (index.start, index.stop, index.step)
-        )
+        return is_slice(index) and all(unwrap(bound) is None for bound in (index.start, index.stop, index.step))
 
     return all(index is None or is_whole(index) for index in as_list(key))
 
 
 def get_item(semantic: Any, tile: Any, key: Any) -> Any:
-    windows, shape = _resolve(semantic, tile, key)
+    windows, shape = resolve(semantic, tile, key)
     return reshape(semantic, extract(semantic, tile, windows), shape)
 
 
 def set_item(semantic: Any, tile: Any, key: Any, value: Any) -> Any:
     """The tile that `tile[key] = value` leaves."""
-    if not tile.type.is_block():
-        raise TypeError("a scalar has no lanes to assign to")
-    windows, shape = _resolve(semantic, tile, key)
-    value = unwrap(value)
-    if isinstance(value, float) and tile.dtype.is_floating():
-        value = semantic.scalar_constant(value, core.float64 if tile.dtype.is_fp64() else core.float32)
-    value = semantic.to_tensor(value)
-    given = shape_of(value)
-    while len(given) > len(shape) and given[0] == 1:
-        del given[0]
-    given = [1] * (len(shape) - len(given)) + given
-    if len(given) != len(shape) or any(have not in (1, want) for have, want in zip(given, shape, strict=True)):
-        raise ValueError(f"cannot assign a tile of shape {tuple(shape_of(value))} to a slice of shape {tuple(shape)}")
-    value = reshape(semantic, value, given)
-    return insert(semantic, tile, semantic.broadcast_impl_shape(value, shape) if shape else value, windows)
+    windows, shape = resolve(semantic, tile, key)
+    return insert(semantic, tile, broadcast(semantic, as_tile(semantic, value, tile.dtype), shape), windows)
 
 
 def axis_of(tile: Any, dim: Any) -> int:
@@ -195,9 +214,8 @@ def concatenate(semantic: Any, first: Any, second: Any, dim: Any) -> Any:
         raise TypeError(f"cannot concatenate {first.dtype} with {second.dtype}")
     if len(shape) != len(other) or shape[:axis] + shape[axis + 1 :] != other[:axis] + other[axis + 1 :]:
         raise ValueError(f"cannot concatenate shapes {tuple(shape)} and {tuple(other)} along axis {axis}")
-    seam = shape[axis]
+    boundary = shape[axis]
     shape[axis] += other[axis]
-    zeros = semantic.full(shape, 0, core.int64 if first.dtype.is_ptr() else first.dtype)
-    whole = semantic.cast(zeros, first.dtype)
-    whole = insert(semantic, whole, first, along(first, axis, Window(0, seam)))
-    return insert(semantic, whole, second, along(first, axis, Window(seam, other[axis])))
+    whole = zeros(semantic, shape, first.dtype)
+    whole = insert(semantic, whole, first, along(first, axis, Window(0, boundary)))
+    return insert(semantic, whole, second, along(first, axis, Window(boundary, other[axis])))

@@ -3,7 +3,7 @@
 // The load is cut where `start + i` reaches a multiple of `n`. The store is one box, always.
 
 // CHECK-LABEL: @rotate
-// CHECK: tile.load {{.*}} seams[%{{.*}}, %c1_i64, %{{.*}}] {{.*}} : tensor<80x!tt.ptr<f32>>
+// CHECK: tile.load {{.*}} wrap_points[%{{.*}}, %c1_i64, %{{.*}}] {{.*}} : tensor<80x!tt.ptr<f32>>
 // CHECK: tile.store {{.*}} if %true from[%c0_i64] to[%c80_i64] within {{.*}} box %true[%c4_i64]
 tt.func public @rotate(%in: !tt.ptr<f32>, %out: !tt.ptr<f32>, %start: i32, %n: i32) {
   %i = tt.make_range {start = 0 : i32, end = 80 : i32} : tensor<80xi32>

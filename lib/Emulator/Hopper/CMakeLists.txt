@@ -1,0 +1,1 @@
+anytile_library(AnytileHopperEmulator AnytileEmulator AnytileSm90)

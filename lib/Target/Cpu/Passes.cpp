@@ -1,0 +1,129 @@
+#include "Target/Cpu/Passes.h"
+
+#include "Target/Cpu/Emitter.h"
+#include "Transforms/Interface.h"
+#include "Transforms/Passes.h"
+#include "Transforms/TilePass.h"
+
+namespace anytile::cpu {
+
+#define GEN_PASS_DEF_WIDENDOTSPASS
+#define GEN_PASS_DEF_PLANPASS
+#define GEN_PASS_DEF_EMITPASS
+#define GEN_PASS_REGISTRATION
+#include "Target/Cpu/Passes.h.inc"
+
+static FailureOr<Machine> findMachine(StringRef name, ModuleOp module) {
+  llvm::Expected<Device> device =
+      name == kHostCpu ? Device::host() : Device::cpu(name);
+  if (!device)
+    return emitError(module.getLoc()) << toString(device.takeError());
+  return Machine{std::move(*device)};
+}
+
+static std::string describe(const Plan &plan, Value tile) {
+  auto place = plan.offsets.find(tile);
+  if (place == plan.offsets.end())
+    return "recomputed";
+  std::string text = "buffer at " + std::to_string(place->second);
+  if (plan.borrowed.contains(tile))
+    text += ", borrowed";
+  if (plan.copiedByDot.contains(tile))
+    text += ", copied by a dot";
+  if (plan.streamed.contains(tile))
+    text += ", streamed";
+  return text;
+}
+
+static LogicalResult checkDots(ModuleOp module, const Machine &machine) {
+  WalkResult walk = module.walk([&](tt::DotOp dot) -> WalkResult {
+    Type sum = elementOf(dot.getC());
+    bool isWide = bitsOf(sum) >= 32 && elementOf(dot.getA()) == sum &&
+                  elementOf(dot.getB()) == sum;
+    if (isWide || takesPairs(dot, machine))
+      return success();
+    return emitError(dot.getLoc()) << "--anytile-cpu-emit cannot take this "
+                                      "dot: run --anytile-cpu-widen-dots first";
+  });
+  return failure(walk.wasInterrupted());
+}
+
+namespace {
+
+struct WidenDotsPass : TilePass<impl::WidenDotsPassBase<WidenDotsPass>> {
+  using TilePass::TilePass;
+  Needs needs() override { return {Stage::Expanded}; }
+  LogicalResult transform(ModuleOp module) override {
+    if (!contains<tt::DotOp>(module))
+      return unchanged();
+    FailureOr<Machine> machine = findMachine(device, module);
+    if (failed(machine))
+      return failure();
+    module.walk([&](tt::DotOp dot) {
+      if (!takesPairs(dot, *machine))
+        widenDot(dot);
+    });
+    return success();
+  }
+};
+
+struct PlanPass : TilePass<impl::PlanPassBase<PlanPass>> {
+  using TilePass::TilePass;
+  Needs needs() override {
+    return {Stage::Expanded, /*takesTileAccesses=*/true};
+  }
+  LogicalResult checkInput(ModuleOp module) override {
+    return interfaceOf(module);
+  }
+  LogicalResult transform(ModuleOp module) override {
+    tt::FuncOp kernel = findKernel(module);
+    Plan plan(kernel);
+    Builder b(module);
+    kernel->setAttr("cpu.arena_bytes", b.getI64IntegerAttr(plan.arenaBytes));
+    kernel.walk([&](Operation *op) {
+      SmallVector<Attribute> places;
+      for (Value result : op->getResults())
+        if (isTile(result))
+          places.push_back(b.getStringAttr(describe(plan, result)));
+      if (!places.empty())
+        op->setAttr("cpu.plan", b.getArrayAttr(places));
+    });
+    return success();
+  }
+};
+
+struct EmitPass : TilePass<impl::EmitPassBase<EmitPass>> {
+  using TilePass::TilePass;
+  Needs needs() override {
+    return {Stage::Expanded, /*takesTileAccesses=*/true};
+  }
+  LogicalResult checkInput(ModuleOp module) override {
+    FailureOr<Machine> machine = findMachine(device, module);
+    if (failed(machine) || failed(interfaceOf(module)))
+      return failure();
+    return checkDots(module, *machine);
+  }
+  LogicalResult transform(ModuleOp module) override {
+    FailureOr<Machine> machine = findMachine(device, module);
+    if (failed(machine))
+      return failure();
+    tt::FuncOp kernel = findKernel(module);
+    Code &code = finding<Code>();
+    code.machine = *machine;
+    code.context.setDiscardValueNames(true);
+    code.module =
+        std::make_unique<llvm::Module>(kernel.getSymName(), code.context);
+    CodeBuilder b(*code.module, code.machine);
+    if (failed(Emitter(b, kernel, contract).run()))
+      return failure();
+    Translation &translation = finding<Translation>() = {"", ".ll"};
+    llvm::raw_string_ostream(translation.text) << *code.module;
+    return unchanged();
+  }
+};
+
+} // namespace
+
+void registerPasses() { registerCpuPasses(); }
+
+} // namespace anytile::cpu

@@ -1,0 +1,22 @@
+// The CPU's own passes.
+
+include "Transforms/PassBase.td"
+
+def WidenDotsPass : TilePass<"cpu-widen-dots"> {
+  let summary = "Give each dot one wide type, unless the processor multiplies its bf16 in pairs";
+  let options = [CpuOption];
+}
+
+def PlanPass : TilePass<"cpu-plan"> {
+  let summary = "Show where the CPU keeps each tile, as attributes";
+  let description = "This is for reading. `cpu-emit` makes the same plan for itself.";
+}
+
+def EmitPass : TilePass<"cpu-emit"> {
+  let summary = "Translate the kernel to LLVM IR";
+  let description = "Its findings are the `Translation` and the `Code`.";
+  let options = [
+    CpuOption,
+    Option<"contract", "contract", "bool", "true", "Let a product and a sum round once">
+  ];
+}

@@ -1,1 +1,0 @@
-anytile_library(AnytileCuda AnytileTrim)

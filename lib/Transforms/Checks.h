@@ -1,0 +1,22 @@
+// What the parts of the checked mode share. Its entry is `insertChecks`.
+
+#pragma once
+
+#include "Dialect/Tile/TileBuilder.h"
+
+namespace anytile::checks {
+
+/// Ends the launch with `message`, at the builder's location, if any element of
+/// `isWrong` is true.
+void refuse(TileBuilder &b, Value isWrong, const Twine &message);
+
+/// Whether an op is a load, a store or an atomic.
+bool isAccess(Operation *op);
+
+/// The mask of an access or a histogram; null if it has none.
+Value maskOperandOf(Operation *op);
+
+/// Refuses each use of an element that depends on a division by zero.
+void checkDivisions(tt::FuncOp kernel);
+
+} // namespace anytile::checks

@@ -1,0 +1,53 @@
+"""Which `for` loops have a counter that may be read after they end.
+
+A name is live at a point if some path from there reads it before assigning to it. Every branch counts as a path,
+even one that a constexpr rules out.
+"""
+
+import ast
+from collections.abc import Sequence
+
+
+def loops_with_live_counters(function: ast.FunctionDef) -> set[ast.For]:
+    found: set[ast.For] = set()
+    _live_before(function.body, set(), found)
+    return found
+
+
+def _reads(node: ast.AST) -> set[str]:
+    return {name.id for name in ast.walk(node) if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Load)}
+
+
+def _writes(target: ast.AST) -> set[str]:
+    return {name.id for name in ast.walk(target) if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store)}
+
+
+def _live_before(statements: Sequence[ast.stmt], live: set[str], found: set[ast.For]) -> set[str]:
+    """The names that are live before `statements`, given those that are `live` after them."""
+    for statement in reversed(statements):
+        match statement:
+            case ast.For(target=target, iter=iterator, body=body):
+                if _writes(target) & live:
+                    found.add(statement)
+                # A loop may run again, or not at all.
+                live = live | (_live_before(body, set(), found) - _writes(target))
+                _live_before(body, live, found)
+                live = live | _reads(iterator)
+            case ast.While(test=test, body=body):
+                live = live | _reads(test) | _live_before(body, set(), found)
+                _live_before(body, live, found)
+            case ast.If(test=test, body=body, orelse=orelse):
+                live = _reads(test) | _live_before(body, live, found) | _live_before(orelse, live, found)
+            case ast.With(items=items, body=body):
+                live = _live_before(body, live, found).union(*map(_reads, items))
+            case ast.Assign(targets=targets):
+                live = live.difference(*map(_writes, targets)) | _reads(statement)
+            case ast.AnnAssign(target=target, value=ast.expr()):
+                live = (live - _writes(target)) | _reads(statement)
+            case ast.AugAssign(target=target):
+                live = live | _writes(target) | _reads(statement)
+            case ast.Return():
+                live = _reads(statement)
+            case _:
+                live = live | _reads(statement)
+    return live

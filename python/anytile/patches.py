@@ -1,0 +1,145 @@
+"""Every place where anytile changes Triton or PyTorch. The replacements are in their topics' modules."""
+
+from typing import Any
+
+import triton
+from triton import _utils
+from triton._C.libtriton import ir
+from triton.backends import backends
+from triton.compiler import CompiledKernel, code_generator, compiler
+from triton.compiler.code_generator import CodeGenerator
+from triton.language import core
+from triton.language.semantic import TritonSemantic
+from triton.runtime import jit
+from triton.runtime.autotuner import Autotuner
+from triton.runtime.cache import FileCacheManager
+from triton.runtime.jit import JITFunction
+
+from anytile import autotuning, cache, versions
+from anytile.cpu.compiler import CpuBackend
+from anytile.cuda import hooks as cuda_hooks
+from anytile.cuda import stock as cuda
+from anytile.frontend import (
+    blocks,
+    calls,
+    diagnostics,
+    inductor,
+    lists,
+    loops,
+    parsing,
+    shapes,
+    subscripts,
+    syntax,
+)
+from anytile.patching import Lifetime, Patch, hook, value, wrapper
+
+# Importing Inductor takes seconds, so that is left to whoever uses it.
+_ASYNC_COMPILE = "torch._inductor.async_compile:AsyncCompile"
+_GRAPH_HASH = "torch._inductor.codecache:FxGraphHashDetails"
+_SELECTOR = "torch._inductor.select_algorithm:AlgorithmSelectorCache"
+_STATIC_RESULT = "torch._inductor.runtime.triton_heuristics:StaticTritonCompileResult"
+_TORCH_TRITON = "torch.utils._triton"
+_TRACER = "torch._higher_order_ops.triton_kernel_wrap:TritonHOPifier"
+_TUNER = "torch._inductor.runtime.triton_heuristics:CachingAutotuner"
+_INDUCTOR_WRAPPER = "torch._inductor.codegen.wrapper"
+
+
+def table(driver: Any, device: str, policy: str | None, checked: bool) -> list[Patch]:
+    """The patches, in the order in which they are applied, for what `enable` was asked for."""
+    nvidia = backends["nvidia"]
+    key_suffix = f"-anytile-{policy}-{checked}"
+    choose_variant = Patch(driver, "launcher_cls", hook(cuda_hooks.make_launcher), "a launch chooses its variant")
+    return [
+        # Shapes
+        Patch(_utils, "is_power_of_two", hook(shapes.accept_extent), "a tile may have any positive extent"),
+        Patch(TritonSemantic, "arange", hook(shapes.arange), "a range may have any length"),
+        Patch(TritonSemantic, "make_tensor_descriptor", hook(shapes.make_descriptor), "a row may be under 16 bytes"),
+        Patch(ir.OpState, "verify", hook(shapes.accept_op), "Triton's verifier refuses odd shapes"),
+        Patch(ir.module, "verify", hook(shapes.verify_module), "our importer verifies a module with odd shapes"),
+        Patch(CodeGenerator, "call_JitFunction", hook(calls.call_library), "sort and flip need powers of two"),
+        # Subscripts
+        Patch(core.tensor, "__getitem__", hook(subscripts.get_item), "reading a part of a tile"),
+        Patch(CodeGenerator, "visit_Subscript_Store", hook(subscripts.store), "assigning to a part of a tile"),
+        Patch(CodeGenerator, "visit_Assign", hook(subscripts.assign), "Triton would round a constant to f32"),
+        Patch(CodeGenerator, "visit_AnnAssign", hook(subscripts.assign_annotated), "a subscript may be annotated"),
+        Patch(CodeGenerator, "visit_AugAssign", hook(subscripts.augment), "an index is evaluated once"),
+        Patch(CodeGenerator, "visit_Computed", value(syntax.visit_computed), "our own node", may_be_absent=True),
+        # Lists as indices
+        Patch(CodeGenerator, "visit_List", hook(lists.visit_list), "a list is not a tuple"),
+        Patch(CodeGenerator, "visit_ListComp", hook(lists.visit_list), "a comprehension gives a list"),
+        Patch(code_generator, "_apply_to_tuple_values", hook(lists.derive), "a list stays one under a name"),
+        Patch(core.tuple, "__add__", hook(lists.derive), "joined lists are a list"),
+        Patch(core.tuple, "__mul__", hook(lists.derive), "a repeated list is a list"),
+        Patch(core.tuple, "__getitem__", hook(lists.get_item), "a slice of a list is a list"),
+        Patch(core.tuple, "_setitem", hook(lists.set_item), "a list stays one as an argument"),
+        # Loops
+        Patch(CodeGenerator, "visit_For", hook(loops.visit_for), "a negative step, and a counter read after its loop"),
+        Patch(CodeGenerator, "visit_FunctionDef", hook(loops.visit_function), "finds the counters that are read"),
+        # Block pointers
+        Patch(CodeGenerator, "call_Function", hook(calls.call_builtin), "our block pointers, and tl.cat"),
+        Patch(triton.language, "advance", value(core.advance), "newer releases lack the name", may_be_absent=True),
+        Patch(CodeGenerator, "_apply_binary_method", hook(blocks.apply_operator), "+ and - advance a block pointer"),
+        Patch(CodeGenerator, "_verify_loop_carried_variable", hook(blocks.check_carried), "a block keeps its shape"),
+        # Errors
+        Patch(CodeGenerator, "visit_FunctionDef", hook(diagnostics.locate_errors), "an error names its file and line"),
+        Patch(TritonSemantic, "gather", hook(diagnostics.gather), "checked mode must see a negative index"),
+        Patch(jit.JITCallable, "parse", hook(parsing.parse), "ast.parse is not safe on several threads"),
+        # Caches
+        Patch(FileCacheManager, "__init__", hook(cache.init), "the cache's folder may be read-only"),
+        Patch(FileCacheManager, "put", hook(cache.put), "the cache's disk may be full"),
+        Patch(FileCacheManager, "put_group", hook(cache.put_group), "an entry records its files' digests"),
+        Patch(FileCacheManager, "get_group", hook(cache.get_group), "a damaged entry is compiled again"),
+        Patch(compiler, "get_cache_key", hook(cache.disk_key, key_suffix), "our kernels are not Triton's, on disk"),
+        Patch(jit, "compute_cache_key", wrapper(cache.wrap_memory_key, key_suffix), "nor are they in memory"),
+        # Devices and launches
+        Patch(triton.runtime.driver, "_active", value(driver), "kernels run on the chosen device"),
+        Patch(CpuBackend, "checked", value(checked), "kernels are compiled with or without checks"),
+        Patch(JITFunction, "run", wrapper(cuda_hooks.wrap_run, device == "cuda"), "a launch takes NumPy's values"),
+        Patch(Autotuner, "_bench", hook(autotuning.bench), "it resets and restores arrays that are not tensors"),
+        # NVIDIA GPUs
+        Patch(nvidia.compiler, "get_codegen_implementation", hook(cuda_hooks.lift_dot_minimum), "a dot may be small"),
+        Patch(nvidia.compiler, "parse_options", hook(cuda_hooks.parse_options, policy), "our own launch options"),
+        Patch(nvidia.compiler, "add_stages", hook(cuda_hooks.add_stages), "we rewrite a kernel before Triton does"),
+        Patch(JITFunction, "_pack_args", hook(cuda_hooks.pack_args), "a launch needs no general form"),
+        *([choose_variant] if device == "cuda" else []),
+        # torch.compile
+        Patch(_ASYNC_COMPILE, "triton", hook(inductor.compile_here), "Inductor's workers have no patches"),
+        Patch(_ASYNC_COMPILE, "use_process_pool", inductor.wrap_use_process_pool, "some kernels stay in this process"),
+        Patch(_SELECTOR, "make_precompile_fn", hook(inductor.without_workers), "so do the templates that it times"),
+        Patch(_STATIC_RESULT, "can_statically_launch", inductor.wrap_static_launch, "a launch chooses its variant"),
+        Patch(_GRAPH_HASH, "__init__", hook(inductor.hash_graph, key_suffix), "our graphs are not stock's"),
+        Patch(_TORCH_TRITON, "triton_hash_with_backend", hook(inductor.hash_back_end, key_suffix), "nor our kernels"),
+        Patch(_TRACER, "call_triton_kernel", hook(inductor.call_kernel), "our options in a launch"),
+        Patch(_TUNER, "_create_compile_meta", hook(inductor.describe_compilation), "our options are not arguments"),
+        Patch(_TUNER, "_create_compile_options", hook(inductor.choose_options), "they reach the compiler"),
+        Patch(
+            _INDUCTOR_WRAPPER,
+            "user_defined_triton_kernel_transitive_closure_source_code",
+            hook(inductor.copy_source),
+            "Inductor's copy of a kernel must import anytile.language too",
+        ),
+        # These are applied where they are needed, and not by `enable`.
+        Patch(
+            triton.knobs.runtime,
+            "add_stages_inspection_hook",
+            cuda.compile_text,
+            "the PTX of a kernel that is compiled from IR is mended too",
+            Lifetime.CALL,
+        ),
+        Patch(
+            JITFunction,
+            "compile",
+            cuda_hooks.pack_args,
+            "set on each function that is launched; after `disable` it only calls `triton.compile`",
+            Lifetime.PROCESS,
+            may_be_absent=True,
+        ),
+        Patch(
+            CompiledKernel,
+            "__del__",
+            versions.spare_cpu_kernels,
+            "a CPU kernel may die after `disable`, and a GPU's driver must not unload it",
+            Lifetime.PROCESS,
+            may_be_absent=True,
+        ),
+    ]

@@ -1,0 +1,1 @@
+; Stands for a libdevice that has no functions.

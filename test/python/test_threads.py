@@ -1,0 +1,111 @@
+"""The threads of a launch on the CPU: how many there are, where they run, and how they round."""
+
+import ctypes
+import os
+
+import numpy as np
+import pytest
+import torch
+import triton
+import triton.language as tl
+from commands import python
+
+pytestmark = [pytest.mark.one_release, pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")]
+
+
+@pytest.fixture(autouse=True)
+def no_counts(monkeypatch):
+    for name in ("ANYTILE_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@triton.jit
+def multiply(x, factor):
+    at = x + tl.program_id(0) * 64 + tl.arange(0, 64)
+    tl.store(at, tl.load(at) * factor)
+
+
+def products(value, factor):
+    """The distinct bits that a launch long enough to use every thread gives for one product."""
+    found = set()
+    for _ in range(4):
+        x = np.full(1 << 21, value, "u4")
+        multiply[(1 << 15,)](x.view("f4"), factor)
+        found |= {int(x.min()), int(x.max())}
+    return found
+
+
+def test_every_thread_treats_subnormals_as_the_caller_does(cpu):
+    least_normal = 1 << 23
+    try:
+        for flushes in (False, True, False):
+            torch.set_flush_denormal(flushes)
+            assert products(least_normal, 0.5) == {0 if flushes else least_normal // 2}
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def test_every_thread_rounds_as_the_caller_does(cpu):
+    set_rounding, nearest, upward = ctypes.CDLL("libm.so.6").fesetround, 0, 0x800
+    just_over_one, its_bits = 1 + 2**-23, 0x3F800001
+    try:
+        for mode, bits in ((nearest, 0x3F800002), (upward, 0x3F800003), (nearest, 0x3F800002)):
+            set_rounding(mode)
+            assert products(its_bits, just_over_one) == {bits}
+    finally:
+        set_rounding(nearest)
+
+
+POOL = """
+    import os, threading
+    import anytile, numpy as np, torch, triton, triton.language as tl
+    from anytile import _native
+    anytile.enable("cpu")
+
+    @triton.jit
+    def meet(count, met, rounds):
+        tl.atomic_add(count, 1)
+        while (tl.load(count, volatile=True) < 2) & (rounds > 0):
+            rounds -= 1
+        if tl.program_id(0) == 0:
+            tl.store(met, tl.load(count, volatile=True) == 2)
+
+    def two_run_at_once(rounds):
+        meet[(2,)](np.zeros(1, "i4"), met := np.zeros(1, bool), rounds)
+        return met[0]
+
+    def new_threads():
+        before = set(os.listdir("/proc/self/task"))
+        two_run_at_once(2)
+        return [int(thread) for thread in set(os.listdir("/proc/self/task")) - before]
+"""
+
+
+def test_torch_set_num_threads_limits_the_pool(tmp_path):
+    script = """
+    torch.set_num_threads(1)
+    print(len(new_threads()), _native.thread_count())
+    for count, rounds in ((2, 2**40), (1, 2**27), (2, 2**40)):
+        torch.set_num_threads(count)
+        thread = threading.Thread(target=lambda: print(two_run_at_once(rounds)))
+        thread.start()
+        thread.join()
+    """
+    assert python(tmp_path, POOL + script).split() == ["0", "1", "True", "False", "True"]
+
+
+def test_our_variable_overrides_any_count_of_torch_s_but_one(tmp_path):
+    script = """
+    for count in (2, 1):
+        torch.set_num_threads(count)
+        print(_native.thread_count())
+    """
+    assert python(tmp_path, POOL + script, ANYTILE_NUM_THREADS="5").split() == ["5", "1"]
+
+
+def test_openmp_s_pinning_leaves_the_pool_its_cores(tmp_path):
+    script = """
+    torch.set_num_threads(2)
+    print(len(os.sched_getaffinity(0)), *(len(os.sched_getaffinity(thread)) for thread in new_threads()))
+    """
+    assert python(tmp_path, POOL + script, OMP_PROC_BIND="close").split() == ["1", str(len(os.sched_getaffinity(0)))]
