@@ -1,5 +1,7 @@
 #include "Runtime/Launch.h"
 
+#include "Runtime/Offers.h"
+#include "Runtime/Shares.h"
 #include "Runtime/ThreadPool.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -36,10 +38,19 @@ struct Worker : ProgramState {
   /// In elements, which is some milliseconds of work.
   static constexpr int32_t kBudget = 1 << 22;
 
+  unsigned thread;
+  Offers &offers;
   llvm::function_ref<bool()> mustStop;
 
-  explicit Worker(llvm::function_ref<bool()> mustStop)
-      : ProgramState{{}, kBudget, refill}, mustStop(mustStop) {}
+  Worker(unsigned thread, Offers &offers, llvm::function_ref<bool()> mustStop)
+      : ProgramState{{}, kBudget, refill, offer}, thread(thread),
+        offers(offers), mustStop(mustStop) {}
+
+  static void offer(ProgramState *state, PartsFunction function, char *arena,
+                    int64_t parts) {
+    auto *worker = static_cast<Worker *>(state);
+    worker->offers.share(worker->thread, function, arena, parts);
+  }
 
   static const char *refill(ProgramState *state) {
     state->budget = kBudget;
@@ -68,27 +79,40 @@ std::string describeElement(llvm::ArrayRef<int64_t> coordinates) {
          llvm::join(llvm::map_range(coordinates, llvm::itostr), ", ") + "]";
 }
 
-std::string runGrid(ProgramFunction function, size_t arenaBytes,
-                    const Launch &launch) {
-  const Grid &grid = launch.grid;
-  int64_t total = 0;
-  if (llvm::MulOverflow<int64_t>(int64_t{grid[0]} * grid[1], grid[2], total))
-    return "error: the grid has more than 2^63 programs";
+namespace {
 
-  std::atomic<int64_t> next = 0;
-  std::atomic<bool> failed = false;
-  std::string error;
-  auto fail = [&](const std::string &message) {
-    if (!failed.exchange(true))
-      error = message;
-  };
-  auto mustStop = [&, caller = std::this_thread::get_id()] {
+/// What the threads of one launch share.
+class GridRun {
+public:
+  GridRun(const NativeKernel &kernel, const Launch &launch, int64_t programs,
+          unsigned threads)
+      : kernel(kernel), launch(launch), shares(programs, threads),
+        offers(kernel.sharesWork ? threads : 0), unfinished(programs) {}
+
+  /// Runs programs until none is left to claim, and then helps other threads.
+  void work(unsigned thread) {
+    auto stops = [&] { return mustStop(); };
+    Worker worker(thread, offers, stops);
+    runPrograms(worker);
+    if (kernel.sharesWork)
+      offers.help([&] { return unfinished > 0 && !mustStop(); });
+  }
+
+  bool mustStop() {
     if (std::this_thread::get_id() == caller && launch.isInterrupted())
       fail(kInterrupted);
-    return failed.load();
-  };
-  int64_t shares = int64_t{4} * threadCount();
-  auto work = [&] {
+    return failed;
+  }
+
+  std::string error;
+
+private:
+  void fail(const std::string &message) {
+    if (!failed.exchange(true))
+      error = message;
+  }
+
+  void runPrograms(Worker &worker) {
     // A signal's handler may launch a kernel too, so the arena is taken away
     // meanwhile.
     thread_local Arena spare;
@@ -97,40 +121,66 @@ std::string runGrid(ProgramFunction function, size_t arenaBytes,
       spare = std::move(arena);
       finishStores();
     });
-    if (!arena.reserve(arenaBytes))
+    if (!arena.reserve(kernel.arenaBytes))
       return fail("error: out of memory for this kernel's " +
-                  std::to_string(arenaBytes) + " bytes of tiles");
-    Worker worker(mustStop);
-    Grid &program = worker.id;
-    for (int64_t first = next; first < total && !failed;) {
-      // Chunks shrink with the work left, so that uneven programs even out.
-      int64_t end = first + std::max<int64_t>(1, (total - first) / shares);
-      if (!next.compare_exchange_weak(first, end))
-        continue;
-      program = {static_cast<int32_t>(first % grid[0]),
-                 static_cast<int32_t>(first / grid[0] % grid[1]),
-                 static_cast<int32_t>(first / grid[0] / grid[1])};
-      for (; first < end; ++first) {
-        const char *message = function(
-            launch.arguments.data(), arena.memory.get(), &worker, grid.data());
-        if (message && !failed) {
-          const auto *element = reinterpret_cast<int64_t *>(arena.memory.get());
-          fail(message +
-               describeElement(llvm::ArrayRef(element + 1, element[0])) +
-               describeProgram(program));
-        }
-        if (message)
-          return;
-        for (int axis = 0; axis < 3 && ++program[axis] == grid[axis]; ++axis)
-          program[axis] = 0;
-      }
+                  std::to_string(kernel.arenaBytes) + " bytes of tiles");
+    for (unsigned stretch = worker.thread; !failed;) {
+      llvm::iota_range<int64_t> claim = shares.claim(stretch);
+      if (claim.empty())
+        return;
+      runClaim(worker, arena.memory.get(), claim);
+      if (kernel.sharesWork)
+        unfinished -= std::ssize(claim);
     }
-  };
-  if (total > 1)
-    shareWork(work, [&] { mustStop(); });
-  else
-    work();
-  return error;
+  }
+
+  void runClaim(Worker &worker, char *arena, llvm::iota_range<int64_t> claim) {
+    const Grid &grid = launch.grid;
+    int64_t first = *claim.begin();
+    Grid &program = worker.id;
+    program = {static_cast<int32_t>(first % grid[0]),
+               static_cast<int32_t>(first / grid[0] % grid[1]),
+               static_cast<int32_t>(first / grid[0] / grid[1])};
+    for (size_t left = claim.size(); left > 0; --left) {
+      const char *message =
+          kernel.function(launch.arguments.data(), arena, &worker, grid.data());
+      if (message && !failed) {
+        const auto *element = reinterpret_cast<int64_t *>(arena);
+        fail(message +
+             describeElement(llvm::ArrayRef(element + 1, element[0])) +
+             describeProgram(program));
+      }
+      if (message)
+        return;
+      worker.isArenaKept = true;
+      for (int axis = 0; axis < 3 && ++program[axis] == grid[axis]; ++axis)
+        program[axis] = 0;
+    }
+  }
+
+  const NativeKernel &kernel;
+  const Launch &launch;
+  std::thread::id caller = std::this_thread::get_id();
+  Shares shares;
+  Offers offers;
+  /// The programs that have not ended. Only helpers need this.
+  std::atomic<int64_t> unfinished;
+  std::atomic<bool> failed = false;
+};
+
+} // namespace
+
+std::string runGrid(const NativeKernel &kernel, const Launch &launch) {
+  const Grid &grid = launch.grid;
+  int64_t programs = 0;
+  if (llvm::MulOverflow<int64_t>(int64_t{grid[0]} * grid[1], grid[2], programs))
+    return "error: the grid has more than 2^63 programs";
+  unsigned threads = programs > 1 || kernel.sharesWork ? threadCount() : 1;
+  GridRun run(kernel, launch, programs, threads);
+  shareWork(
+      threads, [&](unsigned thread) { run.work(thread); },
+      [&] { run.mustStop(); });
+  return run.error;
 }
 
 void sortRows(void *data, int64_t rows, int64_t length, int64_t bytes) {

@@ -55,6 +55,10 @@ public:
   virtual std::string run(const Launch &launch) const = 0;
 };
 
+/// Does the parts `first <= i < end` of some work of a program. They may be
+/// done in any order, and on any thread.
+using PartsFunction = void (*)(char *arena, int64_t first, int64_t end);
+
 /// What compiled code shares with the thread that runs it.
 struct ProgramState {
   Grid id;
@@ -62,6 +66,10 @@ struct ProgramState {
   int32_t budget;
   /// Fills the budget again. Returns a message if the program is to stop.
   const char *(*poll)(ProgramState *);
+  /// Has every part done, with the help of any idle threads.
+  void (*share)(ProgramState *, PartsFunction, char *arena, int64_t parts);
+  /// Whether the arena is as an earlier program of this launch left it.
+  bool isArenaKept = false;
 };
 
 /// One program of compiled code. Returns null, or a message. With a message,
@@ -71,9 +79,17 @@ using ProgramFunction = const char *(*)(const uint64_t *arguments, char *arena,
                                         ProgramState *state,
                                         const int32_t *grid);
 
-/// Runs every program of the grid, each with `arenaBytes` of scratch memory.
-std::string runGrid(ProgramFunction function, size_t arenaBytes,
-                    const Launch &launch);
+/// A kernel that has been compiled and loaded.
+struct NativeKernel {
+  ProgramFunction function;
+  /// The scratch memory that each thread needs.
+  size_t arenaBytes;
+  /// Whether it may call `ProgramState::share`.
+  bool sharesWork;
+};
+
+/// Runs every program of the grid.
+std::string runGrid(const NativeKernel &kernel, const Launch &launch);
 
 /// The words that follow an error to say which program met it.
 std::string describeProgram(const Grid &program);

@@ -1,6 +1,7 @@
 #include "Runtime/ThreadPool.h"
 
 #include "Runtime/Cores.h"
+#include "Runtime/OpenMp.h"
 
 #include "llvm/ADT/StringRef.h"
 
@@ -23,36 +24,51 @@ constexpr unsigned kMaxThreads = 1024;
 /// for long enough to catch the next launch of a Python loop.
 constexpr std::chrono::microseconds kStayAwake(200);
 
-/// What a launch hands to the workers.
-struct Job {
-  llvm::function_ref<void()> work;
+/// What a launch hands to other threads.
+class Job {
+public:
+  Job(llvm::function_ref<void(unsigned)> work, llvm::function_ref<void()> idle)
+      : work(work), idle(idle) {
+    fegetmode(&floatMode);
+  }
+
+  /// The part of a thread other than the launching one.
+  void join(unsigned thread) const {
+    femode_t own;
+    fegetmode(&own);
+    fesetmode(&floatMode);
+    work(thread);
+    fesetmode(&own);
+  }
+
+  void waitForNone(const std::atomic<unsigned> &working) const {
+    while (working > 0) {
+      idle();
+      std::this_thread::yield();
+    }
+  }
+
+  llvm::function_ref<void(unsigned)> work;
+
+private:
+  llvm::function_ref<void()> idle;
   /// The launching thread's rounding mode, and whether it flushes subnormals.
-  femode_t floatMode;
+  femode_t floatMode{};
 };
 
 class Pool {
 public:
-  void run(llvm::function_ref<void()> work, llvm::function_ref<void()> idle) {
-    if (busy.exchange(true)) {
-      work();
-      return;
-    }
-    resize(threadCount() - 1);
-    Job current{work, {}};
-    fegetmode(&current.floatMode);
+  void run(unsigned threads, const Job &current) {
+    resize(threads - 1);
     job = &current;
     ++generation;
     if (sleepers > 0) {
       std::scoped_lock lock(mutex);
       wake.notify_all();
     }
-    work();
+    current.work(0);
     job = nullptr;
-    while (working > 0) {
-      idle();
-      std::this_thread::yield();
-    }
-    busy = false;
+    current.waitForNone(working);
   }
 
 private:
@@ -101,10 +117,8 @@ private:
       seen = generation;
       // Announced before the job is read, so that `run` cannot return under it.
       ++working;
-      if (const Job *current = job; current && number < wanted) {
-        fesetmode(&current->floatMode);
-        current->work();
-      }
+      if (const Job *current = job; current && number < wanted)
+        current->join(number + 1);
       --working;
       if (number >= wanted) {
         std::unique_lock lock(mutex);
@@ -118,14 +132,14 @@ private:
   std::atomic<uint64_t> generation = 0;
   std::atomic<unsigned> working = 0, sleepers = 0, wanted = 0, numbered = 0;
   unsigned started = 0;
-  std::atomic<bool> busy = false;
   std::mutex mutex;
   std::condition_variable wake, resized;
 };
 
 /// Never destroyed, since its threads outlive `main`.
-std::atomic<Pool *> pool = nullptr;
-std::atomic<bool> starting = false;
+Pool *pool = nullptr;
+/// Whether a launch has the threads.
+std::atomic<bool> busy = false;
 std::atomic<unsigned> threadLimit = kMaxThreads;
 
 } // namespace
@@ -154,20 +168,42 @@ unsigned threadCount() {
   return ours && !isToldToRunAlone ? *ours : std::min(usual, limit);
 }
 
-void shareWork(llvm::function_ref<void()> work,
+static void runOnOpenMp(const OpenMp &runtime, unsigned threads,
+                        const Job &job) {
+  std::atomic<unsigned> working = 0;
+  runtime.parallel(threads, [&](unsigned thread) {
+    if (thread == 0) {
+      job.work(0);
+      // OpenMP's own barrier would not let this thread look for Ctrl-C.
+      return job.waitForNone(working);
+    }
+    ++working;
+    job.join(thread);
+    --working;
+  });
+}
+
+void shareWork(unsigned threads, llvm::function_ref<void(unsigned thread)> work,
                llvm::function_ref<void()> idle) {
   // A forked child has none of the threads, so it starts a pool of its own.
   [[maybe_unused]] static const int registered =
       pthread_atfork(nullptr, nullptr, [] {
         pool = nullptr;
-        starting = false;
+        busy = false;
       });
-  if (!pool && !starting.exchange(true))
-    pool = new Pool;
-  if (Pool *threads = pool)
-    threads->run(work, idle);
-  else
-    work();
+  if (threads == 1 || busy.exchange(true))
+    return work(0);
+  Job job(work, idle);
+  // With another count, OpenMP would end or start threads at each change.
+  bool isLikeFramework = threads == threadLimit.load(std::memory_order_relaxed);
+  if (const OpenMp *runtime = isLikeFramework ? OpenMp::find() : nullptr) {
+    runOnOpenMp(*runtime, threads, job);
+  } else {
+    if (!pool)
+      pool = new Pool;
+    pool->run(threads, job);
+  }
+  busy = false;
 }
 
 } // namespace anytile

@@ -12,14 +12,15 @@ unsigned threadCount();
 
 /// Takes the count of threads that the host's framework keeps to. That may be
 /// only its default, so `ANYTILE_NUM_THREADS` overrides any count but one.
+/// A launch with that many threads runs on the framework's OpenMP runtime.
 void limitThreads(unsigned limit);
 
-/// Calls `work` on this thread and on each pool thread that becomes free before
-/// that call returns, then waits for them all. So `work` must claim its items
-/// from a shared counter. While another launch has the pool, this one runs
-/// alone. It calls `idle` as it waits. Every thread rounds, and treats
-/// subnormals, as this one does.
-void shareWork(llvm::function_ref<void()> work,
+/// Calls `work` on this thread, as number 0, and on any others of `threads`
+/// that become free before that call returns, then waits for them all. So
+/// number 0 must be able to do everything. While another launch has the
+/// threads, this one runs alone. It calls `idle` as it waits. Every thread
+/// rounds, and treats subnormals, as this one does.
+void shareWork(unsigned threads, llvm::function_ref<void(unsigned thread)> work,
                llvm::function_ref<void()> idle);
 
 } // namespace anytile

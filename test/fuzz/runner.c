@@ -11,17 +11,26 @@
 
 // Compiled code fixes these names.
 // NOLINTBEGIN(bugprone-reserved-identifier,*-naming,*-internal-linkage)
+typedef void (*Parts)(char *arena, int64_t first, int64_t end);
 typedef struct State {
   int32_t id[3], budget;
   const char *(*poll)(struct State *);
+  void (*share)(struct State *, Parts, char *arena, int64_t parts);
+  _Bool isArenaKept;
 } State;
+
+// Backwards and one at a time, as helpers might take them.
+static void share(State *state, Parts function, char *arena, int64_t parts) {
+  for (; parts > 0; --parts)
+    function(arena, parts - 1, parts);
+}
 
 static const char *refill(State *state) {
   state->budget = INT32_MAX;
   return NULL;
 }
 
-extern const int64_t anytile_sizes[2];
+extern const int64_t anytile_sizes[3];
 const char *anytile_program(const uint64_t *arguments, char *arena,
                             State *state, const int32_t *grid);
 
@@ -68,12 +77,14 @@ int main(void) {
     return 2;
   char *arena = aligned_alloc(64, (anytile_sizes[0] + 256) / 64 * 64);
   const char *error = NULL;
-  State state = {.poll = refill};
+  State state = {.poll = refill, .share = share};
   int32_t *at = state.id;
   for (at[2] = 0; at[2] < launch.grid[2]; ++at[2])
     for (at[1] = 0; at[1] < launch.grid[1]; ++at[1])
-      for (at[0] = 0; at[0] < launch.grid[0] && !error; ++at[0])
+      for (at[0] = 0; at[0] < launch.grid[0] && !error; ++at[0]) {
         error = anytile_program(launch.arguments, arena, &state, launch.grid);
+        state.isArenaKept = 1;
+      }
   free(arena);
   if (error)
     return fputs(error, stderr), 1;

@@ -108,4 +108,43 @@ def test_openmp_s_pinning_leaves_the_pool_its_cores(tmp_path):
     torch.set_num_threads(2)
     print(len(os.sched_getaffinity(0)), *(len(os.sched_getaffinity(thread)) for thread in new_threads()))
     """
-    assert python(tmp_path, POOL + script, OMP_PROC_BIND="close").split() == ["1", str(len(os.sched_getaffinity(0)))]
+    cores = str(len(os.sched_getaffinity(0)))
+    output = python(tmp_path, POOL + script, OMP_PROC_BIND="close", ANYTILE_NUM_THREADS="3")
+    assert output.split() == ["1", cores, cores]
+
+
+def test_a_launch_runs_on_torch_s_threads_wherever_those_are_pinned(tmp_path):
+    script = """
+    torch.set_num_threads(2)
+    (other,) = new_threads()
+    print(os.sched_getaffinity(other).isdisjoint(os.sched_getaffinity(0)), two_run_at_once(2**40))
+    threads = os.listdir("/proc/self/task")
+    torch.ones(2**20).exp()
+    print(os.listdir("/proc/self/task") == threads)
+    """
+    assert python(tmp_path, POOL + script, OMP_PROC_BIND="close").split() == ["True"] * 3
+
+
+def test_torch_s_threads_get_their_own_mode_back(cpu):
+    tiny = torch.full((2**20,), 2.0**-126)
+    try:
+        torch.ones(2**20).exp()
+        torch.set_flush_denormal(True)
+        products(1 << 23, 0.5)
+    finally:
+        torch.set_flush_denormal(False)
+    assert (tiny * 0.5).view(torch.int32).min() == 1 << 22
+
+
+def test_a_forked_child_can_use_torch_s_threads_and_ours(tmp_path):
+    script = """
+    import signal
+    torch.set_num_threads(2)
+    two_run_at_once(2**40)
+    if os.fork() == 0:
+        signal.alarm(30)
+        print(torch.ones(2**20).sum().item(), two_run_at_once(2**40), flush=True)
+        os._exit(0)
+    print(os.wait()[1], two_run_at_once(2**40))
+    """
+    assert python(tmp_path, POOL + script).split() == ["1048576.0", "True", "0", "True"]

@@ -36,7 +36,7 @@ LogicalResult Emitter::run() {
   b.CreateRet(llvm::Constant::getNullValue(pointer));
   outliner.run(*function);
 
-  std::array<int64_t, 2> sizes = {plan.arenaBytes, kernel.getNumArguments()};
+  std::array<int64_t, 3> sizes = {plan.arenaBytes, kernel.getNumArguments(), 0};
   auto *table = cast<llvm::GlobalVariable>(
       b.global(llvm::ConstantDataArray::get(b.getContext(), sizes)));
   table->setName(kSizesSymbol);

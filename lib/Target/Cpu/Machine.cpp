@@ -120,7 +120,8 @@ public:
 
   size_t argumentCount() const override { return sizes[1]; }
   std::string run(const Launch &launch) const override {
-    return runGrid(program, sizes[0], launch);
+    return runGrid({program, static_cast<size_t>(sizes[0]), sizes[2] != 0},
+                   launch);
   }
 
   orc::JITDylib &library;
