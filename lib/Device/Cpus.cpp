@@ -10,6 +10,7 @@
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/X86TargetParser.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace anytile {
@@ -19,10 +20,6 @@ using namespace llvm;
 /// A large server's cache is shared by many cores, or is the sum of several.
 constexpr int64_t kLeastCacheBytes = int64_t{8} << 20,
                   kMostCacheBytes = int64_t{32} << 20;
-
-/// The families, by the start of a model's name, that have been measured to
-/// gain by multiplying bf16 in pairs.
-constexpr std::array kFastPairFamilies = {"znver"};
 
 static std::unique_ptr<MCSubtargetInfo> subtargetOf(const Device &cpu) {
   [[maybe_unused]] static const bool initialised = [] {
@@ -52,14 +49,30 @@ static StringSet<> complete(Device &cpu) {
     cpu.vectorBytes = 64;
   cpu.vectorRegisters = cpu.hasAvx512 || isArm ? 32 : 16;
   cpu.convertsHalves = isArm || has.contains("f16c");
-  cpu.multipliesPairs = cpu.hasAvx512 && has.contains("avx512bf16") &&
-                        any_of(kFastPairFamilies, [&](const char *family) {
-                          return cpu.name.starts_with(family);
-                        });
   if (!isArm)
     cpu.cacheBytes = std::clamp<int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE),
                                          kLeastCacheBytes, kMostCacheBytes);
   return has;
+}
+
+static std::string spell(const StringMap<bool> &present) {
+  SmallVector<std::string> features;
+  for (const auto &feature : present)
+    features.push_back((feature.second ? "+" : "-") + feature.first().str());
+  sort(features);
+  return join(features, ",");
+}
+
+/// Linux saves AMX's registers only for a process that has asked, and may refuse.
+static bool mayUseAmx() {
+#ifdef __x86_64__
+  constexpr int kRequestPermission = 0x1023, kTileData = 18;
+  static const bool isGranted =
+      syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+  return isGranted;
+#else
+  return false;
+#endif
 }
 
 Expected<Device> Device::cpu(StringRef model) {
@@ -72,7 +85,10 @@ Expected<Device> Device::cpu(StringRef model) {
          X86::parseArchX86(model, /*Only64Bit=*/true) == X86::CK_None))
       continue;
     cpu.name = model;
-    complete(cpu);
+    StringMap<bool> features;
+    for (const auto &feature : complete(cpu))
+      features[feature.first()] = true;
+    cpu.features = spell(features);
     return cpu;
   }
   return createStringError(model +
@@ -81,13 +97,12 @@ Expected<Device> Device::cpu(StringRef model) {
 
 Expected<Device> Device::host() {
   StringMap<bool> present = sys::getHostCPUFeatures();
-  SmallVector<std::string> features;
-  for (const auto &feature : present)
-    features.push_back((feature.second ? "+" : "-") + feature.first().str());
-  sort(features);
+  if (present.lookup("amx-tile") && !mayUseAmx())
+    for (auto &feature : present)
+      feature.second &= !feature.first().starts_with("amx-");
   Device host{.name = sys::getHostCPUName().str(),
               .triple = sys::getProcessTriple(),
-              .features = join(features, ",")};
+              .features = spell(present)};
   if (StringRef model(std::getenv("ANYTILE_CPU")); !model.empty()) {
     Expected<Device> other = cpu(model);
     if (!other)
@@ -99,7 +114,7 @@ Expected<Device> Device::host() {
   }
   StringSet<> has = complete(host);
   for (StringRef name : {"avx", "avx2", "fma", "f16c", "avx512f", "avx512bf16",
-                         "avx512vbmi", "gfni", "sse4a"})
+                         "avx512vbmi", "avx512vnni", "avxvnni", "amx-tile", "gfni", "sse4a"})
     if (has.contains(name) && !present.lookup(name))
       return createStringError("ANYTILE_CPU names a processor with " + name +
                                ", which this one lacks");

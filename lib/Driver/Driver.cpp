@@ -24,7 +24,7 @@ llvm::Expected<CpuKernel> compileForCpu(Source source,
   return CpuKernel{findings->get<Interface>(),
                    {std::move(*object),
                     std::move(findings->get<Translation>().text),
-                    findings->get<Bounds>().longest}};
+                    findings->get<Bounds>().longest, findings->get<Bounds>().fewRows}};
 }
 
 llvm::Expected<Export> exportToLinalg(Source source) {

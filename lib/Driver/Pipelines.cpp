@@ -29,6 +29,7 @@ void buildCpuPipeline(OpPassManager &passes, const cpu::Settings &settings) {
   addNormalizeAddresses(passes);
   addCpuTrimming(passes, settings.values);
   passes.addPass(createFindBoundsPass());
+  passes.addPass(cpu::createShortenLoadsPass());
   passes.addPass(cpu::createWidenDotsPass({device}));
   passes.addPass(createLowerAccessesPass({.prepare = false}));
   passes.addPass(createSimplifyPass());

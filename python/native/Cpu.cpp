@@ -20,6 +20,14 @@ ByArgument toValues(const char *pairs, Py_ssize_t bytes) {
   return values;
 }
 
+/// As `3:127 5:63 `.
+std::string spell(const ByArgument &bounds) {
+  std::string text;
+  for (auto [number, elements] : bounds)
+    text += std::to_string(number) + ":" + std::to_string(elements) + " ";
+  return text;
+}
+
 PyObject *compileCpu(PyObject *, PyObject *args) {
   const char *text = nullptr, *name = nullptr, *pairs = nullptr, *arch = "";
   Py_ssize_t length = 0, bytes = 0;
@@ -32,15 +40,11 @@ PyObject *compileCpu(PyObject *, PyObject *args) {
   Source source{llvm::StringRef(text, length), name};
   return attempt([&] { return compileForCpu(source, settings); },
                  [](CpuKernel &kernel) {
-                   std::string bounds;
-                   for (auto [number, elements] : kernel.output.bounds)
-                     bounds += std::to_string(number) + ":" +
-                               std::to_string(elements) + " ";
                    const std::string &object = kernel.output.object;
                    return Py_BuildValue("Ny#NN", toPair(kernel.interface),
                                         object.data(), std::ssize(object),
                                         toString(kernel.output.llvmText),
-                                        toString(bounds));
+                                        toString(spell(kernel.output.bounds) + ";" + spell(kernel.output.rowBounds)));
                  });
 }
 

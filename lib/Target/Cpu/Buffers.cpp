@@ -16,6 +16,8 @@ Buffer Emitter::bufferAt(llvm::Value *base, ArrayRef<int64_t> shape,
 }
 
 Buffer Emitter::bufferOf(Value tile) {
+  if (auto found = replayed.find(tile); found != replayed.end())
+    return found->second;
   Buffer buffer = ownBuffer(tile);
   if (auto found = borrowed.find(tile); found != borrowed.end()) {
     buffer.base = b.get(found->second[0]);
@@ -24,19 +26,6 @@ Buffer Emitter::bufferOf(Value tile) {
       stride = b.get(variable);
   }
   return buffer;
-}
-
-Buffer Emitter::asPairs(Buffer buffer) {
-  buffer.elementType = IntegerType::get(kernel.getContext(), 32);
-  buffer.strides.back() = b.index(bytesOf(buffer.elementType));
-  return buffer;
-}
-
-Buffer Emitter::turnedPairs(tt::TransOp op) {
-  Shape shape(shapeOf(op.getType()));
-  shape[shape.size() - 2] /= 2;
-  return bufferAt(ownBuffer(op).base, shape,
-                  IntegerType::get(kernel.getContext(), 32));
 }
 
 llvm::Value *Emitter::addressOf(const Buffer &buffer,

@@ -66,6 +66,22 @@ llvm::Value *CodeBuilder::concatenate(ArrayRef<llvm::Value *> parts) {
                  [](int64_t lane) { return lane; });
 }
 
+/// Each round interleaves row `i` with the row half-way down from it.
+SmallVector<llvm::Value *>
+CodeBuilder::transposeSquare(SmallVector<llvm::Value *> rows) {
+  auto size = static_cast<unsigned>(rows.size());
+  for (unsigned round = 1; round < size; round *= 2) {
+    SmallVector<llvm::Value *> next;
+    for (unsigned row = 0; row < size; ++row)
+      next.push_back(shuffle(
+          rows[row / 2], rows[row / 2 + size / 2], size, [&](int64_t lane) {
+            return lane % 2 * size + row % 2 * (size / 2) + lane / 2;
+          }));
+    rows = next;
+  }
+  return rows;
+}
+
 llvm::Value *CodeBuilder::inGroups(
     ArrayRef<llvm::Value *> operands, unsigned group,
     function_ref<llvm::Value *(ArrayRef<llvm::Value *>)> apply) {
@@ -178,6 +194,12 @@ llvm::AllocaInst *CodeBuilder::variable(llvm::Type *type) {
   return CreateAlloca(type);
 }
 
+llvm::Value *CodeBuilder::stackRoom(int64_t bytes) {
+  llvm::AllocaInst *room = variable(llvm::ArrayType::get(getInt8Ty(), bytes));
+  room->setAlignment(llvm::Align(machine.vectorBytes));
+  return room;
+}
+
 llvm::Value *CodeBuilder::opaque(llvm::Value *pointer) {
   llvm::CallInst *same =
       CreateCall(llvm::InlineAsm::get(
@@ -202,6 +224,32 @@ llvm::Value *CodeBuilder::call(StringRef symbol, llvm::Type *result,
   return CreateCall(module.getOrInsertFunction(
                         symbol, llvm::FunctionType::get(result, types, false)),
                     arguments);
+}
+
+llvm::Value *CodeBuilder::instruction(llvm::Intrinsic::ID id,
+                                      ArrayRef<llvm::Value *> arguments,
+                                      ArrayRef<llvm::Type *> overloads) {
+  llvm::Function *function =
+      llvm::Intrinsic::getOrInsertDeclaration(&module, id, overloads);
+  SmallVector<llvm::Value *> fitted;
+  for (auto [argument, parameter] : llvm::zip(arguments, function->args()))
+    fitted.push_back(CreateBitCast(argument, parameter.getType()));
+  return CreateCall(function, fitted);
+}
+
+llvm::Function *CodeBuilder::startFunction(llvm::Type *result,
+                                           ArrayRef<llvm::Type *> parameters,
+                                           StringRef symbol) {
+  auto *function = llvm::Function::Create(
+      llvm::FunctionType::get(result, parameters, false),
+      symbol.empty() ? llvm::GlobalValue::InternalLinkage
+                     : llvm::GlobalValue::ExternalLinkage,
+      symbol.empty() ? "part" : symbol, module);
+  function->setDoesNotThrow();
+  for (const char *name : {"min-legal-vector-width", "prefer-vector-width"})
+    function->addFnAttr(name, std::to_string(machine.vectorBytes * 8));
+  SetInsertPoint(llvm::BasicBlock::Create(getContext(), "", function));
+  return function;
 }
 
 } // namespace anytile::cpu

@@ -82,6 +82,8 @@ public:
   }
   /// Joins vectors end to end.
   llvm::Value *concatenate(ArrayRef<llvm::Value *> parts);
+  /// Transposes a square of vectors in registers.
+  SmallVector<llvm::Value *> transposeSquare(SmallVector<llvm::Value *> rows);
   /// Applies `apply` to each group of `group` lanes of the operands.
   llvm::Value *
   inGroups(ArrayRef<llvm::Value *> operands, unsigned group,
@@ -114,6 +116,8 @@ public:
   }
   /// A mutable scalar, which LLVM turns back into registers.
   llvm::AllocaInst *variable(llvm::Type *type);
+  /// Memory on the stack, aligned for any vector.
+  llvm::Value *stackRoom(int64_t bytes);
   llvm::Value *get(llvm::AllocaInst *variable) {
     return CreateLoad(variable->getAllocatedType(), variable);
   }
@@ -127,6 +131,14 @@ public:
   llvm::Value *global(llvm::Constant *content);
   llvm::Value *call(StringRef symbol, llvm::Type *result,
                     ArrayRef<llvm::Value *> arguments);
+  /// Calls an intrinsic, with the bits of each argument as the type that it wants.
+  llvm::Value *instruction(llvm::Intrinsic::ID id,
+                           ArrayRef<llvm::Value *> arguments,
+                           ArrayRef<llvm::Type *> overloads = {});
+  /// Adds a function, and goes on in its body. Without a symbol, it is private.
+  llvm::Function *startFunction(llvm::Type *result,
+                                ArrayRef<llvm::Type *> parameters,
+                                StringRef symbol);
 };
 
 } // namespace anytile::cpu

@@ -1,7 +1,7 @@
 // The function, its control flow, and the choice of what to do with each op.
 
 #include "Runtime/HostCalls.h"
-#include "Target/Cpu/Emitter.h"
+#include "Target/Cpu/Dot/DotEmitter.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -10,33 +10,27 @@ namespace anytile::cpu {
 
 LogicalResult Emitter::run() {
   llvm::Type *pointer = b.getPtrTy();
-  auto *function = llvm::Function::Create(
-      llvm::FunctionType::get(pointer, {pointer, pointer, pointer, pointer},
-                              false),
-      llvm::GlobalValue::ExternalLinkage, kProgramSymbol, b.module);
-  function->setDoesNotThrow();
-  function->addFnAttr("min-legal-vector-width",
-                      std::to_string(b.machine.vectorBytes * 8));
-  function->addFnAttr("prefer-vector-width",
-                      std::to_string(b.machine.vectorBytes * 8));
+  llvm::Function *function = b.startFunction(
+      pointer, {pointer, pointer, pointer, pointer}, kProgramSymbol);
   function->addParamAttr(1, llvm::Attribute::NoAlias);
   function->addParamAttr(1, llvm::Attribute::getWithAlignment(
                                 b.getContext(), llvm::Align(kVectorBytes)));
   arena = function->getArg(1);
   program = function->getArg(2);
   grid = function->getArg(3);
-  b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "", function));
   for (BlockArgument argument : kernel.getArguments())
     scalars[argument] =
         load(b.CreateConstGEP1_64(b.getInt64Ty(), function->getArg(0),
                                   argument.getArgNumber()),
              argument.getType(), 1);
+  for (tt::DotOp dot : plan.keepingDots)
+    DotEmitter(*this, dot).startProgram();
   spend(kernel.getBody());
   emitBody(kernel.getBody());
   b.CreateRet(llvm::Constant::getNullValue(pointer));
   outliner.run(*function);
 
-  std::array<int64_t, 3> sizes = {plan.arenaBytes, kernel.getNumArguments(), 0};
+  std::array<int64_t, 3> sizes = {plan.arenaBytes, kernel.getNumArguments(), !plan.deferredIn.empty()};
   auto *table = cast<llvm::GlobalVariable>(
       b.global(llvm::ConstantDataArray::get(b.getContext(), sizes)));
   table->setName(kSizesSymbol);
@@ -133,7 +127,12 @@ void Emitter::emitFor(scf::ForOp op) {
     at[0] = b.CreateAdd(at[0], step);
     return again;
   };
+  SmallVector<tt::DotOp, 1> deferred = plan.deferredIn.lookup(op);
+  for (tt::DotOp dot : deferred)
+    DotEmitter(*this, dot).startLoop();
   b.branch(runs, [&] { b.repeat(at, iterate); });
+  for (tt::DotOp dot : deferred)
+    DotEmitter(*this, dot).finishLoop();
   receive(op.getResults(), op.getResults());
 }
 
@@ -175,9 +174,27 @@ void Emitter::emitIf(scf::IfOp op) {
   receive(op.getResults(), op.getResults());
 }
 
+void Emitter::forgetStaleChunks(Operation *op) {
+  auto load = dyn_cast<tt::LoadOp>(op);
+  auto store = dyn_cast<tile::StoreOp>(op);
+  if (plan.keepingDots.empty() ||
+      !(store || isa<tt::StoreOp, tt::AtomicRmwOp, tt::AtomicCasOp>(op) ||
+        (load && load.getIsVolatile())))
+    return;
+  llvm::Value *begin = b.index(INT64_MIN), *end = b.index(INT64_MAX);
+  if (store) {
+    llvm::Value *guard = scalars.at(store.getGuard());
+    begin = b.CreateSelect(guard, scalars.at(store.getBegin()), begin);
+    end = b.CreateSelect(guard, scalars.at(store.getEnd()), end);
+  }
+  for (tt::DotOp dot : plan.keepingDots)
+    DotEmitter(*this, dot).forgetChunks(begin, end);
+}
+
 void Emitter::emitOp(Operation *op) {
   if (isBarrier(op) || isAssumption(op))
     return;
+  forgetStaleChunks(op);
   llvm::SaveAndRestore guesses(nextTiles, guessNextTiles(op));
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](scf::ForOp loop) { emitFor(loop); })
@@ -213,7 +230,7 @@ void Emitter::emitOp(Operation *op) {
       .Case([&](tt::ReduceOp reduce) { emitReduce(reduce); })
       .Case([&](tt::ScanOp scan) { emitScan(scan); })
       .Case([&](tt::MapOp map) { emitMap(map); })
-      .Case([&](tt::DotOp dot) { emitDot(dot); })
+      .Case([&](tt::DotOp dot) { DotEmitter(*this, dot).emit(); })
       .Case([&](tt::HistogramOp histogram) { emitHistogram(histogram); })
       .Case([&](tt::JoinOp join) { emitJoin(join); })
       .Case([&](tile::InsertOp insert) { emitInsert(insert); })

@@ -10,8 +10,8 @@ struct Output {
   /// An object file for `loadObject`.
   std::string object;
   std::string llvmText;
-  /// What `findBounds` gives.
-  ByArgument bounds;
+  /// What `findBounds` and `findRowBounds` give.
+  ByArgument bounds, rowBounds;
 };
 
 struct Settings {

@@ -8,7 +8,6 @@
 
 #include "Target/Cpu/Elementwise.h"
 #include "Target/Cpu/Outliner.h"
-#include "Target/Cpu/Pairs.h"
 #include "Target/Cpu/Plan.h"
 
 #include <map>
@@ -54,23 +53,25 @@ struct ContiguousAccess {
 /// A matrix that is being brought into the cache, a few lines at a time.
 struct Fetch {
   llvm::Value *base, *pitch;
-  llvm::AllocaInst *row;
   int64_t rows, linesInRow;
 };
 
 class Emitter {
 public:
   Emitter(CodeBuilder &b, tt::FuncOp kernel, bool contract)
-      : b(b), kernel(kernel), plan(kernel), outliner(b), contract(contract) {}
+      : b(b), kernel(kernel), plan(kernel, b.machine), outliner(b), contract(contract) {}
 
   LogicalResult run();
 
 private:
+  friend class DotEmitter;
   using Visitor = function_ref<void(const Lanes &)>;
 
   // Control.cpp
   void emitBody(Region &region);
   void emitOp(Operation *op);
+  /// Drops the packed chunks that this op may make stale. See KeptChunks.cpp.
+  void forgetStaleChunks(Operation *op);
   void emitFor(scf::ForOp op);
   void emitWhile(scf::WhileOp op);
   void emitIf(scf::IfOp op);
@@ -96,10 +97,6 @@ private:
   }
   /// Where the elements of a tile are now.
   Buffer bufferOf(Value tile);
-  /// A buffer of bf16, as one of pairs along its last axis.
-  Buffer asPairs(Buffer buffer);
-  /// The buffer of a `trans` of which `turnsPairs` holds.
-  Buffer turnedPairs(tt::TransOp op);
   llvm::Value *addressOf(const Buffer &buffer, ArrayRef<llvm::Value *> at);
   /// `address` is a pointer to neighbouring elements, or a vector of pointers.
   llvm::Value *load(llvm::Value *address, Type elementType, unsigned width,
@@ -142,8 +139,8 @@ private:
   llvm::Value *compute(Value value, const Lanes &lanes, Memo &memo);
   llvm::Value *computeConstant(arith::ConstantOp op, const Lanes &lanes);
   llvm::Value *computeGather(tt::GatherOp op, const Lanes &lanes, Memo &memo);
-  /// Some pairs of a dot's right operand, whose rows `lanes` counts in pairs.
-  llvm::Value *evaluatePairs(Value right, const Lanes &lanes);
+  /// A reshape that a dot has absorbed. See Absorbed.h.
+  llvm::Value *computeMerged(tt::ReshapeOp op, const Lanes &lanes, Memo &memo);
   /// The elements of a window's whole that are these elements of its part.
   Lanes through(const Window &window, const Lanes &lanes);
 
@@ -166,12 +163,6 @@ private:
   void emitScan(tt::ScanOp op);
   void emitMap(tt::MapOp op);
 
-  // Dot.cpp
-  void emitDot(tt::DotOp op);
-  void emitPanel(tt::DotOp op, const Lanes &corner, int64_t columns,
-                 int64_t first, int64_t end, ArrayRef<Fetch> fetches,
-                 SmallestFactor *smallest);
-
   // Prefetch.cpp
   void prefetch(llvm::Value *address, bool isNear);
   void prefetchLanes(const Buffer &buffer, const Lanes &lanes, bool isNear);
@@ -179,11 +170,8 @@ private:
   /// Fetches these elements of each of `nextTiles`.
   void fetchAhead(const Lanes &lanes);
   SmallVector<Fetch> planFetches(tt::DotOp op);
-  /// Fetches the next of so many equal shares. Those that are better spread
-  /// over the `rounds` of a loop are returned instead, for `fetchRound`.
-  SmallVector<Fetch> fetchShare(ArrayRef<Fetch> fetches, int64_t shares,
-                                int64_t rounds);
-  void fetchRound(const Fetch &share, llvm::Value *round, int64_t rounds);
+  /// Fetches one of so many equal shares of a matrix.
+  void fetchShare(const Fetch &fetch, llvm::Value *share, int64_t shares);
 
   // ContiguousAccess.cpp
   template <typename Op>
@@ -233,6 +221,10 @@ private:
   DenseMap<Value, SmallVector<llvm::AllocaInst *>> borrowed;
   /// For each load that is being streamed, where the current elements are.
   DenseMap<Value, llvm::Value *> streaming;
+  /// While a deferred dot reads the tiles of an earlier round, where they are.
+  DenseMap<Value, Buffer> replayed;
+  /// For each deferred dot, the function that multiplies a chunk.
+  DenseMap<Operation *, llvm::Function *> chunkFunctions;
   DenseMap<Attribute, llvm::Value *> constants;
   /// What the op that is being emitted fetches as it goes.
   SmallVector<Buffer, 2> nextTiles;

@@ -104,6 +104,18 @@ static llvm::Value *encode(CodeBuilder &b, llvm::Value *single,
   return b.CreateTrunc(code, word->getType()->getWithNewBitWidth(format.bits));
 }
 
+/// A bf16 is the top half of an f32, so rounding is one sum.
+static llvm::Value *roundToBf16(CodeBuilder &b, llvm::Value *single) {
+  llvm::Value *word = b.reinterpret(single, b.getInt32Ty());
+  llvm::Value *odd = b.CreateAnd(b.CreateLShr(word, 16), 1);
+  llvm::Value *rounded =
+      b.CreateAdd(b.CreateAdd(word, b.integer(word, 0x7FFF)), odd);
+  rounded = b.CreateSelect(b.CreateFCmpUNO(single, single),
+                           b.CreateOr(word, kSingleMagnitude), rounded);
+  return b.CreateTrunc(b.CreateLShr(rounded, 16),
+                       word->getType()->getWithNewBitWidth(16));
+}
+
 /// Rounds f64 toward zero. With `sticky`, an inexact result is then made odd,
 /// so that rounding it again gives what rounding once would have.
 static llvm::Value *truncateDouble(CodeBuilder &b, llvm::Value *values,
@@ -138,6 +150,8 @@ llvm::Value *narrowFloat(CodeBuilder &b, llvm::Value *values, Type to,
     return b.reinterpret(
         b.CreateFPTrunc(values, b.vectorOf(b.getHalfTy(), width)),
         b.getInt16Ty());
+  if (to.isBF16() && !towardZero)
+    return roundToBf16(b, values);
   return encode(b, values, Format(to), towardZero);
 }
 
@@ -166,9 +180,13 @@ llvm::Value *integerToFloat(CodeBuilder &b, llvm::Value *values, Type to,
     values = fitToDouble(b, values, isSigned);
   llvm::Type *wide = values->getType()->getWithNewType(
       to.isF64() || mayRoundTwice ? b.getDoubleTy() : b.getFloatTy());
-  return narrowFloat(
-      b, isSigned ? b.CreateSIToFP(values, wide) : b.CreateUIToFP(values, wide),
-      to);
+  llvm::Value *real =
+      isSigned ? b.CreateSIToFP(values, wide) : b.CreateUIToFP(values, wide);
+  // A byte fits a bf16 exactly.
+  if (to.isBF16() && bits <= 8)
+    return b.CreateTrunc(b.CreateLShr(b.reinterpret(real, b.getInt32Ty()), 16),
+                         b.typeOf(to, widthOf(real)));
+  return narrowFloat(b, real, to);
 }
 
 } // namespace anytile::cpu

@@ -5,6 +5,7 @@
 // once.
 
 #include "Analysis/AddressAnalysis.h"
+#include "Target/Cpu/Dot/Absorbed.h"
 #include "Target/Cpu/Plan.h"
 
 #include "mlir/IR/Iterators.h"
@@ -14,13 +15,14 @@ namespace anytile::cpu {
 /// The most ops that a cheap tile may expand to, and the longest chain of other
 /// ops in one loop.
 constexpr int kMaxCheapOps = 64, kMaxDepth = 128;
-/// A dot repeats the ops of a recomputed operand for each of its registers.
-constexpr int kMaxDotDepth = 2;
+/// A dot repeats the ops of its addend for each of its registers, and those of its
+/// right operand for each column of a vector. That is deep enough to widen
+/// quantised weights.
+constexpr int kMaxAddendDepth = 2, kMaxRightDepth = 16;
 /// A loop needs registers for the address of each load that it reads.
 constexpr size_t kMaxFusedLoads = 16;
 
-/// Whether a tile is made of ranges and broadcasts alone, by a short search.
-static bool isPattern(Value tile) {
+bool isPattern(Value tile) {
   SmallVector<Value> pending = {tile};
   for (int budget = kMaxCheapOps; !pending.empty(); --budget) {
     Value value = pending.pop_back_val();
@@ -65,10 +67,24 @@ static bool isCheap(Operation *op) {
          llvm::none_of(op->getResultTypes(), isFloat);
 }
 
+/// A function such as `exp` is many instructions.
+static int depthOf(Operation *op) {
+  constexpr int kFunctionDepth = 6;
+  return isa<math::MathDialect>(op->getDialect()) || isa<tt::ExternOp>(op)
+             ? kFunctionDepth
+             : 1;
+}
+
 /// Whether a user takes the address of this operand.
-static bool needsBuffer(OpOperand &use) {
+static bool needsBuffer(OpOperand &use, const DenseSet<Operation *> &absorbed) {
   Operation *user = use.getOwner();
-  if (isa<tt::DotOp, tt::GatherOp>(user))
+  if (absorbed.contains(user))
+    return false;
+  // A dot in an inner loop would pack its left operand again in each round.
+  if (isa<tt::DotOp>(user))
+    return use.getOperandNumber() == 0 &&
+           use.get().getParentBlock() != user->getBlock();
+  if (isa<tt::GatherOp>(user))
     return use.getOperandNumber() == 0;
   if (auto trans = dyn_cast<tt::TransOp>(user))
     return turnsData(trans);
@@ -86,6 +102,8 @@ namespace {
 struct Demand {
   Operation *loop = nullptr;
   int depth = 0;
+  /// Whether this is for a dot's right operand alone.
+  bool isRight = false;
 };
 
 } // namespace
@@ -93,12 +111,17 @@ struct Demand {
 static Demand demandOn(Value tile,
                        const DenseMap<Operation *, Demand> &demands) {
   std::optional<Demand> all;
-  for (Operation *user : tile.getUsers()) {
+  for (OpOperand &use : tile.getUses()) {
+    Operation *user = use.getOwner();
     Demand demand = demands.lookup(user);
+    if (isa<tt::DotOp>(user) && use.getOperandNumber() == 1)
+      demand = {user, kMaxRightDepth, /*isRight=*/true};
+    if (isa<tt::DotOp>(user) && use.getOperandNumber() == 2)
+      demand.depth = kMaxAddendDepth;
     if (user->getBlock() != tile.getParentBlock() ||
-        (all && all->loop != demand.loop))
+        (all && (all->loop != demand.loop || all->isRight != demand.isRight)))
       return {};
-    all = {demand.loop, std::min(demand.depth, all.value_or(demand).depth)};
+    all = {demand.loop, std::min(demand.depth, all.value_or(demand).depth), demand.isRight};
   }
   return all.value_or(Demand());
 }
@@ -138,26 +161,38 @@ DenseSet<Value> chooseBuffers(tt::FuncOp kernel) {
   });
 
   DenseSet<Value> buffers;
+  DenseSet<Operation *> absorbed;
   DenseMap<Operation *, Demand> demands;
   kernel.walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
     for (Region &region : op->getRegions())
       if (!region.empty())
         buffers.insert_range(llvm::make_filter_range(
             region.getArguments(), [](Value value) { return isTile(value); }));
-    Demand demand{op, isa<tt::DotOp>(op) ? kMaxDotDepth : kMaxDepth};
+    if (auto dot = dyn_cast<tt::DotOp>(op))
+      absorbed.insert_range(findAbsorbed(dot));
+    Demand demand{op, kMaxDepth};
     for (Value result : op->getResults()) {
       if (!isTile(result))
         continue;
       Demand above = demandOn(result, demands);
       bool fuses = above.loop && above.depth > 0;
-      if (!canRecompute(op) || llvm::any_of(result.getUses(), needsBuffer) ||
-          cuts.contains(op) || (!fuses && !cheapSizes.contains(op)))
+      bool isAddressed = llvm::any_of(result.getUses(), [&](OpOperand &use) {
+        return needsBuffer(use, absorbed);
+      });
+      if (absorbed.contains(op) && fuses && above.isRight && !isAddressed) {
+        demands[op] = above;
+        return;
+      }
+      absorbed.erase(op);
+      if (!canRecompute(op) || isAddressed || cuts.contains(op) ||
+          (!fuses && !cheapSizes.contains(op)))
         buffers.insert(result);
-      else // An op that moves elements asks for other elements than its own
-           // users do.
-        demand =
-            fuses ? Demand{isElementwise(op) ? above.loop : op, above.depth - 1}
-                  : Demand();
+      else if (!fuses)
+        demand = {};
+      else if (isElementwise(op))
+        demand = {above.loop, above.depth - depthOf(op), above.isRight};
+      else // It asks for other elements than its own users do.
+        demand = {op, above.depth - 1};
     }
     demands[op] = isa<tt::BroadcastOp, tt::SplitOp>(op) ? Demand() : demand;
   });

@@ -3,6 +3,7 @@
 #include "Runtime/Libdevice.h"
 #include "Runtime/Print.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -41,6 +42,10 @@ Expected<Machine> Machine::host() {
   if (!device)
     return device.takeError();
   return Machine{std::move(*device)};
+}
+
+bool Machine::has(StringRef feature) const {
+  return is_contained(split(features, ','), ("+" + feature).str());
 }
 
 Expected<std::string> Machine::compile(Module &module) const {

@@ -16,12 +16,15 @@ struct Machine : Device {
   /// See `Device::host`.
   static llvm::Expected<Machine> host();
 
+  /// Takes LLVM's name for a feature, such as `avx512vnni`.
+  bool has(llvm::StringRef feature) const;
+
   /// Optimises a module, in place, and returns it as an object file.
   llvm::Expected<std::string> compile(llvm::Module &module) const;
 };
 
-/// The symbols that an object file defines: a `ProgramFunction`, and two i64,
-/// the size of its arena and the number of its arguments.
+/// The symbols that an object file defines: a `ProgramFunction`, and three i64:
+/// the size of its arena, the number of its arguments, and whether it shares work.
 constexpr const char *kProgramSymbol = "anytile_program",
                      *kSizesSymbol = "anytile_sizes";
 /// The symbols that it may use, beside those of libdevice.

@@ -1,6 +1,8 @@
 #include "Target/Cpu/Passes.h"
 
+#include "Dialect/Tile/TileBuilder.h"
 #include "Target/Cpu/Emitter.h"
+#include "Target/Cpu/RepeatedLoads.h"
 #include "Transforms/Interface.h"
 #include "Transforms/Passes.h"
 #include "Transforms/TilePass.h"
@@ -8,6 +10,7 @@
 namespace anytile::cpu {
 
 #define GEN_PASS_DEF_WIDENDOTSPASS
+#define GEN_PASS_DEF_SHORTENLOADSPASS
 #define GEN_PASS_DEF_PLANPASS
 #define GEN_PASS_DEF_EMITPASS
 #define GEN_PASS_REGISTRATION
@@ -28,24 +31,38 @@ static std::string describe(const Plan &plan, Value tile) {
   std::string text = "buffer at " + std::to_string(place->second);
   if (plan.borrowed.contains(tile))
     text += ", borrowed";
-  if (plan.copiedByDot.contains(tile))
-    text += ", copied by a dot";
+  if (const auto *dot = plan.dots.find(tile.getDefiningOp()); dot != plan.dots.end())
+    text += ", by " + dot->second.plan.describe();
   if (plan.streamed.contains(tile))
     text += ", streamed";
   return text;
 }
 
-static LogicalResult checkDots(ModuleOp module, const Machine &machine) {
+static LogicalResult checkKernel(ModuleOp module, StringRef device,
+                                 StringRef pass) {
+  FailureOr<Machine> machine = findMachine(device, module);
+  if (failed(machine) || failed(interfaceOf(module)))
+    return failure();
   WalkResult walk = module.walk([&](tt::DotOp dot) -> WalkResult {
-    Type sum = elementOf(dot.getC());
-    bool isWide = bitsOf(sum) >= 32 && elementOf(dot.getA()) == sum &&
-                  elementOf(dot.getB()) == sum;
-    if (isWide || takesPairs(dot, machine))
+    if (chooseMicroKernel(dot, *machine))
       return success();
-    return emitError(dot.getLoc()) << "--anytile-cpu-emit cannot take this "
-                                      "dot: run --anytile-cpu-widen-dots first";
+    return emitError(dot.getLoc())
+           << "--" << pass
+           << " cannot take this dot: run --anytile-cpu-widen-dots first";
   });
   return failure(walk.wasInterrupted());
+}
+
+/// Bytes that become a 16-bit float and then an f32 can become an f32 at once.
+static void skipNarrowFloat(arith::ExtFOp widening) {
+  Operation *first = widening.getIn().getDefiningOp();
+  if (!isa_and_nonnull<arith::SIToFPOp, arith::UIToFPOp>(first) ||
+      bitsOf(first->getOperand(0).getType()) > 8 ||
+      bitsOf(widening.getIn().getType()) < 16)
+    return;
+  widening->replaceAllUsesWith(TileBuilder(widening).recreate(
+      first, first->getOperands(), widening.getType()));
+  widening.erase();
 }
 
 namespace {
@@ -60,9 +77,24 @@ struct WidenDotsPass : TilePass<impl::WidenDotsPassBase<WidenDotsPass>> {
     if (failed(machine))
       return failure();
     module.walk([&](tt::DotOp dot) {
-      if (!takesPairs(dot, *machine))
+      if (!chooseMicroKernel(dot, *machine))
         widenDot(dot);
     });
+    module.walk(skipNarrowFloat);
+    return success();
+  }
+};
+
+struct ShortenLoadsPass
+    : TilePass<impl::ShortenLoadsPassBase<ShortenLoadsPass>> {
+  using TilePass::TilePass;
+  Needs needs() override { return {Stage::Expanded}; }
+  LogicalResult transform(ModuleOp module) override {
+    if (!contains<arith::DivSIOp>(module) && !contains<arith::ShRSIOp>(module))
+      return unchanged();
+    if (shortenRepeatedLoads(module))
+      simplify(module);
+    removeDeadOps(module);
     return success();
   }
 };
@@ -73,11 +105,14 @@ struct PlanPass : TilePass<impl::PlanPassBase<PlanPass>> {
     return {Stage::Expanded, /*takesTileAccesses=*/true};
   }
   LogicalResult checkInput(ModuleOp module) override {
-    return interfaceOf(module);
+    return checkKernel(module, device, getArgument());
   }
   LogicalResult transform(ModuleOp module) override {
+    FailureOr<Machine> machine = findMachine(device, module);
+    if (failed(machine))
+      return failure();
     tt::FuncOp kernel = findKernel(module);
-    Plan plan(kernel);
+    Plan plan(kernel, *machine);
     Builder b(module);
     kernel->setAttr("cpu.arena_bytes", b.getI64IntegerAttr(plan.arenaBytes));
     kernel.walk([&](Operation *op) {
@@ -98,10 +133,7 @@ struct EmitPass : TilePass<impl::EmitPassBase<EmitPass>> {
     return {Stage::Expanded, /*takesTileAccesses=*/true};
   }
   LogicalResult checkInput(ModuleOp module) override {
-    FailureOr<Machine> machine = findMachine(device, module);
-    if (failed(machine) || failed(interfaceOf(module)))
-      return failure();
-    return checkDots(module, *machine);
+    return checkKernel(module, device, getArgument());
   }
   LogicalResult transform(ModuleOp module) override {
     FailureOr<Machine> machine = findMachine(device, module);

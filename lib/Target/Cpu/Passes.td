@@ -3,13 +3,18 @@
 include "Transforms/PassBase.td"
 
 def WidenDotsPass : TilePass<"cpu-widen-dots"> {
-  let summary = "Give each dot one wide type, unless the processor multiplies its bf16 in pairs";
+  let summary = "Give each dot one wide type, unless the processor multiplies its narrow operands";
   let options = [CpuOption];
+}
+
+def ShortenLoadsPass : TilePass<"cpu-shorten-loads"> {
+  let summary = "Load once the elements that neighbouring pointers repeat, as in `p + k // 2`";
 }
 
 def PlanPass : TilePass<"cpu-plan"> {
   let summary = "Show where the CPU keeps each tile, as attributes";
   let description = "This is for reading. `cpu-emit` makes the same plan for itself.";
+  let options = [CpuOption];
 }
 
 def EmitPass : TilePass<"cpu-emit"> {

@@ -16,6 +16,7 @@ constexpr size_t kMaxLoans = 6;
 
 constexpr int64_t kLeastFetchedBytes = 1024;
 constexpr int kMaxSearch = 256;
+constexpr int64_t kMaxKeptChunks = 64;
 
 /// Whether a short search shows that every program and round has these
 /// addresses.
@@ -45,8 +46,8 @@ struct Slot {
 
 class Planner {
 public:
-  Planner(tt::FuncOp kernel, Plan &plan)
-      : plan(plan), buffers(chooseBuffers(kernel)) {
+  Planner(tt::FuncOp kernel, const Machine &machine, Plan &plan)
+      : plan(plan), machine(machine), buffers(chooseBuffers(kernel)) {
     number(kernel);
     kernel.walk([&](tile::LoadOp load) { considerStreaming(load); });
     for (Operation *op : order)
@@ -56,6 +57,7 @@ public:
     for (Operation *op : order)
       assignScratch(op);
     layOut();
+    placeDots();
     for (Operation *op : order)
       if (auto load = dyn_cast<tile::LoadOp>(op))
         assignFetcher(load);
@@ -131,10 +133,6 @@ private:
     }
   }
 
-  static int64_t bytesOfTile(Value tile) {
-    return countElements(shapeOf(tile)) * bytesOf(tile.getType());
-  }
-
   size_t newSlot(int64_t bytes, Operation *op) {
     slots.push_back({static_cast<int64_t>(llvm::alignTo(bytes, kVectorBytes)),
                      start[op], end[op]});
@@ -206,19 +204,14 @@ private:
     auto isReshaped = [](Operation *user) {
       return isa<tt::ReshapeOp>(user) && !axisPlaces(user);
     };
-    // Each panel of a dot reads all of its left operand, whose rows may collide
-    // in the cache where they lie.
-    auto isReread = [](OpOperand &use) {
-      auto dot = dyn_cast<tt::DotOp>(use.getOwner());
-      return dot && use.getOperandNumber() == 0 &&
-             shapeOf(dot.getType()).back() > kVectorBytes / 2;
+    // A dot in an inner loop would pack its left operand again in each round.
+    auto isReread = [&](OpOperand &use) {
+      return isa<tt::DotOp>(use.getOwner()) && use.getOperandNumber() == 0 &&
+             use.getOwner()->getBlock() != load->getBlock();
     };
-    bool needsCopy = llvm::any_of(load->getUses(), isReread),
-         dotCopies = load->hasOneUse() && rankOf(load) == 2 &&
-                     load->user_begin()->getBlock() == load->getBlock();
     if (load.getHoles() || plan.streamed.contains(load) ||
         uniformInteger(load.getBox()) == 0 ||
-        llvm::any_of(load->getUsers(), isReshaped) || (needsCopy && !dotCopies))
+        llvm::any_of(load->getUsers(), isReshaped) || llvm::any_of(load->getUses(), isReread))
       return;
     ArrayRef<Operation *> stores = writesBetween(
         start[load], std::max(start[load], lastRead.lookup(load)));
@@ -226,8 +219,6 @@ private:
         !llvm::all_of(stores, llvm::IsaPred<tile::StoreOp>))
       return;
     plan.borrowed.insert(load);
-    if (needsCopy)
-      plan.copiedByDot.insert(load);
     for (Operation *store : stores)
       plan.loans[store].push_back(load);
   }
@@ -270,10 +261,38 @@ private:
                                        : ArrayRef<Value>());
   }
 
+  void planDot(tt::DotOp dot) {
+    DotLayout layout(dot, machine, buffers, plan.borrowed, [&](Value x, Value y) {
+      return slotOf.at(x) == slotOf.at(y);
+    });
+    scratchOfDot[dot] = newSlot(std::max(layout.scratchBytes, kVectorBytes),
+                                layout.loop ? layout.loop : dot.getOperation());
+    if (layout.loop)
+      plan.deferredIn[layout.loop].push_back(dot);
+    plan.dots.insert({dot, std::move(layout)});
+  }
+
+  /// Kept chunks lie after all that programs overwrite.
+  void placeDots() {
+    int64_t keepers = llvm::count_if(plan.dots, [](const auto &entry) {
+      return entry.second.canKeepChunks;
+    });
+    for (auto &[dot, layout] : plan.dots) {
+      layout.scratch = slots[scratchOfDot.at(dot)].offset;
+      if (layout.canKeepChunks)
+        layout.slots = std::min(kMaxKeptChunks,
+                                kMaxKeptBytes / keepers / layout.slotBytes());
+      if (layout.slots == 0)
+        continue;
+      layout.kept = plan.arenaBytes;
+      plan.arenaBytes += kLineBytes + layout.slots * layout.slotBytes();
+      plan.keepingDots.push_back(cast<tt::DotOp>(dot));
+    }
+  }
+
   void assignScratch(Operation *op) {
     if (auto dot = dyn_cast<tt::DotOp>(op))
-      scratchOf[&dot.getBMutable()] = newSlot(
-          2 * shapeOf(dot.getA()).back() * kMaxPanelVectors * kVectorBytes, op);
+      planDot(dot);
     auto loop = dyn_cast<scf::ForOp>(op);
     if (!loop)
       return;
@@ -341,6 +360,7 @@ private:
   }
 
   Plan &plan;
+  const Machine &machine;
   DenseSet<Value> buffers, donated;
   SmallVector<Operation *> order, writes;
   DenseMap<Operation *, int> start, end;
@@ -351,10 +371,11 @@ private:
   SmallVector<Slot> slots;
   DenseMap<Value, size_t> slotOf;
   DenseMap<OpOperand *, size_t> scratchOf;
+  DenseMap<Operation *, size_t> scratchOfDot;
 };
 
 } // namespace
 
-Plan::Plan(tt::FuncOp kernel) { Planner(kernel, *this); }
+Plan::Plan(tt::FuncOp kernel, const Machine &machine) { Planner(kernel, machine, *this); }
 
 } // namespace anytile::cpu

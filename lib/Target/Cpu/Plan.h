@@ -12,14 +12,12 @@
 
 #pragma once
 
-#include "Dialect/Tile/Tile.h"
+#include "Target/Cpu/Dot/DotLayout.h"
 
 namespace anytile::cpu {
 
 /// The widest vector, in bytes, and the alignment of every buffer.
 constexpr int64_t kVectorBytes = 64;
-/// The most vectors across one panel of a dot's right operand.
-constexpr int64_t kMaxPanelVectors = 5;
 /// Fetching more of a tile ahead would push the tiles in use out of the
 /// second-level cache.
 constexpr int64_t kMaxFetchedBytes = int64_t{128} << 10;
@@ -27,14 +25,10 @@ constexpr int64_t kMaxFetchedBytes = int64_t{128} << 10;
 struct Plan {
   /// The place in the arena of each buffer. Every other tile is recomputed.
   DenseMap<Value, int64_t> offsets;
-  /// Room for a dot to pack its right operand, and for a loop to stage a value
-  /// whose buffer the same `yield` overwrites.
+  /// Room for a loop to stage a value whose buffer the same `yield` overwrites.
   DenseMap<OpOperand *, int64_t> scratch;
   /// Loads that are read where they lie when they turn out to be one whole box.
   DenseSet<Value> borrowed;
-  /// Borrowed loads that a dot copies, a few rows at a time, as it first needs
-  /// them.
-  DenseSet<Value> copiedByDot;
   /// For each store, the borrowed loads that it must copy first if it overlaps
   /// them.
   DenseMap<Operation *, SmallVector<Value, 2>> loans;
@@ -49,20 +43,31 @@ struct Plan {
   /// For an op, the borrowed loads whose next tiles it fetches, each with the
   /// place in the arena that remembers where its last tile was.
   DenseMap<Operation *, SmallVector<std::pair<Value, int64_t>, 2>> fetchesAhead;
+  llvm::MapVector<Operation *, DotLayout> dots;
+  /// The dots that each loop defers, and those that keep packed chunks.
+  DenseMap<Operation *, SmallVector<tt::DotOp, 1>> deferredIn;
+  SmallVector<tt::DotOp> keepingDots;
   int64_t arenaBytes = 0;
   /// Stores that go around the cache are not ordered by atomics, and a kernel
   /// with a dot is not bound by them.
   bool mayBypassCache = true;
 
-  explicit Plan(tt::FuncOp kernel);
+  Plan(tt::FuncOp kernel, const Machine &machine);
 
   bool isRecomputed(Value value) const {
     return isTile(value) && !offsets.contains(value);
   }
 };
 
+inline int64_t bytesOfTile(Value tile) {
+  return countElements(shapeOf(tile)) * bytesOf(tile.getType());
+}
+
 /// The tiles of a kernel that are buffers.
 DenseSet<Value> chooseBuffers(tt::FuncOp kernel);
+
+/// Whether a tile is made of ranges and broadcasts alone, by a short search.
+bool isPattern(Value tile);
 
 /// Whether a `trans` changes which elements are neighbours, and moves data to
 /// do so.

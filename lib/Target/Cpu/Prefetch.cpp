@@ -7,9 +7,12 @@
 
 #include "Target/Cpu/Emitter.h"
 
+#include <numeric>
+
 namespace anytile::cpu {
 
-constexpr int64_t kLineBytes = 64, kMostUnrolled = 16, kMostInRound = 2;
+/// The lines that one place in a loop may fetch.
+constexpr int64_t kMostInShare = 32;
 
 void Emitter::prefetch(llvm::Value *address, bool isNear) {
   b.CreateIntrinsic(
@@ -67,68 +70,37 @@ SmallVector<Fetch> Emitter::planFetches(tt::DotOp op) {
             rowBytes = shapeOf(load.getType())[1] * bytesOf(load.getType());
     if (rows * rowBytes > kMaxFetchedBytes)
       continue;
-    llvm::AllocaInst *last = b.variable(b.getInt64Ty()),
-                     *row = b.variable(b.getInt64Ty());
+    llvm::AllocaInst *last = b.variable(b.getInt64Ty());
     llvm::Value *first = evaluate(load.getPtr(),
                                   {SmallVector<llvm::Value *>(2, b.index(0))}),
                 *next = b.CreateSub(b.CreateShl(first, 1),
                                     b.CreateFreeze(b.get(last)));
     b.CreateStore(first, last);
-    b.CreateStore(b.index(0), row);
     fetches.push_back(
-        {b.pointer(next), scalars.at(load.getStrides()[0]), row, rows,
+        {b.pointer(next), scalars.at(load.getStrides()[0]), rows,
          static_cast<int64_t>(llvm::divideCeil(rowBytes, kLineBytes))});
   }
   return fetches;
 }
 
-SmallVector<Fetch> Emitter::fetchShare(ArrayRef<Fetch> fetches, int64_t shares,
-                                       int64_t rounds) {
-  SmallVector<Fetch> spread;
-  for (const Fetch &fetch : fetches) {
-    int64_t rows = llvm::divideCeil(fetch.rows, shares);
-    llvm::Value *from = b.get(fetch.row),
-                *to = b.CreateAdd(from, b.getInt64(rows));
-    b.CreateStore(to, fetch.row);
-    // With AVX-512 a share is more lines than the core can wait for at once.
-    // With narrower vectors, the work of spreading it costs more than it saves.
-    if (b.machine.hasAvx512 &&
-        rows * fetch.linesInRow <= kMostInRound * rounds) {
-      llvm::Value *first = b.min(from, b.index(fetch.rows - rows));
-      spread.push_back({b.step(fetch.base, first, fetch.pitch), fetch.pitch,
-                        nullptr, rows, fetch.linesInRow});
-      continue;
-    }
-    auto fetchRow = [&](llvm::Value *row) {
-      llvm::Value *start = b.step(fetch.base, row, fetch.pitch);
-      int64_t unrolled =
-          fetch.linesInRow <= kMostUnrolled ? fetch.linesInRow : 1;
-      b.loop(b.index(0), b.index(fetch.linesInRow), unrolled,
-             [&](llvm::Value *first) {
-               for (int64_t line : llvm::seq(unrolled))
-                 prefetch(b.step(start, b.CreateAdd(first, b.index(line)),
-                                 b.index(kLineBytes)),
-                          /*isNear=*/false);
-             });
-    };
-    b.loop(from, b.min(to, b.index(fetch.rows)), 1, fetchRow);
-  }
-  return spread;
-}
-
-void Emitter::fetchRound(const Fetch &share, llvm::Value *round,
-                         int64_t rounds) {
-  int64_t lines = share.rows * share.linesInRow,
-          each = llvm::divideCeil(lines, rounds);
-  llvm::Value *first = b.CreateMul(round, b.index(each)),
-              *inRow = b.index(share.linesInRow);
-  for (int64_t next : llvm::seq(each)) {
-    llvm::Value *line =
-        b.min(b.CreateAdd(first, b.index(next)), b.index(lines - 1));
-    llvm::Value *start =
-        b.step(share.base, b.CreateUDiv(line, inRow), share.pitch);
-    prefetch(b.step(start, b.CreateURem(line, inRow), b.index(kLineBytes)),
-             /*isNear=*/false);
+void Emitter::fetchShare(const Fetch &fetch, llvm::Value *share,
+                         int64_t shares) {
+  int64_t lines = fetch.rows * fetch.linesInRow,
+          each = std::min(llvm::divideCeilSigned(lines, shares), kMostInShare);
+  // The lines of a run are neighbours, so one address serves them all.
+  int64_t run = std::gcd<int64_t, int64_t>(llvm::bit_floor<uint64_t>(each),
+                                           fetch.linesInRow),
+          runs = llvm::divideCeilSigned(each, run);
+  llvm::Value *inRow = b.index(fetch.linesInRow / run);
+  for (int64_t next : llvm::seq(runs)) {
+    llvm::Value *number = b.min(b.step(b.index(next), share, b.index(runs)),
+                                b.index(lines / run - 1));
+    llvm::Value *first =
+        b.step(b.step(fetch.base, b.CreateUDiv(number, inRow), fetch.pitch),
+               b.CreateURem(number, inRow), b.index(run * kLineBytes));
+    for (int64_t line : llvm::seq(run))
+      prefetch(b.CreatePtrAdd(first, b.index(line * kLineBytes)),
+               /*isNear=*/false);
   }
 }
 

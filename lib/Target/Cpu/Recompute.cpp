@@ -1,6 +1,7 @@
 // Computing some elements of a tile on demand.
 
 #include "Analysis/AddressAnalysis.h"
+#include "Target/Cpu/Dot/Absorbed.h"
 #include "Target/Cpu/Emitter.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -27,21 +28,6 @@ llvm::Value *Emitter::evaluate(Value value, const Lanes &lanes, Memo &memo) {
     known = plan.isRecomputed(value) ? compute(value, lanes, memo)
                                      : read(bufferOf(value), lanes);
   return known;
-}
-
-llvm::Value *Emitter::evaluatePairs(Value right, const Lanes &lanes) {
-  if (auto trans = right.getDefiningOp<tt::TransOp>();
-      trans && turnsPairs(trans))
-    return read(turnedPairs(trans), lanes);
-  unsigned axis = lanes.axis - 1;
-  auto row = [&](int64_t half) {
-    return evaluate(
-        right,
-        lanes.with(axis, b.step(b.index(half), lanes.at[axis], b.index(2))));
-  };
-  llvm::Value *first = row(0), *second = row(1);
-  return b.CreateBitCast(b.interleave(first, second),
-                         b.vectorOf(b.getInt32Ty(), lanes.width));
 }
 
 llvm::Value *Emitter::computeConstant(arith::ConstantOp op,
@@ -87,6 +73,35 @@ llvm::Value *Emitter::computeGather(tt::GatherOp op, const Lanes &lanes,
   return load(b.CreatePtrAdd(addressOf(source, lanes.with(axis, b.index(0)).at),
                              offsets),
               source.elementType, lanes.width, lanes.active);
+}
+
+llvm::Value *Emitter::computeMerged(tt::ReshapeOp op, const Lanes &lanes,
+                                    Memo &memo) {
+  std::optional<unsigned> merged = mergedAxis(op);
+  assert(merged && lanes.step == 1 && !lanes.active &&
+         "only a dot reads through a reshape");
+  unsigned major = *merged, minor = major + 1;
+  int64_t group = shapeOf(op.getSrc())[minor];
+  Lanes from = lanes;
+  from.at.insert(from.at.begin() + minor,
+                 b.CreateURem(lanes.at[major], b.index(group)));
+  from.at[major] = b.CreateUDiv(lanes.at[major], b.index(group));
+  // A vector starts at a multiple of its width, so it holds whole groups or lies
+  // within one.
+  if (lanes.axis != major || lanes.width % group != 0) {
+    from.axis += lanes.axis >= major ? 1 : 0;
+    return evaluate(op.getSrc(), from, memo);
+  }
+  from.width = lanes.width / group;
+  auto places = llvm::map_to_vector(llvm::seq(group), [&](int64_t place) {
+    return evaluate(op.getSrc(), from.with(minor, b.index(place)), memo);
+  });
+  bool repeats = llvm::all_equal(places);
+  return b.shuffle(repeats ? places[0] : b.concatenate(places), nullptr,
+                   lanes.width, [&](int64_t lane) {
+                     return (repeats ? 0 : lane % group * from.width) +
+                            lane / group;
+                   });
 }
 
 Lanes Emitter::through(const Window &window, const Lanes &lanes) {
@@ -144,8 +159,18 @@ llvm::Value *Emitter::compute(Value value, const Lanes &lanes, Memo &memo) {
             {SmallVector<llvm::Value *>(rankOf(unsplat.getSrc()), b.index(0))},
             memo);
       })
+      .Case([&](tt::JoinOp join) {
+        // Only an absorbed reshape asks, and never along the last axis.
+        Lanes half = lanes;
+        llvm::Value *isSecond = b.CreateIsNotNull(half.at.pop_back_val());
+        llvm::Value *first = evaluate(join.getLhs(), half, memo);
+        return b.CreateSelect(isSecond, evaluate(join.getRhs(), half, memo),
+                              first);
+      })
       .Case([&](tt::ReshapeOp reshape) {
-        return read(bufferAt(ownBuffer(reshape.getSrc()).base, shapeOf(value),
+        if (plan.isRecomputed(reshape.getSrc()))
+          return computeMerged(reshape, lanes, memo);
+        return read(bufferAt(bufferOf(reshape.getSrc()).base, shapeOf(value),
                              elementOf(value)),
                     lanes);
       })

@@ -4,33 +4,11 @@
 
 namespace anytile::cpu {
 
-/// Transposes a square of vectors in registers. Each round interleaves row `i`
-/// with the row half-way down from it.
-static SmallVector<llvm::Value *>
-transposeSquare(CodeBuilder &b, SmallVector<llvm::Value *> rows) {
-  auto size = static_cast<unsigned>(rows.size());
-  for (unsigned round = 1; round < size; round *= 2) {
-    SmallVector<llvm::Value *> next;
-    for (unsigned row = 0; row < size; ++row)
-      next.push_back(b.shuffle(
-          rows[row / 2], rows[row / 2 + size / 2], size, [&](int64_t lane) {
-            return lane % 2 * size + row % 2 * (size / 2) + lane / 2;
-          }));
-    rows = next;
-  }
-  return rows;
-}
-
 void Emitter::emitTranspose(tt::TransOp op) {
   Shape shape(shapeOf(op.getSrc()));
   unsigned along = innerAxis(shape),
            across = op.getOrder()[innerAxis(shapeOf(op.getType()))];
   Buffer from = bufferOf(op.getSrc()), to = ownBuffer(op);
-  if (turnsPairs(op)) {
-    shape.back() /= 2;
-    from = asPairs(from);
-    to = turnedPairs(op);
-  }
   // The result's buffer, with its axes in the order of the source's.
   for (auto [axis, stride] :
        llvm::zip(op.getOrder(), SmallVector<llvm::Value *>(to.strides)))
@@ -53,7 +31,7 @@ void Emitter::emitTranspose(tt::TransOp op) {
         for (unsigned row : llvm::seq(size))
           rows.push_back(read(from, moved(across, row)));
         corner.axis = across;
-        for (auto [column, values] : llvm::enumerate(transposeSquare(b, rows)))
+        for (auto [column, values] : llvm::enumerate(b.transposeSquare(rows)))
           write(to, moved(along, static_cast<int64_t>(column)), values);
       });
     });

@@ -113,6 +113,8 @@ struct FindBoundsPass : TilePass<impl::FindBoundsPassBase<FindBoundsPass>> {
     for (auto [number, elements] : longest)
       emitRemark(module.getLoc()) << "trimming pays if argument " << number
                                   << " is at most " << elements;
+    if (!longest.empty() && contains<tt::DotOp>(module))
+      finding<Bounds>().fewRows = findRowBounds(module);
     // Both this and trimming give each use of an index its own copy.
     removeRedundancy(module);
     return success();

@@ -12,9 +12,9 @@ namespace anytile {
 #define GEN_PASS_DECL
 #include "Transforms/Trim/Passes.h.inc"
 
-/// What `findBounds` gives.
+/// What `findBounds` and `findRowBounds` give.
 struct Bounds {
-  ByArgument longest;
+  ByArgument longest, fewRows;
 };
 
 /// As the options of `SpecialisePass` take them.

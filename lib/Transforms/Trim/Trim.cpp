@@ -68,8 +68,7 @@ static std::optional<int64_t> trimmedExtent(const AxisClasses &classes,
                                             int64_t elements) {
   if (options.policy)
     return classes.worthTrimmingTo(tile, axis, elements, options.mostKept);
-  // An axis of 1 would broadcast.
-  elements = llvm::alignTo(std::max<int64_t>(elements, 2), options.granule);
+  elements = llvm::alignTo(std::max<int64_t>(elements, 1), options.granule);
   return elements < shapeOf(tile)[axis] ? std::optional(elements)
                                         : std::nullopt;
 }
@@ -318,17 +317,25 @@ Trimmed trim(ModuleOp module, const TrimOptions &options) {
   return trimmed;
 }
 
-ByArgument findBounds(ModuleOp module, const TrimOptions &options) {
+static ByArgument findBounds(ModuleOp module, const TrimOptions &options,
+                             bool isForRows) {
   unshareIndices(module);
   AddressAnalysis analysis(module);
   AxisClasses classes(module, options.policy.value_or(legalize::Policy::Pad),
                       options.device);
+  DenseSet<unsigned> rows;
+  module.walk([&](tt::DotOp dot) {
+    if (dot->getParentOfType<LoopLikeOpInterface>())
+      rows.insert(classes.numberOf(dot, rankOf(dot) - 2));
+  });
   Polynomials polynomials;
   // Trimming that pays at some length pays at every shorter one.
   ByArgument longest;
   module.walk([&](arith::CmpIOp op) {
     for (auto [axis, extent, upper] : llvm::enumerate(
              shapeOf(op.getType()), analysis.maskFormOf(op).upper)) {
+      if (isForRows && !rows.contains(classes.numberOf(op, axis)))
+        continue;
       bool isAll = true;
       for (const Polynomial &limit :
            polynomials.limitsOf(upper, extent, isAll)) {
@@ -344,6 +351,18 @@ ByArgument findBounds(ModuleOp module, const TrimOptions &options) {
       }
     }
   });
+  return longest;
+}
+
+ByArgument findBounds(ModuleOp module, const TrimOptions &options) {
+  return findBounds(module, options, /*isForRows=*/false);
+}
+
+ByArgument findRowBounds(ModuleOp module) {
+  constexpr int64_t kMostRows = 16;
+  ByArgument longest = findBounds(module, {}, /*isForRows=*/true);
+  for (auto &[number, rows] : longest)
+    rows = std::min(rows, kMostRows);
   return longest;
 }
 

@@ -61,6 +61,10 @@ using ByArgument = std::map<unsigned, int64_t>;
 /// can be for trimming to pay.
 ByArgument findBounds(ModuleOp module, const TrimOptions &options);
 
+/// Those that end the rows of a dot in a loop, each with the most that it can be
+/// for the rows to be few. A version for so few repays even a small launch.
+ByArgument findRowBounds(ModuleOp module);
+
 /// Puts constants in the place of integer arguments.
 void assumeValues(tt::FuncOp kernel, const ByArgument &values);
 

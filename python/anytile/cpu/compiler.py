@@ -125,6 +125,10 @@ def _compile(text: str, options: Options) -> _Compiled:
     return result
 
 
+def _read_bounds(text: str) -> list[list[int]]:
+    return [list(map(int, bound.split(":"))) for bound in text.split()]
+
+
 class CpuBackend(BaseBackend):
     checked: bool | None = None
     """What `anytile.enable` chose."""
@@ -180,8 +184,9 @@ class CpuBackend(BaseBackend):
                     binary = f"{options.num_warps}\n{text}".encode()
                 else:
                     interface, binary, bounds = _compile(text, options)
-                    if bounds and options.anytile_trim and not options.anytile_checked:
-                        metadata["bounds"] = [list(map(int, bound.split(":"))) for bound in bounds.split()]
+                    lengths, rows = map(_read_bounds, bounds.split(";"))
+                    if lengths and options.anytile_trim and not options.anytile_checked:
+                        metadata.update(bounds=lengths, row_bounds=rows)
             metadata.update(name=interface[0], argument_types=interface[1], text=text)
             metadata.update(shared=1, device=device, policy=policy)
             return cache.seal(binary)

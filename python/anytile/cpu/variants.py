@@ -13,6 +13,8 @@ from anytile.errors import compiling
 MAX_VARIANTS = 8
 LEAST_ELEMENTS = 2**13
 """A launch with fewer elements than this on its padded axis would never repay a compilation."""
+MAX_ROW_VARIANTS = 16
+"""A dot of few rows is so much faster that any launch gets a version for them, whatever its other lengths."""
 
 
 def _pairs(known: tuple[int, ...]) -> bytes:
@@ -23,9 +25,11 @@ class Variants:
     def __init__(self, metadata: Any) -> None:
         self._metadata = metadata
         self._chooser = _native.length_chooser(metadata.bounds, MAX_VARIANTS, LEAST_ELEMENTS)
+        self._row_chooser = _native.length_chooser(metadata.row_bounds, MAX_ROW_VARIANTS, 0)
         self._executables: dict[tuple[int, ...], _native.Executable] = {}
         self._this_thread = threading.local()
-        self.least_programs = LEAST_ELEMENTS / max(longest for _, longest in metadata.bounds)
+        longest = max(length for _, length in metadata.bounds)
+        self.least_programs = 0 if metadata.row_bounds else LEAST_ELEMENTS / longest
 
     @property
     def last(self) -> bytes:
@@ -34,6 +38,8 @@ class Variants:
 
     def choose(self, general: _native.Executable, programs: int, values: Sequence[Any]) -> _native.Executable:
         known = _native.choose_lengths(self._chooser, programs, values)
+        if self._metadata.row_bounds:
+            known += _native.choose_lengths(self._row_chooser, programs, values)
         if known and freezing.is_frozen() and known not in self._executables:
             known = ()
         self._this_thread.known = known
