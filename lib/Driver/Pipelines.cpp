@@ -17,6 +17,7 @@ void addCpuTrimming(OpPassManager &passes, const ByArgument &values) {
     passes.addPass(createSimplifyPass());
   }
   passes.addPass(createSeparateEqualTailsPass());
+  passes.addPass(createSplitOffFewRowsPass());
   passes.addPass(createTrimPass());
 }
 

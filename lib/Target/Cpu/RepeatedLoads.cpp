@@ -88,9 +88,35 @@ private:
            llvm::all_of(op->getOperands(), holds);
   }
 
+  /// The most that a scalar can be, if it is a counter or a constant that is not
+  /// negative, or a product of those.
+  std::optional<int64_t> highestNatural(Value value) {
+    int64_t limit = llvm::maxIntN(bitsOf(value.getType()));
+    if (std::optional<int64_t> known = uniformInteger(value))
+      return *known >= 0 ? known : std::nullopt;
+    if (--budget < 0)
+      return std::nullopt;
+    if (scf::ForOp loop = scf::getForInductionVarOwner(value)) {
+      if (loop.getUnsignedCmp() || !isNatural(loop.getLowerBound()))
+        return std::nullopt;
+      auto rounds = loop.getUpperBound().getDefiningOp<arith::DivSIOp>();
+      int64_t divisor = rounds ? uniformInteger(rounds.getRhs()).value_or(1) : 1;
+      return limit / std::max<int64_t>(divisor, 1);
+    }
+    auto product = value.getDefiningOp<arith::MulIOp>();
+    if (!product)
+      return std::nullopt;
+    std::optional<int64_t> x = highestNatural(product.getLhs()),
+                           y = highestNatural(product.getRhs());
+    return x && y && (*y == 0 || *x <= limit / *y) ? std::optional(*x * *y)
+                                                   : std::nullopt;
+  }
+
   bool isNatural(Value value) {
     if (Value source = repeatedBy(value))
       return isNatural(source);
+    if (!isTile(value) && highestNatural(value))
+      return true;
     if (analysis.formOf(value)
             .exact(shapeOf(value), bitsOf(value.getType()), /*natural=*/true)
             .guard.is(1))

@@ -7,6 +7,7 @@ namespace anytile {
 
 #define GEN_PASS_DEF_SPECIALISEPASS
 #define GEN_PASS_DEF_SEPARATEEQUALTAILSPASS
+#define GEN_PASS_DEF_SPLITOFFFEWROWSPASS
 #define GEN_PASS_DEF_TRIMPASS
 #define GEN_PASS_DEF_FINDBOUNDSPASS
 #define GEN_PASS_REGISTRATION
@@ -104,6 +105,19 @@ struct TrimPass : TilePass<impl::TrimPassBase<TrimPass>> {
   }
 };
 
+struct SplitOffFewRowsPass
+    : TilePass<impl::SplitOffFewRowsPassBase<SplitOffFewRowsPass>> {
+  using TilePass::TilePass;
+  Needs needs() override { return {Stage::Expanded}; }
+  LogicalResult transform(ModuleOp module) override {
+    if (!hasMasks(module) || !contains<tt::DotOp>(module))
+      return unchanged();
+    splitOffFewRows(module);
+    removeRedundancy(module);
+    return success();
+  }
+};
+
 struct FindBoundsPass : TilePass<impl::FindBoundsPassBase<FindBoundsPass>> {
   using TilePass::TilePass;
   Needs needs() override { return {Stage::PlainPointers}; }
@@ -113,7 +127,7 @@ struct FindBoundsPass : TilePass<impl::FindBoundsPassBase<FindBoundsPass>> {
     for (auto [number, elements] : longest)
       emitRemark(module.getLoc()) << "trimming pays if argument " << number
                                   << " is at most " << elements;
-    if (!longest.empty() && contains<tt::DotOp>(module))
+    if (contains<tt::DotOp>(module))
       finding<Bounds>().fewRows = findRowBounds(module);
     // Both this and trimming give each use of an index its own copy.
     removeRedundancy(module);

@@ -16,6 +16,10 @@ def SeparateEqualTailsPass : TilePass<"separate-equal-tails"> {
   let summary = "Sum the equal last elements of an axis by multiplying one of them";
 }
 
+def SplitOffFewRowsPass : TilePass<"split-off-few-rows"> {
+  let summary = "Add a version of a loop of dots for when few of its rows are stored";
+}
+
 def TrimPass : TilePass<"trim"> {
   let summary = "Shorten each axis whose last elements cannot affect memory";
   let description = "Its finding is `Trimmed`.";

@@ -21,9 +21,7 @@ namespace anytile {
 
 using legalize::AxisClasses;
 
-/// Gives each use of a small tree of index arithmetic its own copy. Otherwise
-/// two axes of 128 that share one range would have to be trimmed together.
-static void unshareIndices(ModuleOp module) {
+void unshareIndices(ModuleOp module) {
   constexpr int64_t kMaxTree = 48;
   DenseMap<Value, int64_t> sizes;
   DenseMap<Operation *, size_t> places;
@@ -317,52 +315,70 @@ Trimmed trim(ModuleOp module, const TrimOptions &options) {
   return trimmed;
 }
 
-static ByArgument findBounds(ModuleOp module, const TrimOptions &options,
-                             bool isForRows) {
-  unshareIndices(module);
+namespace {
+
+/// An argument that a mask adds to the end of an axis.
+struct Limit {
+  Value mask;
+  unsigned axis;
+  unsigned argument;
+  /// Whether the axis ends at that very number, in every program and round.
+  bool isAlone;
+};
+
+} // namespace
+
+static SmallVector<Limit> findLimits(ModuleOp module) {
   AddressAnalysis analysis(module);
+  Polynomials polynomials;
+  SmallVector<Limit> limits;
+  auto addLimits = [&](Value mask, unsigned axis, const Polynomial &end) {
+    for (const auto &[atoms, factor] : end.terms)
+      if (atoms.size() == 1 && factor == 1 && polynomials[atoms[0]].value)
+        if (auto number = argumentOf(polynomials[atoms[0]].value))
+          limits.push_back({mask, axis, *number, end.terms.size() == 1});
+  };
+  module.walk([&](arith::CmpIOp op) {
+    for (auto [axis, extent, upper] : llvm::enumerate(
+             shapeOf(op.getType()), analysis.maskFormOf(op).upper)) {
+      bool isAll = true;
+      for (const Polynomial &end : polynomials.limitsOf(upper, extent, isAll))
+        addLimits(op, axis, end);
+    }
+  });
+  return limits;
+}
+
+ByArgument findBounds(ModuleOp module, const TrimOptions &options) {
+  unshareIndices(module);
   AxisClasses classes(module, options.policy.value_or(legalize::Policy::Pad),
                       options.device);
+  // Trimming that pays at some length pays at every shorter one.
+  ByArgument longest;
+  for (auto [mask, axis, argument, isAlone] : findLimits(module)) {
+    int64_t extent = shapeOf(mask)[axis];
+    for (int64_t elements :
+         {extent / 2, options.policy ? extent * 3 / 4 : extent - 1})
+      if (isAlone && trimmedExtent(classes, options, mask, axis, elements))
+        longest[argument] = std::max(longest[argument], elements);
+  }
+  return longest;
+}
+
+ByArgument findRowBounds(ModuleOp module) {
+  constexpr int64_t kMostRows = 16;
+  unshareIndices(module);
+  AxisClasses classes(module, legalize::Policy::Pad, Device::defaultGpu());
   DenseSet<unsigned> rows;
   module.walk([&](tt::DotOp dot) {
     if (dot->getParentOfType<LoopLikeOpInterface>())
       rows.insert(classes.numberOf(dot, rankOf(dot) - 2));
   });
-  Polynomials polynomials;
-  // Trimming that pays at some length pays at every shorter one.
   ByArgument longest;
-  module.walk([&](arith::CmpIOp op) {
-    for (auto [axis, extent, upper] : llvm::enumerate(
-             shapeOf(op.getType()), analysis.maskFormOf(op).upper)) {
-      if (isForRows && !rows.contains(classes.numberOf(op, axis)))
-        continue;
-      bool isAll = true;
-      for (const Polynomial &limit :
-           polynomials.limitsOf(upper, extent, isAll)) {
-        if (limit.terms.size() != 1 || limit.terms.begin()->first.size() != 1 ||
-            limit.terms.begin()->second != 1)
-          continue;
-        std::optional<unsigned> number =
-            argumentOf(polynomials[limit.terms.begin()->first[0]].value);
-        for (int64_t elements :
-             {extent / 2, options.policy ? extent * 3 / 4 : extent - 1})
-          if (number && trimmedExtent(classes, options, op, axis, elements))
-            longest[*number] = std::max(longest[*number], elements);
-      }
-    }
-  });
-  return longest;
-}
-
-ByArgument findBounds(ModuleOp module, const TrimOptions &options) {
-  return findBounds(module, options, /*isForRows=*/false);
-}
-
-ByArgument findRowBounds(ModuleOp module) {
-  constexpr int64_t kMostRows = 16;
-  ByArgument longest = findBounds(module, {}, /*isForRows=*/true);
-  for (auto &[number, rows] : longest)
-    rows = std::min(rows, kMostRows);
+  for (const Limit &limit : findLimits(module))
+    if (rows.contains(classes.numberOf(limit.mask, limit.axis)))
+      longest[limit.argument] =
+          std::min(shapeOf(limit.mask)[limit.axis] - 1, kMostRows);
   return longest;
 }
 

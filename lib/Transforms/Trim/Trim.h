@@ -68,6 +68,14 @@ ByArgument findRowBounds(ModuleOp module);
 /// Puts constants in the place of integer arguments.
 void assumeValues(tt::FuncOp kernel, const ByArgument &values);
 
+/// Where a loop of dots is expected to store few of its rows, but that cannot be
+/// proved, adds a version in which it is so. Returns whether it did.
+bool splitOffFewRows(ModuleOp module);
+
+/// Gives each use of a small tree of index arithmetic its own copy. Otherwise
+/// two axes of 128 that share one range would have to be trimmed together.
+void unshareIndices(ModuleOp module);
+
 /// Where the last elements of a sum are equal but not known, as in a padded
 /// softmax, computes one of them and multiplies it. That frees the axis to be
 /// trimmed.

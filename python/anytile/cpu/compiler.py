@@ -185,7 +185,7 @@ class CpuBackend(BaseBackend):
                 else:
                     interface, binary, bounds = _compile(text, options)
                     lengths, rows = map(_read_bounds, bounds.split(";"))
-                    if lengths and options.anytile_trim and not options.anytile_checked:
+                    if (lengths or rows) and options.anytile_trim and not options.anytile_checked:
                         metadata.update(bounds=lengths, row_bounds=rows)
             metadata.update(name=interface[0], argument_types=interface[1], text=text)
             metadata.update(shared=1, device=device, policy=policy)

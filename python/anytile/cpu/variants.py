@@ -28,7 +28,7 @@ class Variants:
         self._row_chooser = _native.length_chooser(metadata.row_bounds, MAX_ROW_VARIANTS, 0)
         self._executables: dict[tuple[int, ...], _native.Executable] = {}
         self._this_thread = threading.local()
-        longest = max(length for _, length in metadata.bounds)
+        longest = max((length for _, length in metadata.bounds), default=1)
         self.least_programs = 0 if metadata.row_bounds else LEAST_ELEMENTS / longest
 
     @property
