@@ -29,6 +29,20 @@ def keep_freed_memory() -> None:
     ctypes.CDLL(None).mallopt(most_mappings, 0)
 
 
+def start() -> ceilings.Ceilings:
+    """Gives both sides the same threads, and prints what the machine can do."""
+    keep_freed_memory()
+    anytile.enable("cpu")
+    driver = triton.runtime.driver.active
+    threads = driver.get_device_properties(None)["multiprocessor_count"]
+    torch.set_num_threads(threads)
+    torch.manual_seed(0)
+    limits = ceilings.measure(threads)
+    print(f"{driver.get_current_target().arch}, {threads} threads, PyTorch {torch.__version__}")
+    print(f"A copy moves {limits.copy / 1e9:.1f} GB/s, and the FMA peak is {limits.flops / 1e9:.0f} GFLOP/s\n")
+    return limits
+
+
 def _tensors(result: Any) -> list[Any]:
     arrays = result if isinstance(result, tuple) else [result]
     return [torch.as_tensor(array) for array in arrays]
@@ -41,9 +55,9 @@ def measure(title: str, case: Case, limits: ceilings.Ceilings) -> tuple[float, f
     calls = {name: functools.partial(side, *case.inputs) for name, side in sides.items()}
     if case.numpy:
         calls["NumPy"] = functools.partial(case.numpy, *(tensor.numpy() for tensor in case.inputs))
-    start = time.perf_counter()
+    begin = time.perf_counter()
     calls[OURS]()
-    first = time.perf_counter() - start
+    first = time.perf_counter() - begin
     expected = _tensors(calls["PyTorch"]())
     for name, call in calls.items():
         for got, right in zip(_tensors(call()), expected, strict=True):
@@ -67,15 +81,7 @@ def main() -> None:
     parser.add_argument("words", nargs="*", help="run only the kernels whose titles have one of these")
     parser.add_argument("--chart", type=Path, help="an SVG file to write")
     arguments = parser.parse_args()
-    keep_freed_memory()
-    anytile.enable("cpu")
-    driver = triton.runtime.driver.active
-    threads = driver.get_device_properties(None)["multiprocessor_count"]
-    torch.set_num_threads(threads)
-    torch.manual_seed(0)
-    limits = ceilings.measure(threads)
-    print(f"{driver.get_current_target().arch}, {threads} threads, PyTorch {torch.__version__}")
-    print(f"A copy moves {limits.copy / 1e9:.1f} GB/s, and the FMA peak is {limits.flops / 1e9:.0f} GFLOP/s\n")
+    limits = start()
     print("| Kernel | anytile, ms | Speed | Best peer | Share of the machine | First launch, s |")
     print("|---|---|---|---|---|---|")
     titles = [title for title in CASES if not arguments.words or any(word in title for word in arguments.words)]

@@ -26,6 +26,16 @@ class Case:
     flops: float
 
 
+def check(case: Case) -> None:
+    """A peer may round its weights or its sums to 16 bits at another point."""
+    ours = case.ours()
+    tolerance = max(1e-5, torch.finfo(ours.dtype).eps) if ours.is_floating_point() else 0
+    for name, peer in case.peers.items():
+        expected = peer().double()
+        if not (ours - expected).norm() <= tolerance * expected.norm():
+            raise ValueError(f"anytile's values are not those of {name}")
+
+
 def _launch(kernel: Any, x: Any, weights: Any, scales: Any, depth: int) -> Any:
     """With the tiles that a GPU's autotuner would choose."""
     (M, K), N = x.shape, len(weights)

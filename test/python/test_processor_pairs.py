@@ -1,4 +1,4 @@
-"""Dots of bf16 on a processor that multiplies them in pairs: an emulated Zen 4, and this machine, whatever it is."""
+"""Dots of bf16 by instructions that flush subnormals: emulated Zen 4, AMX and Arm, and this machine, whatever it is."""
 
 import functools
 import platform
@@ -21,11 +21,11 @@ pytestmark = [
 ROWS, DEPTH, COLUMNS = 20, 36, 150
 
 
-@pytest.fixture(params=["host", "zen4"])
+@pytest.fixture(params=["host", "Zen4", "Amx", "ArmMatrix"])
 def launch(request, cpu):
     if request.param == "host":
         return lambda function, grid, *args: function[grid](*args)
-    return functools.partial(foreign.launch, foreign.Zen4)
+    return functools.partial(foreign.launch, getattr(foreign, request.param))
 
 
 @triton.jit
@@ -123,7 +123,7 @@ def test_attention(launch, sharpness):
     torch.testing.assert_close(out.float(), expected, rtol=0.01, atol=0.01)
 
 
-@pytest.mark.parametrize("arch,pairs", [("znver3", False), ("znver4", True), ("znver5", True)])
+@pytest.mark.parametrize("arch,pairs", [("znver3", False), ("znver4", True), ("znver5", True), ("cooperlake", True)])
 def test_the_instruction_is_used_where_it_exists(cpu, arch, pairs):
     x = whole_numbers(16, 16)
     source = accumulate.warmup(x, x, x.float(), (16, 16), (16, 16), (0, 1), grid=(1,)).asm["source"]

@@ -104,10 +104,21 @@ llvm::Value *Emitter::read(const Buffer &buffer, const Lanes &lanes) {
     return load(spread(b, first, stride, lanes.width), buffer.elementType,
                 lanes.width, lanes.active);
   int64_t span = apart * (lanes.width - 1), lowest = std::min<int64_t>(span, 0);
-  llvm::Value *all = load(b.step(first, b.index(lowest), b.index(bytes)),
-                          buffer.elementType, std::abs(span) + 1);
-  return b.shuffle(all, nullptr, lanes.width,
-                   [&](int64_t lane) { return lane * apart - lowest; });
+  // A load of an odd width is slow, so the last of several overlaps the others.
+  int64_t count = std::abs(span) + 1,
+          piece = std::min<int64_t>(llvm::bit_ceil(lanes.width), count),
+          last = count - piece;
+  SmallVector<llvm::Value *> pieces;
+  for (int64_t start = 0; start < count; start += piece)
+    pieces.push_back(load(
+        b.step(first, b.index(lowest + std::min(start, last)), b.index(bytes)),
+        buffer.elementType, piece));
+  int64_t overlap = std::ssize(pieces) * piece - count;
+  return b.shuffle(b.concatenate(pieces), nullptr, lanes.width,
+                   [&](int64_t lane) {
+                     int64_t at = lane * apart - lowest;
+                     return at < last ? at : at + overlap;
+                   });
 }
 
 void Emitter::write(const Buffer &buffer, const Lanes &lanes,

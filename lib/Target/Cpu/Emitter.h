@@ -221,6 +221,8 @@ private:
   DenseMap<Value, SmallVector<llvm::AllocaInst *>> borrowed;
   /// For each load that is being streamed, where the current elements are.
   DenseMap<Value, llvm::Value *> streaming;
+  /// Tiles that are taken to have these lanes, wherever they are asked for.
+  DenseMap<Value, llvm::Value *> substitutes;
   /// While a deferred dot reads the tiles of an earlier round, where they are.
   DenseMap<Value, Buffer> replayed;
   /// For each deferred dot, the function that multiplies a chunk.

@@ -20,6 +20,8 @@ llvm::Value *Emitter::evaluate(Value value, const Lanes &lanes, Memo &memo) {
     return widthOf(scalar) == lanes.width ? scalar
                                           : b.splat(scalar, lanes.width);
   }
+  if (llvm::Value *stand = substitutes.lookup(value))
+    return stand;
   if (llvm::Value *address = streaming.lookup(value))
     return load(address, elementOf(value), lanes.width, lanes.active);
   llvm::Value *&known = memo[{value.getAsOpaquePointer(), lanes.at, lanes.axis,
@@ -78,7 +80,7 @@ llvm::Value *Emitter::computeGather(tt::GatherOp op, const Lanes &lanes,
 llvm::Value *Emitter::computeMerged(tt::ReshapeOp op, const Lanes &lanes,
                                     Memo &memo) {
   std::optional<unsigned> merged = mergedAxis(op);
-  assert(merged && lanes.step == 1 && !lanes.active &&
+  assert(merged && !lanes.active &&
          "only a dot reads through a reshape");
   unsigned major = *merged, minor = major + 1;
   int64_t group = shapeOf(op.getSrc())[minor];
@@ -86,9 +88,12 @@ llvm::Value *Emitter::computeMerged(tt::ReshapeOp op, const Lanes &lanes,
   from.at.insert(from.at.begin() + minor,
                  b.CreateURem(lanes.at[major], b.index(group)));
   from.at[major] = b.CreateUDiv(lanes.at[major], b.index(group));
-  // A vector starts at a multiple of its width, so it holds whole groups or lies
-  // within one.
-  if (lanes.axis != major || lanes.width % group != 0) {
+  if (lanes.axis == major && lanes.step == group) {
+    from.step = 1;
+    return evaluate(op.getSrc(), from, memo);
+  }
+  // Any other vector holds whole groups, or lies within one.
+  if (lanes.axis != major || lanes.width % group != 0 || lanes.step > 1) {
     from.axis += lanes.axis >= major ? 1 : 0;
     return evaluate(op.getSrc(), from, memo);
   }

@@ -52,6 +52,11 @@ public:
                      ->getResult(0);
   }
 
+  /// Whether each element, modulo `group`, is its place in its group.
+  bool isNaturalCount(Value tile, unsigned axis) {
+    return groupNumbers(tile, axis) && isNatural(tile);
+  }
+
 private:
   Shape sampledShape(Value tile, unsigned axis) const {
     Shape shape(shapeOf(tile));
@@ -234,23 +239,50 @@ static Value shorten(tt::LoadOp load, AddressAnalysis &analysis) {
   return {};
 }
 
+/// The `k % 2` that picks from a packed element is the same in every round.
+static Value asPlaceInGroup(Operation *op, AddressAnalysis &analysis) {
+  Value count = op->getOperand(0);
+  int64_t constant = uniformInteger(op->getOperand(1)).value_or(0),
+          group = isa<arith::AndIOp>(op) && constant < INT32_MAX ? constant + 1
+                                                                 : constant;
+  if (group < 2 || !llvm::isPowerOf2_64(group))
+    return {};
+  TileBuilder b(op);
+  for (auto [axis, extent] : llvm::enumerate(shapeOf(count)))
+    if (extent % group == 0 &&
+        Sampler(b, analysis, group).isNaturalCount(count, axis)) {
+      Value places = b.with<arith::AndIOp>(b.range(extent), group - 1);
+      return b.along(b.resize(places, bitsOf(count.getType())), axis,
+                     shapeOf(count));
+    }
+  return {};
+}
+
 bool shortenRepeatedLoads(ModuleOp module) {
   SmallVector<tt::LoadOp> loads;
-  module.walk([&](tt::LoadOp load) {
-    if (isTile(load.getPtr()) && !load.getIsVolatile())
+  SmallVector<Operation *> remainders;
+  module.walk([&](Operation *op) {
+    if (auto load = dyn_cast<tt::LoadOp>(op); load && !load.getIsVolatile())
       loads.push_back(load);
+    if (isa<arith::RemSIOp, arith::AndIOp>(op))
+      remainders.push_back(op);
   });
   AddressAnalysis analysis(module);
-  SmallVector<std::pair<tt::LoadOp, Value>> replacements;
+  SmallVector<std::pair<Operation *, Value>> replacements;
   for (tt::LoadOp load : loads)
     if (Value tile = shorten(load, analysis))
       replacements.emplace_back(load, tile);
-  // The analysis names the old loads, so they stay until now.
-  for (auto [load, tile] : replacements) {
-    load.replaceAllUsesWith(tile);
-    load.erase();
+  if (replacements.empty())
+    return false;
+  for (Operation *op : remainders)
+    if (Value tile = asPlaceInGroup(op, analysis))
+      replacements.emplace_back(op, tile);
+  // The analysis names the old ops, so they stay until now.
+  for (auto [op, tile] : replacements) {
+    op->getResult(0).replaceAllUsesWith(tile);
+    op->erase();
   }
-  return !replacements.empty();
+  return true;
 }
 
 } // namespace anytile::cpu

@@ -1,5 +1,6 @@
 #include "Target/Cpu/Dot/DotLayout.h"
 
+#include "Target/Cpu/Dot/Absorbed.h"
 #include "Target/Cpu/Plan.h"
 
 namespace anytile::cpu {
@@ -14,6 +15,10 @@ static OperandSources findSources(Value operand, const DenseSet<Value> &buffers,
     if (isTile(value) && !buffers.contains(value)) {
       auto trans = value.getDefiningOp<tt::TransOp>();
       found.isTurned |= trans && turnsData(trans);
+      if (auto reshape = value.getDefiningOp<tt::ReshapeOp>();
+          reshape && !buffers.contains(reshape.getSrc()))
+        if (std::optional<unsigned> axis = mergedAxis(reshape))
+          found.groups.push_back(shapeOf(reshape.getSrc())[*axis + 1]);
       reached.insert_range(value.getDefiningOp()->getOperands());
     } else if (isTile(value) || !value.getDefiningOp<arith::ConstantOp>()) {
       found.sources.push_back({value, found.recordBytes / kCellBytes});
@@ -80,6 +85,7 @@ DotLayout::DotLayout(tt::DotOp op, const Machine &machine,
                      .depth = shapeOf(op.getA()).back(),
                      .sumBytes = bytesOf(op.getType()),
                      .isTurned = right.isTurned,
+                     .groups = right.groups,
                      .isLeftInArena = isInArena(op.getA()),
                      .isRightInArena = isInArena(op.getB()),
                      .canDefer = loop != nullptr};
@@ -90,6 +96,10 @@ DotLayout::DotLayout(tt::DotOp op, const Machine &machine,
   const MicroKernel *kernel = chooseMicroKernel(op, machine);
   assert(kernel && "the pass has checked that each dot is widened");
   plan = DotPlan::choose(problem, *kernel, machine);
+  // A table has to fill one register, and serve several vectors.
+  if (right.isTurned && plan.lanes == kDigits && elementOf(op.getB()).isF32() &&
+      problem.depth >= 2 * kDigits)
+    digits = findDigits(op, buffers);
 
   auto reserve = [&](int64_t bytes) {
     return std::exchange(

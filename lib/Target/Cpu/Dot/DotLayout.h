@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "Dialect/Tile/Tile.h"
+#include "Target/Cpu/Dot/Digits.h"
 #include "Target/Cpu/Dot/DotPlan.h"
 
 namespace anytile::cpu {
@@ -27,6 +27,8 @@ struct OperandSources {
   int64_t recordBytes = 0;
   /// Whether the operand is recomputed through a transposition.
   bool isTurned = false;
+  /// The size of the groups in each reshape that it is recomputed through.
+  SmallVector<int64_t, 2> groups;
   /// The largest matrix among the sources that is read where it lies, or null.
   Value matrix;
   /// The place of the records.
@@ -36,6 +38,8 @@ struct OperandSources {
 struct DotLayout {
   DotPlan plan;
   OperandSources left, right;
+  /// Set where the right operand is looked up in a table.
+  Digits digits;
   /// The loop of a deferred dot.
   scf::ForOp loop;
 

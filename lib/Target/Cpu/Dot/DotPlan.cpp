@@ -100,8 +100,20 @@ static DotPlan asBlocks(DotPlan plan, const DotProblem &problem,
                   kMaxLeftBytes / (plan.blockRows * plan.words * plan.wordBytes),
                   kMaxRightBytes / plan.rightBytes()}));
   plan.packsLeft =
-      !problem.isLeftInArena || kernel.group > 1 || plan.isDeferred();
+      !problem.isLeftInArena || kernel.group > 1 || plan.stride > 1 || plan.isDeferred();
   return plan;
+}
+
+static int64_t chooseStride(const DotPlan &plan, const DotProblem &problem) {
+  constexpr int64_t kMaxStride = 8;
+  if (!problem.isTurned || problem.groups.empty() || plan.kernel->group > 1)
+    return 1;
+  int64_t stride = *llvm::min_element(problem.groups),
+          span = stride * plan.lanes;
+  bool fits = llvm::all_of(problem.groups, [&](int64_t group) {
+    return group == stride || group >= span;
+  });
+  return fits && stride <= kMaxStride && problem.depth % span == 0 ? stride : 1;
 }
 
 DotPlan DotPlan::choose(const DotProblem &problem, const MicroKernel &kernel,
@@ -110,6 +122,7 @@ DotPlan DotPlan::choose(const DotProblem &problem, const MicroKernel &kernel,
                .lanes = machine.vectorBytes / problem.sumBytes,
                .wordBytes =
                    kernel.wordBytes ? kernel.wordBytes : problem.sumBytes};
+  plan.stride = chooseStride(plan, problem);
   if (std::optional<DotPlan> inner = asInnerProducts(plan, problem, machine))
     return *inner;
   return asBlocks(plan, problem, machine);

@@ -24,6 +24,8 @@ struct DotProblem {
   int64_t sumBytes = 4;
   /// Whether the right operand's neighbours in memory lie along K.
   bool isTurned = false;
+  /// Where the right operand is unpacked, the neighbours that share an element.
+  ArrayRef<int64_t> groups;
   /// Whether the operand is already in a buffer of the arena.
   bool isLeftInArena = false, isRightInArena = false;
   /// Whether nothing else in a loop uses the accumulator or writes memory.
@@ -41,6 +43,9 @@ struct DotPlan {
   int64_t wordBytes;
   /// The words along K in one round, with any padding.
   int64_t words = 0;
+  /// K may be taken in any order. Where neighbours share a packed element, a vector
+  /// takes every `stride`-th, so that it reads each such element once.
+  int64_t stride = 1;
   /// The rounds in a chunk. It is 1 unless the dot is deferred.
   int64_t rounds = 1;
   int64_t blockRows = 0, blockColumns = 0;

@@ -6,11 +6,13 @@
 
 #include "Target/Cpu/Dot/DotEmitter.h"
 
+#include <numeric>
+
 namespace anytile::cpu {
 
 /// How far ahead of the products memory is asked for, over all of its streams.
 constexpr int64_t kBytesAhead = 4096;
-constexpr int64_t kMaxFetchedLines = 64;
+constexpr int64_t kMaxFetchedLines = 64, kUnrolled = 2;
 
 void DotEmitter::fetchColumns(llvm::Value *round, llvm::Value *column,
                               int64_t width) {
@@ -87,12 +89,19 @@ void DotEmitter::multiplyRows(llvm::Value *top, int64_t height,
     return sums;
   };
   auto takeRound = [&](llvm::Value *round, Sums sums) {
-    int64_t step = plan.lanes * kernel.group, rest = depth % step;
+    int64_t step = plan.lanes * kernel.group, rest = depth % step,
+            unrolled = std::max(plan.stride, std::gcd(depth / step, kUnrolled));
     fetchColumns(round, column, width);
     replay(layout.right, round, [&] {
-      sums = b.loop(b.index(0), b.index(depth - rest), step, sums,
-                    [&](llvm::Value *k, const Sums &inner) {
-                      return takeStep(round, k, step, inner);
+      sums = b.loop(b.index(0), b.index(depth / step / unrolled), 1, sums,
+                    [&](llvm::Value *turn, Sums inner) {
+                      for (int64_t next : llvm::seq(unrolled))
+                        inner = takeStep(
+                            round,
+                            b.step(b.index(next * step), turn,
+                                   b.index(unrolled * step)),
+                            step, inner);
+                      return inner;
                     });
       if (rest > 0)
         sums = takeStep(round, b.index(depth - rest), rest, sums);

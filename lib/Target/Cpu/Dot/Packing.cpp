@@ -3,6 +3,8 @@
 
 #include "Target/Cpu/Dot/DotEmitter.h"
 
+#include "llvm/IR/IntrinsicsX86.h"
+
 namespace anytile::cpu {
 
 Type DotEmitter::wordType() const {
@@ -12,10 +14,40 @@ Type DotEmitter::wordType() const {
              : sum;
 }
 
-llvm::Value *DotEmitter::wordsAlongDepth(bool isRight, const Lanes &first,
+llvm::Value *DotEmitter::lookUpDigits(const Lanes &lanes) {
+  const Digits &digits = layout.digits;
+  llvm::Value *all = b.ramp(b.getIntNTy(4), kDigits);
+  e.substitutes[digits.tile] = b.CreateIntCast(
+      all, b.typeOf(digits.tile.getType(), kDigits), digits.isSigned);
+  // Nothing else changes along K, so LLVM moves this out of the loop.
+  llvm::Value *table =
+      e.evaluate(op.getB(), lanes.with(lanes.axis, b.index(0)));
+  e.substitutes.clear();
+  Lanes source = lanes;
+  if (digits.isTurned) {
+    std::swap(source.at[0], source.at[1]);
+    source.axis = 1;
+  }
+  llvm::Value *index = b.CreateZExtOrTrunc(e.evaluate(digits.index, source),
+                                           b.vectorOf(b.getInt32Ty(), kDigits));
+  return b.instruction(llvm::Intrinsic::x86_avx512_permvar_sf_512,
+                       {table, index});
+}
+
+llvm::Value *DotEmitter::wordsAlongDepth(bool isRight, Lanes first,
                                          int64_t count) {
   Value operand = isRight ? op.getB() : op.getA();
-  llvm::Value *factors = e.evaluate(operand, first.narrowed(count));
+  first.width = count;
+  if (plan.stride > 1) {
+    llvm::Value *&k = first.at[first.axis];
+    llvm::Value *inSpan = b.CreateURem(k, b.index(plan.stride * plan.lanes));
+    k = b.CreateAdd(b.CreateSub(k, inSpan),
+                    b.CreateUDiv(inSpan, b.index(plan.lanes)));
+    first.step = plan.stride;
+  }
+  llvm::Value *factors = isRight && layout.digits.tile && count == kDigits
+                             ? lookUpDigits(first)
+                             : e.evaluate(operand, first);
   // The padding's products are then -0, which changes no sum.
   llvm::Value *fill = nullptr;
   if (unsigned bits = bitsOf(operand.getType());
