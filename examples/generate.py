@@ -1,4 +1,4 @@
-"""Generates text on the CPU with Triton kernels, beside PyTorch: `python -m examples.generate`. Needs `transformers`."""
+"""Generates text with Triton kernels, beside PyTorch: `python -m examples.generate`. Needs `transformers`."""
 
 import argparse
 import statistics
@@ -52,7 +52,8 @@ def with_pytorch(model: Any, capacity: int, compiles: bool = False) -> Step:
         elif is_first:
             cache = transformers.DynamicCache(config=model.config)
         run = model if is_first else decode
-        return run(tokens[None], past_key_values=cache, logits_to_keep=1).logits[0, -1]
+        # The cache's keyword depends on the release.
+        return run(tokens[None], None, None, cache, logits_to_keep=1).logits[0, -1]
 
     return step
 

@@ -19,7 +19,14 @@
 namespace anytile {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 constexpr unsigned kMaxThreads = 1024;
+/// OpenMP waits for every thread, even one that another process keeps from its
+/// core. Our own pool does not, so it takes over for a while after such a
+/// stall.
+constexpr std::chrono::milliseconds kLongStall(1), kLongestShun(200);
+constexpr int kShunFactor = 20;
 /// Waking a sleeping thread costs tens of microseconds, so a worker stays awake
 /// for long enough to catch the next launch of a Python loop.
 constexpr std::chrono::microseconds kStayAwake(200);
@@ -99,8 +106,8 @@ private:
   }
 
   void waitForLaunch(uint64_t seen) {
-    auto deadline = std::chrono::steady_clock::now() + kStayAwake;
-    while (generation == seen && std::chrono::steady_clock::now() < deadline)
+    auto deadline = Clock::now() + kStayAwake;
+    while (generation == seen && Clock::now() < deadline)
       std::this_thread::yield();
     if (generation == seen) {
       std::unique_lock lock(mutex);
@@ -168,19 +175,26 @@ unsigned threadCount() {
   return ours && !isToldToRunAlone ? *ours : std::min(usual, limit);
 }
 
-static void runOnOpenMp(const OpenMp &runtime, unsigned threads,
-                        const Job &job) {
+/// Returns how long OpenMP then still waited for its threads.
+static Clock::duration runOnOpenMp(const OpenMp &runtime, unsigned threads,
+                                   const Job &job) {
   std::atomic<unsigned> working = 0;
+  Clock::time_point start = Clock::now();
+  Clock::duration useful{};
   runtime.parallel(threads, [&](unsigned thread) {
     if (thread == 0) {
+      Clock::time_point joined = Clock::now();
       job.work(0);
       // OpenMP's own barrier would not let this thread look for Ctrl-C.
-      return job.waitForNone(working);
+      job.waitForNone(working);
+      useful = Clock::now() - joined;
+      return;
     }
     ++working;
     job.join(thread);
     --working;
   });
+  return Clock::now() - start - useful;
 }
 
 void shareWork(unsigned threads, llvm::function_ref<void(unsigned thread)> work,
@@ -196,8 +210,15 @@ void shareWork(unsigned threads, llvm::function_ref<void(unsigned thread)> work,
   Job job(work, idle);
   // With another count, OpenMP would end or start threads at each change.
   bool isLikeFramework = threads == threadLimit.load(std::memory_order_relaxed);
-  if (const OpenMp *runtime = isLikeFramework ? OpenMp::find() : nullptr) {
-    runOnOpenMp(*runtime, threads, job);
+  static Clock::time_point shunnedUntil;
+  const OpenMp *runtime = isLikeFramework && Clock::now() >= shunnedUntil
+                              ? OpenMp::find()
+                              : nullptr;
+  if (runtime) {
+    Clock::duration stall = runOnOpenMp(*runtime, threads, job);
+    if (stall > kLongStall)
+      shunnedUntil = Clock::now() + std::min<Clock::duration>(
+                                        kShunFactor * stall, kLongestShun);
   } else {
     if (!pool)
       pool = new Pool;

@@ -101,10 +101,9 @@ void tdpbf16ps(uint8_t into, uint8_t first, uint8_t second) {
     for (int n = 0; n < sum->bytes / 4; ++n) {
       float evenAndOdd[2] = {0, 0};
       for (int k = 0; k < left->bytes / 2; ++k)
-        evenAndOdd[k % 2] = flush(
-            fmaf(widen(left->row[m].halves[k]),
-                 widen(right->row[k / 2].halves[2 * n + k % 2]),
-                 evenAndOdd[k % 2]));
+        evenAndOdd[k % 2] = flush(fmaf(
+            widen(left->row[m].halves[k]),
+            widen(right->row[k / 2].halves[2 * n + k % 2]), evenAndOdd[k % 2]));
       float *result = &sum->row[m].singles[n];
       *result = flush(flush(*result) + flush(evenAndOdd[0] + evenAndOdd[1]));
     }

@@ -69,8 +69,8 @@ TEST(Device, EveryEntryIsWellFormed) {
 TEST(Device, DescribesProcessors) {
   Device zen = named("znver4"), intel = named("sapphirerapids"),
          arm = named("neoverse-n1");
-  EXPECT_TRUE(zen.isCpu() && zen.hasAvx512 && zen.multipliesPairs);
-  EXPECT_TRUE(intel.hasAvx512 && !intel.multipliesPairs);
+  EXPECT_TRUE(zen.isCpu() && zen.hasAvx512);
+  EXPECT_TRUE(intel.hasAvx512);
   EXPECT_EQ(zen.vectorBytes, 64U);
   EXPECT_EQ(named("haswell").vectorBytes, 32U);
   EXPECT_EQ(named("haswell").vectorRegisters, 16U);

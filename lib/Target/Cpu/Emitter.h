@@ -59,7 +59,8 @@ struct Fetch {
 class Emitter {
 public:
   Emitter(CodeBuilder &b, tt::FuncOp kernel, bool contract)
-      : b(b), kernel(kernel), plan(kernel, b.machine), outliner(b), contract(contract) {}
+      : b(b), kernel(kernel), plan(kernel, b.machine), outliner(b),
+        contract(contract) {}
 
   LogicalResult run();
 

@@ -80,8 +80,7 @@ llvm::Value *Emitter::computeGather(tt::GatherOp op, const Lanes &lanes,
 llvm::Value *Emitter::computeMerged(tt::ReshapeOp op, const Lanes &lanes,
                                     Memo &memo) {
   std::optional<unsigned> merged = mergedAxis(op);
-  assert(merged && !lanes.active &&
-         "only a dot reads through a reshape");
+  assert(merged && !lanes.active && "only a dot reads through a reshape");
   unsigned major = *merged, minor = major + 1;
   int64_t group = shapeOf(op.getSrc())[minor];
   Lanes from = lanes;

@@ -44,8 +44,9 @@ public:
     if (!isElementwise(op) || !isPure(op) || op->getNumResults() != 1 ||
         isa<tt::InlineAsmOp>(op))
       return {};
-    auto operands = llvm::map_to_vector(
-        op->getOperands(), [&](Value operand) { return sample(operand, axis); });
+    auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+      return sample(operand, axis);
+    });
     return llvm::is_contained(operands, Value())
                ? Value()
                : b.recreateAt(op, operands, sampledShape(tile, axis))
@@ -93,8 +94,8 @@ private:
            llvm::all_of(op->getOperands(), holds);
   }
 
-  /// The most that a scalar can be, if it is a counter or a constant that is not
-  /// negative, or a product of those.
+  /// The most that a scalar can be, if it is a counter or a constant that is
+  /// not negative, or a product of those.
   std::optional<int64_t> highestNatural(Value value) {
     int64_t limit = llvm::maxIntN(bitsOf(value.getType()));
     if (std::optional<int64_t> known = uniformInteger(value))
@@ -105,7 +106,8 @@ private:
       if (loop.getUnsignedCmp() || !isNatural(loop.getLowerBound()))
         return std::nullopt;
       auto rounds = loop.getUpperBound().getDefiningOp<arith::DivSIOp>();
-      int64_t divisor = rounds ? uniformInteger(rounds.getRhs()).value_or(1) : 1;
+      int64_t divisor =
+          rounds ? uniformInteger(rounds.getRhs()).value_or(1) : 1;
       return limit / std::max<int64_t>(divisor, 1);
     }
     auto product = value.getDefiningOp<arith::MulIOp>();
@@ -156,7 +158,8 @@ private:
       return {};
     if (auto range = dyn_cast<tt::MakeRangeOp>(op))
       return range.getFirst() % group == 0
-                 ? b.range(sampledShape(tile, axis)[0], range.getFirst() / group)
+                 ? b.range(sampledShape(tile, axis)[0],
+                           range.getFirst() / group)
                  : Value();
     if (repeatedBy(tile))
       return repeatAgain(op, axis, &Sampler::groupNumbers);

@@ -46,9 +46,10 @@ Digits findDigits(tt::DotOp dot, const DenseSet<Value> &buffers) {
       tile = trans.getSrc();
       continue;
     }
-    auto changing = llvm::filter_to_vector(op->getOperands(), [&](Value operand) {
-      return isElementwise(op) && changesAlong(operand, isTurned ? 1 : 0);
-    });
+    auto changing =
+        llvm::filter_to_vector(op->getOperands(), [&](Value operand) {
+          return isElementwise(op) && changesAlong(operand, isTurned ? 1 : 0);
+        });
     if (changing.size() != 1)
       break;
     tile = changing[0];

@@ -1,8 +1,8 @@
 // Widens 4-bit weights through a table.
 //
-// In `((w & 15) - 8) * scale`, only the *digit* `w & 15` changes along K. So the
-// rest is computed once for each column and round, on all 16 digits, and one
-// instruction then looks up a vector of weights.
+// In `((w & 15) - 8) * scale`, only the *digit* `w & 15` changes along K. So
+// the rest is computed once for each column and round, on all 16 digits, and
+// one instruction then looks up a vector of weights.
 
 #pragma once
 

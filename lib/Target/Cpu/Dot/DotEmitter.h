@@ -89,7 +89,8 @@ private:
   llvm::Value *lookUpDigits(const Lanes &lanes);
   /// A vector of words from `count` elements of an operand, along K.
   llvm::Value *wordsAlongDepth(bool isRight, Lanes first, int64_t count);
-  /// One word of each of `count` columns of the right operand, in a full vector.
+  /// One word of each of `count` columns of the right operand, in a full
+  /// vector.
   llvm::Value *wordsAcross(llvm::Value *word, llvm::Value *column,
                            int64_t count);
   Buffer packedLeftAt(llvm::Value *base);

@@ -13,8 +13,8 @@ constexpr int64_t kMaxKeptBytes = 8 << 20;
 constexpr int64_t kCellBytes = sizeof(int64_t);
 
 /// The scalars and buffers from which an operand is recomputed. For each round,
-/// a deferred dot writes a *record* of them: a cell for each scalar, and for each
-/// buffer its address and its outer strides.
+/// a deferred dot writes a *record* of them: a cell for each scalar, and for
+/// each buffer its address and its outer strides.
 struct OperandSources {
   struct Source {
     Value value;
@@ -43,8 +43,8 @@ struct DotLayout {
   /// The loop of a deferred dot.
   scf::ForOp loop;
 
-  /// This room is needed during the dot or its loop. The other places, and those
-  /// of the sources, count from its start.
+  /// This room is needed during the dot or its loop. The other places, and
+  /// those of the sources, count from its start.
   int64_t scratch = 0, scratchBytes = 0;
   int64_t packedLeft = 0, packedRight = 0, progress = 0;
 
@@ -58,8 +58,8 @@ struct DotLayout {
 
   /// Whether a later program could tell that a packed chunk is still right.
   bool canKeepChunks = false;
-  /// A slot has a header, then the records that its chunk came from, and then the
-  /// chunk.
+  /// A slot has a header, then the records that its chunk came from, and then
+  /// the chunk.
   int64_t slotHeaderBytes() const;
   int64_t slotBytes() const;
 };

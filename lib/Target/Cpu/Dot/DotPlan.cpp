@@ -6,8 +6,8 @@
 
 namespace anytile::cpu {
 
-/// The packed rows of the left operand should stay in the first-level cache, and
-/// a chunk of the right one in the second.
+/// The packed rows of the left operand should stay in the first-level cache,
+/// and a chunk of the right one in the second.
 constexpr int64_t kMaxLeftBytes = 32 << 10, kMaxRightBytes = 256 << 10;
 constexpr int64_t kMaxChunkWords = 512, kMaxRounds = 128,
                   kMaxCopiedBytes = 4 << 20;
@@ -44,8 +44,8 @@ static std::optional<DotPlan> asInnerProducts(DotPlan plan,
   plan.words = vectors * plan.lanes;
   plan.rounds = roundsInChunk(
       problem, kMaxLeftBytes / (problem.rows * plan.words * plan.wordBytes));
-  // Adding up the lanes of a sum takes about 3 instructions. Turning and packing
-  // a vector of the right operand takes about 5.
+  // Adding up the lanes of a sum takes about 3 instructions. Turning and
+  // packing a vector of the right operand takes about 5.
   if (3 * problem.rows > 5 * vectors * plan.rounds)
     return std::nullopt;
   plan.takesInnerProducts = true;
@@ -76,9 +76,8 @@ static DotPlan asBlocks(DotPlan plan, const DotProblem &problem,
                         const Machine &machine) {
   const MicroKernel &kernel = *plan.kernel;
   int64_t vectors = vectorsInPanel(plan, problem, machine);
-  plan.words =
-      ceilDiv(problem.depth, kernel.group * kernel.wordsInStep) *
-      kernel.wordsInStep;
+  plan.words = ceilDiv(problem.depth, kernel.group * kernel.wordsInStep) *
+               kernel.wordsInStep;
   plan.blockColumns = vectors * plan.lanes;
   plan.panels = ceilDiv(problem.columns, plan.blockColumns);
   plan.blockRows = kernel.maxRows(machine, vectors);
@@ -95,12 +94,12 @@ static DotPlan asBlocks(DotPlan plan, const DotProblem &problem,
                     (problem.rows > plan.blockRows && !isRightReady);
   if (plan.packsRight)
     plan.rounds = roundsInChunk(
-        problem,
-        std::min({kMaxChunkWords / plan.words,
-                  kMaxLeftBytes / (plan.blockRows * plan.words * plan.wordBytes),
-                  kMaxRightBytes / plan.rightBytes()}));
-  plan.packsLeft =
-      !problem.isLeftInArena || kernel.group > 1 || plan.stride > 1 || plan.isDeferred();
+        problem, std::min({kMaxChunkWords / plan.words,
+                           kMaxLeftBytes /
+                               (plan.blockRows * plan.words * plan.wordBytes),
+                           kMaxRightBytes / plan.rightBytes()}));
+  plan.packsLeft = !problem.isLeftInArena || kernel.group > 1 ||
+                   plan.stride > 1 || plan.isDeferred();
   return plan;
 }
 

@@ -3,8 +3,8 @@
 // Take a GPU's matmul in f32, with tiles of 128 x 128 x 64, on AVX-512. The
 // result is cut into *panels* of 4 vectors, and those into *blocks* of 6 rows,
 // whose sums stay in registers. Only the dot touches the accumulator, so it is
-// *deferred*: a round of the loop just notes where its operands are, and every 8
-// rounds that *chunk* is multiplied as one dot with a K of 512.
+// *deferred*: a round of the loop just notes where its operands are, and every
+// 8 rounds that *chunk* is multiplied as one dot with a K of 512.
 //
 // With the same weights and 1 row, packing would cost more than the products.
 // If the weights are stored by rows, 8 of those rows at a time are then read
@@ -43,8 +43,8 @@ struct DotPlan {
   int64_t wordBytes;
   /// The words along K in one round, with any padding.
   int64_t words = 0;
-  /// K may be taken in any order. Where neighbours share a packed element, a vector
-  /// takes every `stride`-th, so that it reads each such element once.
+  /// K may be taken in any order. Where neighbours share a packed element, a
+  /// vector takes every `stride`-th, so that it reads each such element once.
   int64_t stride = 1;
   /// The rounds in a chunk. It is 1 unless the dot is deferred.
   int64_t rounds = 1;

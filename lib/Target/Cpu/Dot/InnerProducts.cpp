@@ -1,5 +1,5 @@
-// Multiplies a few rows by a right operand whose neighbours lie along K, such as
-// weights that are stored by rows.
+// Multiplies a few rows by a right operand whose neighbours lie along K, such
+// as weights that are stored by rows.
 //
 // The lanes of a vector run along K too, so the weights are read once, in the
 // order of memory, and never packed. The lanes of each sum are added up last.
@@ -45,8 +45,9 @@ void DotEmitter::fetchColumns(llvm::Value *round, llvm::Value *column,
                  /*isNear=*/true);
 }
 
-/// A vector with one lane for each of `sums`, which holds the total of its lanes.
-/// Each level adds neighbours, and so halves the lanes that each sum takes.
+/// A vector with one lane for each of `sums`, which holds the total of its
+/// lanes. Each level adds neighbours, and so halves the lanes that each sum
+/// takes.
 static llvm::Value *
 totalOfEach(CodeBuilder &b, Sums sums,
             function_ref<llvm::Value *(llvm::Value *, llvm::Value *)> add) {
@@ -96,11 +97,10 @@ void DotEmitter::multiplyRows(llvm::Value *top, int64_t height,
       sums = b.loop(b.index(0), b.index(depth / step / unrolled), 1, sums,
                     [&](llvm::Value *turn, Sums inner) {
                       for (int64_t next : llvm::seq(unrolled))
-                        inner = takeStep(
-                            round,
-                            b.step(b.index(next * step), turn,
-                                   b.index(unrolled * step)),
-                            step, inner);
+                        inner = takeStep(round,
+                                         b.step(b.index(next * step), turn,
+                                                b.index(unrolled * step)),
+                                         step, inner);
                       return inner;
                     });
       if (rest > 0)

@@ -1,5 +1,5 @@
-// Packs the operands of a dot into words, which also runs any ops that are fused
-// into them.
+// Packs the operands of a dot into words, which also runs any ops that are
+// fused into them.
 
 #include "Target/Cpu/Dot/DotEmitter.h"
 
@@ -99,12 +99,13 @@ llvm::Value *DotEmitter::packLeft(const Buffer &packed, llvm::Value *top,
       if (smallest)
         smallest->see(words);
       llvm::Value *word = b.CreateExactUDiv(k, b.index(kernel.group));
-      int64_t width = std::min(
-          plan.lanes, plan.words - constantOf(word).value_or(0));
-      e.write(packed,
-              Lanes{{row, b.step(word, round, b.index(plan.words))}, 1}
-                  .narrowed(width),
-              b.extract(words, 0, width));
+      int64_t width =
+          std::min(plan.lanes, plan.words - constantOf(word).value_or(0));
+      e.write(
+          packed,
+          Lanes{{row, b.step(word, round, b.index(plan.words))}, 1}.narrowed(
+              width),
+          b.extract(words, 0, width));
     };
     forEachPiece(depth, plan.lanes * kernel.group, packVector);
   };
@@ -133,15 +134,15 @@ void DotEmitter::correctBias(const Buffer &packed, llvm::Value *count) {
   llvm::AllocaInst *sum = b.variable(emptySum()->getType());
   b.loop(b.index(0), count, 1, [&](llvm::Value *row) {
     b.CreateStore(emptySum(), sum);
-    e.forEachVector(
-        {{row, nullptr}, 1}, b.index(0),
-        b.CreateMul(rounds, b.index(plan.words)), plan.lanes,
-        [&](const Lanes &lanes) {
-          llvm::Value *words = padded(e.read(packed, lanes), plan.lanes);
-          b.CreateStore(
-              kernel.asLaneKernel()->addProducts(b, b.get(sum), words, bias),
-              sum);
-        });
+    e.forEachVector({{row, nullptr}, 1}, b.index(0),
+                    b.CreateMul(rounds, b.index(plan.words)), plan.lanes,
+                    [&](const Lanes &lanes) {
+                      llvm::Value *words =
+                          padded(e.read(packed, lanes), plan.lanes);
+                      b.CreateStore(kernel.asLaneKernel()->addProducts(
+                                        b, b.get(sum), words, bias),
+                                    sum);
+                    });
     e.write(packed, placeOfCorrection(b, plan, row),
             b.CreateNeg(b.CreateAddReduce(b.get(sum))));
   });
@@ -153,10 +154,9 @@ llvm::Value *DotEmitter::correctionOf(const Buffer &packed, llvm::Value *row) {
 
 llvm::Value *DotEmitter::inPackedRight(llvm::Value *word, llvm::Value *column) {
   llvm::Value *width = b.index(plan.blockColumns);
-  llvm::Value *panel =
-      b.step(b.CreatePtrAdd(slot, b.index(layout.slotHeaderBytes())),
-             b.CreateUDiv(column, width),
-             b.index(plan.rightBytes() / plan.panels));
+  llvm::Value *panel = b.step(
+      b.CreatePtrAdd(slot, b.index(layout.slotHeaderBytes())),
+      b.CreateUDiv(column, width), b.index(plan.rightBytes() / plan.panels));
   return b.step(
       b.step(panel, b.CreateURem(column, width), b.index(plan.wordBytes)), word,
       b.index(plan.rightPitch()));
