@@ -17,12 +17,13 @@ llvm::Expected<cuda::Settings> parseCudaSettings(StringRef text) {
   json::Path::Root path("the settings");
   json::ObjectMapper fields(*root, path);
   std::string policy = "auto", device = kDefaultGpu;
-  std::optional<bool> tma = false;
+  std::optional<bool> tma = false, merge = false;
   std::vector<std::vector<int64_t>> values, divisors;
   if (!fields || !fields.mapOptional("policy", policy) ||
       !fields.mapOptional("device", device) ||
       !fields.mapOptional("trim", settings.trim) ||
       !fields.mapOptional("tma", tma) ||
+      !fields.mapOptional("merge", merge) ||
       !fields.mapOptional("bounded_floats", settings.boundedFloats) ||
       !fields.mapOptional("block_pointers", settings.hasBlockPointers) ||
       !fields.mapOptional("rounding_flag", settings.hasRoundingFlag) ||
@@ -37,6 +38,10 @@ llvm::Expected<cuda::Settings> parseCudaSettings(StringRef text) {
   settings.tma = tma == true ? cuda::Tma::WhereLegal : cuda::Tma::Never;
   if (!tma)
     settings.tma = cuda::Tma::WhereItPays;
+  settings.merging =
+      merge == true ? cuda::Merging::WhereLegal : cuda::Merging::Never;
+  if (!merge)
+    settings.merging = cuda::Merging::WhereItPays;
   for (auto [pairs, table] :
        {std::pair(&values, &settings.values), {&divisors, &settings.divisors}})
     for (const std::vector<int64_t> &pair : *pairs)
@@ -75,6 +80,14 @@ llvm::Expected<CudaKernel> rewriteForCuda(Source source,
       {"is_trimmed", !result->trimmed.axes.empty()},
       {"bounded_floats", json::Array(result->trimmed.boundedArguments)},
       {"host", std::move(result->raised.host)}};
+  if (merge::Merged &merged = result->merged; merged.programs > 1) {
+    json::Array sizes{1, 1, 1};
+    if (merged.shrinksGrid)
+      sizes[merged.axis] = merged.programs;
+    facts["host"] = std::move(merged.host);
+    facts["is_merged"] = true;
+    facts["programs_per_block"] = std::move(sizes);
+  }
   return CudaKernel{printModule(module),
                     llvm::formatv("{0}", json::Value(std::move(facts)))};
 }

@@ -49,7 +49,7 @@ struct Export {
 /// Every public function, in upstream MLIR.
 llvm::Expected<Export> exportToLinalg(Source source);
 
-/// From JSON, in which a `tma` of null means "where it pays".
+/// From JSON, in which a `tma` or a `merge` of null means "where it pays".
 llvm::Expected<cuda::Settings> parseCudaSettings(StringRef text);
 
 struct CudaKernel {

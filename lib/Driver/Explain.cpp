@@ -110,6 +110,8 @@ struct Decisions {
     for (const auto &[location, reason] : result->raised.loads)
       if (!reason.empty())
         notByTma[location] = reason;
+    if (const merge::Merged &merged = result->merged; merged.location)
+      notes.push_back(describeLine(merged.location) + ": " + merged.note);
     note(result->trimmed);
     return success();
   }

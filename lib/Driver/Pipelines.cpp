@@ -45,6 +45,9 @@ void buildTritonPipeline(OpPassManager &passes,
   passes.addPass(cuda::createMarkAcceptedPass({device}));
   if (!settings.hasBlockPointers)
     passes.addPass(cuda::createDropBlockPointersPass());
+  if (settings.merging != cuda::Merging::Never)
+    passes.addPass(cuda::createTryMergePass(
+        {device, settings.merging == cuda::Merging::WhereLegal}));
   if (settings.trim)
     passes.addPass(cuda::createTryTrimPass(
         {device, settings.policy, settings.boundedFloats}));
@@ -96,7 +99,8 @@ FailureOr<cuda::Rewritten> cuda::rewrite(ModuleOp module,
                        !settings.divisors.empty(),
                    std::move(findings->get<Trimmed>()),
                    std::move(findings->get<legalize::Report>()),
-                   std::move(findings->get<Raised>())};
+                   std::move(findings->get<Raised>()),
+ std::move(findings->get<merge::Merged>())};
 }
 
 } // namespace anytile

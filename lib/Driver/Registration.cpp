@@ -8,6 +8,7 @@
 #include "Target/Linalg/Passes.h"
 #include "Target/Triton/Passes.h"
 #include "Target/Xe/Passes.h"
+#include "Transforms/Merge/Passes.h"
 #include "Transforms/Passes.h"
 
 #include "mlir/Transforms/Passes.h"
@@ -46,11 +47,19 @@ struct TritonOptions : PassPipelineOptions<TritonOptions> {
                                   "In the loops that are known to gain"),
                        clEnumValN(cuda::Tma::WhereLegal, "legal",
                                   "Wherever it can be done"))};
+  Option<cuda::Merging> merge{
+      *this, "merge", desc("Where to merge small programs"),
+      init(cuda::Merging::Never),
+      llvm::cl::values(clEnumValN(cuda::Merging::Never, "never", "Nowhere"),
+                       clEnumValN(cuda::Merging::WhereItPays, "pays",
+                                  "Where it is known to gain"),
+                       clEnumValN(cuda::Merging::WhereLegal, "legal",
+                                  "Wherever it can be done"))};
 
   cuda::Settings settings() const {
     // Only the name of the device reaches the passes, which look it up.
     return {
-        .policy = policy, .trim = trim, .tma = tma, .device = {.name = device}};
+        .policy = policy, .trim = trim, .tma = tma, .merging = merge, .device = {.name = device}};
   }
 };
 
@@ -106,6 +115,7 @@ void registerPassesAndPipelines(DialectRegistry &registry) {
   registerCommonPasses();
   registerPaddingPasses();
   legalize::registerPasses();
+  merge::registerPasses();
   PassPipelineRegistration<>(
       "anytile-prepare",
       "Inline, expand and simplify, ready for the address analysis",

@@ -17,6 +17,14 @@ Grid persistentGrid(const Grid &grid, uint64_t maxBlocks) {
   return {static_cast<int64_t>(std::min(programs, maxBlocks)), 1, 1};
 }
 
+Grid mergedGrid(const Grid &grid, const Grid &programsPerBlock) {
+  Grid blocks = grid;
+  for (auto [extent, programs] : llvm::zip(blocks, programsPerBlock))
+    if (extent > 0)
+      extent = (extent - 1) / programs + 1;
+  return blocks;
+}
+
 LaunchPlan::LaunchPlan(DivisorChooser divisorChooser,
                        LengthChooser lengthChooser)
     : divisors(std::move(divisorChooser)), lengths(std::move(lengthChooser)) {

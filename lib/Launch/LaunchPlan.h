@@ -49,6 +49,10 @@ struct Conditions {
 /// `grid`.
 Grid persistentGrid(const Grid &grid, uint64_t maxBlocks);
 
+/// The blocks of a kernel in which each block runs `programsPerBlock`
+/// neighbouring programs of `grid`.
+Grid mergedGrid(const Grid &grid, const Grid &programsPerBlock);
+
 struct Choice {
   Grid grid;
   Assumptions assumptions;

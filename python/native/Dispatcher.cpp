@@ -41,6 +41,17 @@ struct Variant {
   std::vector<TensorMapEncoder> encoders;
   /// If not 0, the kernel is persistent: each block loops over programs.
   uint64_t maxBlocks = 0;
+  /// More than one along an axis if its programs are merged.
+  launch::Grid programsPerBlock = {1, 1, 1};
+
+  /// Whether it is launched with fewer blocks, and is told the true grid.
+  bool takesGrid() const {
+    return maxBlocks != 0 || programsPerBlock != launch::Grid{1, 1, 1};
+  }
+  launch::Grid blocksFor(const launch::Grid &grid) const {
+    return maxBlocks != 0 ? launch::persistentGrid(grid, maxBlocks)
+                          : launch::mergedGrid(grid, programsPerBlock);
+  }
 };
 
 /// A warm-up has no real arrays, and Triton gives it null pointers.
@@ -196,11 +207,11 @@ private:
     const char *json = nullptr;
     PyObject *kernel = nullptr, *launcher = nullptr, *function = nullptr,
              *packed = nullptr, *encode = nullptr, *formats = nullptr;
-    Py_ssize_t maxBlocks = 0;
+    Py_ssize_t maxBlocks = 0, x = 1, y = 1, z = 1;
     if (!answer ||
-        !PyArg_ParseTuple(answer.get(), "sOOOOOO!n", &json, &launcher, &kernel,
+        !PyArg_ParseTuple(answer.get(), "sOOOOOO!n(nnn)", &json, &launcher, &kernel,
                           &function, &packed, &encode, &PyTuple_Type, &formats,
-                          &maxBlocks))
+                          &maxBlocks, &x, &y, &z))
       return false;
     std::optional<Conditions> conditions =
         valueOrRaise(Conditions::parse(json));
@@ -208,6 +219,7 @@ private:
       return false;
     Variant variant{share(kernel), share(launcher)};
     variant.maxBlocks = maxBlocks;
+    variant.programsPerBlock = {x, y, z};
     if (kernel != Py_None) {
       variant.function = share(function);
       variant.packedMetadata = share(packed);
@@ -230,8 +242,7 @@ private:
   }
 
   /// What the variant's own launcher takes: `args` with the variant's function
-  /// and metadata, and then its tensor maps and, if it is persistent, the true
-  /// grid.
+  /// and metadata, and then its tensor maps and, if it takes it, the true grid.
   Owned argumentsFor(Variant &variant, const Choice &choice,
                      PyObject *args) const {
     if (!variant.function)
@@ -241,7 +252,7 @@ private:
          llvm::zip_equal(variant.encoders, choice.tensors))
       if (!extras.emplace_back(encoder.encode(tensor)))
         return nullptr;
-    if (variant.maxBlocks != 0)
+    if (variant.takesGrid())
       for (Py_ssize_t axis = 0; axis < 3; ++axis)
         extras.push_back(share(PyTuple_GetItem(args, axis)));
     Py_ssize_t given = PyTuple_Size(args),
@@ -258,9 +269,8 @@ private:
     put(kPackedMetadata, variant.packedMetadata.get());
     for (const Owned &extra : extras)
       put(count++, extra.get());
-    if (variant.maxBlocks != 0) {
-      launch::Grid blocks =
-          launch::persistentGrid(choice.grid, variant.maxBlocks);
+    if (variant.takesGrid()) {
+      launch::Grid blocks = variant.blocksFor(choice.grid);
       for (auto [axis, extent] : llvm::enumerate(blocks)) {
         Owned number(PyLong_FromLongLong(extent));
         if (!number)

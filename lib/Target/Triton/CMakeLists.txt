@@ -1,2 +1,2 @@
 anytile_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name TritonRoute)
-anytile_library(AnytileTritonRoute AnytileTrim AnytileLaunch)
+anytile_library(AnytileTritonRoute AnytileTrim AnytileLaunch AnytileMerge)

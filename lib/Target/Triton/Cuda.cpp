@@ -42,7 +42,8 @@ FailureOr<llvm::json::Object> survey(ModuleOp module, legalize::Policy policy,
       bounds.push_back(llvm::json::Array{number, elements});
   return llvm::json::Object{{"accesses", std::move(accesses)},
                             {"bounds", std::move(bounds)},
-                            {"has_dot", dots}};
+                            {"has_dot", dots},
+{"has_small_dots", merge::hasSmallDots(module)}};
 }
 
 } // namespace anytile::cuda

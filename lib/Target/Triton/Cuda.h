@@ -1,5 +1,6 @@
 // What anytile does to a kernel before stock Triton compiles it for an NVIDIA
-// GPU: it trims hand-made padding, makes odd shapes legal, and loads by TMA.
+// GPU: it merges small programs, trims hand-made padding, makes odd shapes
+// legal, and loads by TMA.
 //
 // Some of that holds only for certain arguments. `survey` says which arguments
 // could matter, the launcher looks at them, and the pipeline takes what it
@@ -7,6 +8,7 @@
 
 #pragma once
 
+#include "Transforms/Merge/Merge.h"
 #include "Transforms/Trim/Trim.h"
 
 #include "llvm/Support/JSON.h"
@@ -14,11 +16,13 @@
 namespace anytile::cuda {
 
 enum class Tma : uint8_t { Never, WhereItPays, WhereLegal };
+enum class Merging : uint8_t { Never, WhereItPays, WhereLegal };
 
 struct Settings {
   legalize::Policy policy = legalize::Policy::Auto;
   bool trim = true;
   Tma tma = Tma::Never;
+  Merging merging = Merging::Never;
   /// By the number of an argument: its value, or a power of two that divides
   /// it.
   ByArgument values, divisors;
@@ -45,11 +49,13 @@ struct Rewritten {
   Trimmed trimmed;
   legalize::Report pieces;
   Raised raised;
+  merge::Merged merged;
 };
 
 /// `bounds` has the arguments that may end a hand-padded axis, each with the
 /// values at which trimming would pay. `accesses` has, for each access that
 /// could be wider, the products of arguments that its alignment depends on.
+/// `has_small_dots` says whether merging is worth a try.
 FailureOr<llvm::json::Object> survey(ModuleOp module, legalize::Policy policy,
                                      const Device &device);
 

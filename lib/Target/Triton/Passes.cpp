@@ -2,6 +2,7 @@
 
 #include "Dialect/Tile/TileBuilder.h"
 #include "Transforms/Legalize/Legalizer.h"
+#include "Transforms/Merge/Passes.h"
 #include "Transforms/Passes.h"
 #include "Transforms/TilePass.h"
 
@@ -9,6 +10,7 @@ namespace anytile::cuda {
 
 #define GEN_PASS_DEF_MARKACCEPTEDPASS
 #define GEN_PASS_DEF_DROPBLOCKPOINTERSPASS
+#define GEN_PASS_DEF_TRYMERGEPASS
 #define GEN_PASS_DEF_TRYTRIMPASS
 #define GEN_PASS_DEF_RAISETOTMAPASS
 #define GEN_PASS_DEF_TRYTMAPASS
@@ -100,6 +102,26 @@ struct DropBlockPointersPass
   }
 };
 
+struct TryMergePass : TilePass<impl::TryMergePassBase<TryMergePass>> {
+  using TilePass::TilePass;
+  Needs needs() override { return {Stage::Imported}; }
+  LogicalResult transform(ModuleOp module) override {
+    if (!merge::hasSmallDots(module))
+      return unchanged();
+    Trial trial(module);
+    if (failed(runNested([&](OpPassManager &passes) {
+          addNormalize(passes, /*carriesScalars=*/true);
+          passes.addPass(merge::createMergeProgramsPass({device, forced}));
+        })))
+      return failure();
+    if (finding<merge::Merged>().programs == 1)
+      trial.undo();
+    else
+      finding<Changes>().isChanged = true;
+    return success();
+  }
+};
+
 struct TryTrimPass : TilePass<impl::TryTrimPassBase<TryTrimPass>> {
   using TilePass::TilePass;
   Needs needs() override { return {Stage::Imported}; }
@@ -151,6 +173,9 @@ struct TryTmaPass : TilePass<impl::TryTmaPassBase<TryTmaPass>> {
   Needs needs() override { return {Stage::Imported}; }
   LogicalResult transform(ModuleOp module) override {
     if (whereItPays && !contains<tt::DotOp>(module))
+      return unchanged();
+    // The host cannot tell where the boxes of a merged kernel lie.
+    if (finding<merge::Merged>().programs > 1)
       return unchanged();
     Trial trial(module);
     if (failed(runNested([&](OpPassManager &passes) {

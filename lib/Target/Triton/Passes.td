@@ -15,6 +15,15 @@ def DropBlockPointersPass : TilePass<"drop-block-pointers"> {
   let summary = "Inline, expand and simplify a kernel only if it has block pointers";
 }
 
+def TryMergePass : TilePass<"try-merge"> {
+  let summary = "Merge a kernel's small programs, or leave it as it was";
+  let options = [
+    GpuOption,
+    Option<"forced", "forced", "bool", "false",
+           "Merge wherever it is legal, and not only where it is known to gain">
+  ];
+}
+
 def TryTrimPass : TilePass<"try-trim"> {
   let summary = "Trim a kernel with a dot for a GPU, or leave it as it was";
   let options = [GpuOption, PolicyOption, BoundedFloatsOption];

@@ -65,6 +65,7 @@ class Options:
     anytile_policy: str | None = None
     anytile_trim: bool = True
     anytile_tma: bool | None = None
+    anytile_merge: bool | None = None
     anytile_native: bool | None = None
     anytile_schedule: str = ""
     anytile_checked: bool = False

@@ -10,6 +10,7 @@ import copy
 import dataclasses
 import hashlib
 import json
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -58,6 +59,16 @@ def _leaves(types: Sequence[Any], path: tuple[int, ...] = ()) -> Iterator[Leaf]:
 
 def leaves_of(source: Any) -> list[Leaf]:
     return list(_leaves(list(source.signature.values())))
+
+
+def _last_byte_of(array: Any) -> int:
+    """Of all that was allocated with it. A bare address may go on for ever."""
+    try:
+        storage = array.untyped_storage()
+    except AttributeError:
+        return _last_byte_of(array.base) if isinstance(array, triton.TensorWrapper) else sys.maxsize
+    end: int = storage.data_ptr() + storage.nbytes()
+    return end - 1
 
 
 def name_of(source: Any, number: int) -> str:
@@ -124,6 +135,8 @@ class Loaded(NamedTuple):
     """They follow the kernel's own arguments, one for each descriptor of the conditions' host program."""
     max_blocks: int = 0
     """If not 0, the kernel is persistent: no more blocks are launched, and the true grid follows the tensor maps."""
+    programs_per_block: tuple[int, ...] = (1, 1, 1)
+    """If any is not 1, the grid is divided by them, and the true grid follows the kernel's own arguments."""
 
 
 class Variant(CompiledKernel):
@@ -150,6 +163,8 @@ class Dispatcher(_native.Dispatcher):
         takes_descriptors = any(leaf.kind == "d" or leaf.part for leaf in leaves)
         self._variants = Variants(source, target, plan, takes_descriptors, module)
         survey = plan.survey if self._variants.best.trim else plan.survey | {"bounds": []}
+        if self._variants.best.merge is not False:  # Its conditions may ask where each array ends.
+            leaves += [Leaf(leaf.path, "i", _last_byte_of) for leaf in leaves]
         super().__init__(json.dumps(survey), variants.MAX_SPECIALISATIONS, leaves, len(source.signature))
         self._variants.announces = general is not None
         self._device: Any = None
@@ -157,9 +172,13 @@ class Dispatcher(_native.Dispatcher):
         if general is None:
             freezing.register(self)
 
+    def _has_choices(self) -> bool:
+        """Whether it matters what a launch's arguments or grid are."""
+        return self.is_watching() or self._variants.may_merge()
+
     def prepare_to_freeze(self) -> None:
         with self._lock, contextlib.suppress(stock.BackEndError):  # Then only a variant can run anyway.
-            if self._variants.best.native or not self.is_watching() or not self._variants.can_compile():
+            if self._variants.best.native or not self._has_choices() or not self._variants.can_compile():
                 return
             kernel = self._variants.kernel_for(self._variants.general)
             self._adopt(kernel)
@@ -193,6 +212,7 @@ class Dispatcher(_native.Dispatcher):
                 encode=versions.tensor_map_encoder() if kernel.tensor_maps else None,
                 tensor_maps=kernel.tensor_maps,
                 max_blocks=facts.persistent_blocks * stock.multiprocessors() if facts.persistent_blocks else 0,
+                programs_per_block=tuple(facts.programs_per_block),
             )
 
     def first_kernel(self, arguments: Sequence[Any] | None) -> Any:
@@ -205,7 +225,7 @@ class Dispatcher(_native.Dispatcher):
             settings = refused.settings  # The true grid may suit it.
         kernel = self._kernel_for(settings)
         self._variants.announces = True
-        if self.is_watching() or settings.is_native:
+        if self._has_choices() or settings.is_native:
             self._adopt(kernel)
         return kernel
 
@@ -231,11 +251,11 @@ class Dispatcher(_native.Dispatcher):
             return
         kernel.__class__, kernel.run = Variant, self
         facts = self._facts_of(kernel)
-        if facts.host:
+        if facts.host and not facts.is_merged:
             kernel.tensor_maps = _stated_formats(facts) if settings_of(kernel).is_native else _triton_s_formats(kernel)
             kernel.metadata = kernel.metadata._replace(tensordesc_meta=None)
         extras = {f"anytile.map{at}": "nvTmaDesc" for at in range(len(kernel.tensor_maps))}
-        if facts.persistent_blocks:
+        if facts.takes_grid:
             extras |= {f"anytile.grid_{axis}": "i32" for axis in "xyz"}
         kernel.src = copy.copy(kernel.src)
         signature = kernel.src.signature

@@ -15,7 +15,8 @@ class Settings:
     policy: str = "auto"
     trim: bool = True
     tma: bool | None = False
-    """None is "where it pays"."""
+    merge: bool | None = False
+    """For both, None is "where it pays"."""
     values: tuple[tuple[int, int], ...] = ()
     divisors: tuple[tuple[int, int], ...] = ()
     bounded_floats: bool = False

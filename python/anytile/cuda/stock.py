@@ -34,10 +34,11 @@ Stage = Callable[[Any, dict[str, Any]], Any]
 
 @dataclasses.dataclass(frozen=True)
 class Options(CUDAOptions):
-    # A launch or a `triton.Config` may set these five.
+    # A launch or a `triton.Config` may set these six.
     anytile_policy: str | None = None
     anytile_trim: bool = True
     anytile_tma: bool | None = None
+    anytile_merge: bool | None = None
     anytile_native: bool | None = None
     anytile_schedule: str = ""
     anytile_settings: str = ""
@@ -182,7 +183,8 @@ def made_from(source: Any, text: str, module: Any = None) -> Any:
 def _improved(text: str, settings: Settings) -> str | None:
     """None if the kernel has nothing to change, or only Triton can read it."""
     found = scan(text)
-    may_gain = settings.divisors or settings.tma or (found.has_dot and (settings.trim or settings.tma is None))
+    improves_dots = settings.trim or settings.tma is None or settings.merge is not False
+    may_gain = settings.divisors or settings.tma or (found.has_dot and improves_dots)
     if not found.needs_legalizing and (found.loses_by_import or not may_gain):
         return None
     with compiling("<ttir>", text):

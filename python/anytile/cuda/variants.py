@@ -75,13 +75,21 @@ class Facts:
     bounded_floats: list[int] = dataclasses.field(default_factory=list)
     """The float arguments that must not be huge."""
     host: dict[str, Any] = dataclasses.field(default_factory=dict)
-    """The `HostProgram` that checks a launch and describes its tensors, if the kernel takes tensor maps."""
+    """The `HostProgram` that checks a launch and describes its tensors, if the kernel needs either."""
     persistent_blocks: int = 0
     """If the kernel loops over its programs, how many of its blocks each multiprocessor holds at once."""
     is_rotated: bool = False
     """Whether its loop takes more registers than it must, to overlap its work."""
     refusal: str = ""
     """The generator's diagnostic, if it does not take the kernel."""
+    is_merged: bool = False
+    programs_per_block: list[int] = dataclasses.field(default_factory=lambda: [1, 1, 1])
+    """Along each axis of the grid."""
+
+    @property
+    def takes_grid(self) -> bool:
+        """Whether it is launched with fewer blocks than programs, and is told the true grid."""
+        return bool(self.persistent_blocks) or max(self.programs_per_block) > 1
 
     def to_json(self) -> str:
         return json.dumps(vars(self))
@@ -105,12 +113,29 @@ def _tma_of(options: stock.Options) -> bool | None:
     return bool(options.anytile_tma)
 
 
+def _merge_of(options: stock.Options) -> bool | None:
+    """Merging is known to pay only on sm_90, with one warpgroup. It gives way to what the user has asked for."""
+    if options.num_ctas != 1 or options.launch_cooperative_grid:
+        return False
+    if options.anytile_merge is not None:
+        return bool(options.anytile_merge)
+    is_plain = not (options.anytile_tma or options.maxnreg or options.instrumentation_mode)
+    return None if options.arch == "sm90" and options.num_warps == 4 and is_plain else False
+
+
 def settings_of(kernel: Any) -> Settings:
     return Settings.from_json(kernel.metadata.anytile_settings)
 
 
 def fits(kernel: Any) -> bool:
     return bool(kernel.metadata.shared <= stock.shared_limit())
+
+
+def _flaw_of_merged(kernel: Any) -> str:
+    """Why a merged kernel is not known to gain, if it is not."""
+    if "wgmma.mma_async" not in kernel.asm["ptx"]:
+        return "does not reach wgmma"
+    return "spills registers" if stock.spills_of(kernel) else ""
 
 
 class Variants:
@@ -133,6 +158,7 @@ class Variants:
         settings = dataclasses.replace(self.general, tma=not takes_descriptors and _tma_of(options))
         if not (options.anytile_native or self._plan.survey["has_dot"]):
             return settings
+        settings = dataclasses.replace(settings, merge=self._plan.survey["has_small_dots"] and _merge_of(options))
         obstacle = hopper.obstacle(options)
         if obstacle and options.anytile_native:
             raise CompileError(self._plan.not_native(obstacle))
@@ -147,9 +173,8 @@ class Variants:
             self.best, divisors=_tuples(given["divisors"]), bounded_floats=given["bounded_floats"]
         )
         with_values = dataclasses.replace(settings, values=_tuples(given["values"]))
-        if with_values.values and any(
-            self.facts_of(route).is_trimmed for route in (with_values, hopper.leaving(with_values))
-        ):
+        routes = with_values, dataclasses.replace(hopper.leaving(with_values), merge=False)
+        if with_values.values and any(self.facts_of(route).is_trimmed for route in routes):
             settings = with_values
         if diagnostic := self.facts_of(settings).refusal:
             if settings.native:
@@ -159,7 +184,8 @@ class Variants:
             reason = f"it cannot take these arguments: {refusal}"
             if settings.native:
                 raise LaunchRefused(self._plan.not_native(reason), settings)
-            plainer = self._plainer(settings, reason, f"no TMA for these arguments: {refusal}")
+            dropped = "merging" if self.facts_of(settings).is_merged else "TMA"
+            plainer = self._plainer(settings, reason, f"no {dropped} for these arguments: {refusal}")
             assert plainer, "the plainest settings accept every launch"
             settings = plainer
         return settings
@@ -177,7 +203,7 @@ class Variants:
 
         def merit(settings: Settings) -> tuple[Any, ...]:
             facts = self.facts_of(settings)
-            return settings.is_native, bool(facts.host), facts.is_trimmed, settings.divisors
+            return settings.is_native, facts.is_merged, bool(facts.host), facts.is_trimmed, settings.divisors
 
         compiled = dict.fromkeys(settings_of(kernel) for kernel in self._kernels.values())
         usable = sorted(filter(holds, filter(self._kernels.__contains__, compiled)), key=merit, reverse=True)
@@ -188,6 +214,8 @@ class Variants:
         if settings.is_native:
             return None if settings.native else hopper.leaving(settings, not_native)
         facts = self.facts_of(settings)
+        if facts.is_merged:
+            return dataclasses.replace(settings, merge=False, note=note)
         if facts.host:
             return dataclasses.replace(settings, tma=False, note=note)
         if facts.is_trimmed or settings.divisors:
@@ -217,9 +245,11 @@ class Variants:
             # On Triton's route, compiling reports the error, or runs the kernel as Triton would.
             return Facts(refusal=str(error) if settings.is_native else "")
         blocks = found["blocks"] if found.get("is_persistent") else 0
-        return Facts(
-            found["is_trimmed"], found["bounded_floats"], found["host"], blocks, found.get("is_rotated", False)
-        )
+        optional = {name: found[name] for name in ("is_rotated", "is_merged", "programs_per_block") if name in found}
+        return Facts(found["is_trimmed"], found["bounded_floats"], found["host"], blocks, **optional)
+
+    def may_merge(self) -> bool:
+        return self.best.merge is not False and self.facts_of(hopper.leaving(self.best)).is_merged
 
     def assumes_nothing(self, settings: Settings) -> bool:
         """Whether these settings give the general form."""
@@ -237,7 +267,8 @@ class Variants:
         return self._kernels[settings]
 
     def _compile_or_fall_back(self, settings: Settings) -> Any:
-        dropped = "TMA" if self.facts_of(settings).host else "its improvements"
+        facts = self.facts_of(settings)
+        dropped = "merging" if facts.is_merged else "TMA" if facts.host else "its improvements"
 
         def plainer(not_native: str, problem: str) -> Settings | None:
             return self._plainer(settings, not_native, f"with {dropped} the kernel {problem}, so it runs without")
@@ -246,7 +277,7 @@ class Variants:
             kernel = self._compile(settings)
         except stock.BackEndError as error:
             last_line = str(error).strip().rpartition("\n")[2]
-            if self.facts_of(settings).is_rotated:
+            if facts.is_rotated:
                 simpler = dataclasses.replace(settings, schedule=f"{settings.schedule},rotate=0")
                 return self.kernel_for(simpler)
             if settings.native:
@@ -254,10 +285,13 @@ class Variants:
             if fall_back := plainer(last_line, f"does not compile ({last_line})"):
                 return self.kernel_for(fall_back)
             raise
-        if fits(kernel):
+        if not fits(kernel):
+            problem = "needs more shared memory than the GPU has"
+        elif facts.is_merged:
+            problem = "" if settings.merge else _flaw_of_merged(kernel)
+        else:
             return kernel if settings.is_native else self._unless_it_spills(kernel, settings)
-        problem = "needs more shared memory than the GPU has"
-        fall_back = plainer(f"it {problem}", problem)
+        fall_back = plainer(f"it {problem}", problem) if problem else None
         return self.kernel_for(fall_back) if fall_back else kernel
 
     def _unless_it_spills(self, kernel: Any, settings: Settings) -> Any:

@@ -1,0 +1,59 @@
+// Runs small neighbouring programs as one.
+//
+// Suppose that each program of a causal attention has 16 queries. Programs 4 to
+// 7 make a *group*, and are its *members*. They multiply different rows by the
+// same keys, so one block can stack their rows and load each tile of keys once.
+// Their loops have 5, 6, 7 and 8 rounds:
+//
+//   member 0   = = = = = |
+//   member 1   = = = = = | -          =  a common round, run once on 64 rows
+//   member 2   = = = = = | - -        -  a round that one member runs in turn
+//   member 3   = = = = = | - - -
+//
+// No member's results come from a round that it would not have run, or from an
+// element that it would not have loaded. The kernel becomes:
+//
+//   for each member: its scalars, up to the bounds of its loops    Group.h
+//   if enough of them share enough rounds:                         Sharing.h
+//     the kernel, with their rows stacked                          Stack.h
+//   the kernel as it was, for each program that was left out
+//
+// Running the members in step is one of the orders in which a GPU may run them.
+// So the results are the same unless a program waits for another, and a kernel
+// that could do that is not merged.
+
+#pragma once
+
+#include "Device/Device.h"
+#include "Dialect/Triton/Triton.h"
+
+#include "llvm/Support/JSON.h"
+
+namespace anytile::merge {
+
+struct Merged {
+  /// The members of a group. It is 1 if the kernel is as it was.
+  int64_t programs = 1;
+  /// The axis of the grid along which they are neighbours.
+  unsigned axis = 0;
+  /// If so, a launch has one block for each group, and passes the true grid as
+  /// three last arguments. If not, every program keeps its block, and the first
+  /// of those that merge does their work. Then programs that turn out to share
+  /// nothing still run side by side.
+  bool shrinksGrid = false;
+  /// What the host must check before a launch. See `conditionsOf`.
+  llvm::json::Object host;
+
+  /// For `explain`: what was done, or why not. A kernel with nothing to merge
+  /// has no location.
+  LocationAttr location;
+  std::string note;
+};
+
+/// Whether some loop has a dot with too few rows for `wgmma`, or may call one.
+bool hasSmallDots(ModuleOp module);
+
+/// Unless it is forced, it merges only where that is known to gain.
+Merged mergePrograms(tt::FuncOp kernel, const Device &device, bool isForced);
+
+} // namespace anytile::merge

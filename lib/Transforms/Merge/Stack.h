@@ -1,0 +1,62 @@
+// Emits the work of all the members of a group at once.
+
+#pragma once
+
+#include "Dialect/Tile/TileBuilder.h"
+#include "Transforms/Merge/Forms.h"
+
+namespace anytile::merge {
+
+/// Emits each op in the forms that are needed of it.
+///
+/// Where the members cannot run an op together, a loop runs it for each in
+/// turn. In that loop, plain values are the one member's. Stacked values keep
+/// their shape, so no data moves, but the other members' rows mean nothing.
+/// Those rows load and store nothing, and their results are dropped.
+class Stacker {
+public:
+  /// `ids` has the id of each member, and `members` a bit for each that counts.
+  Stacker(TileBuilder &b, const Forms &forms, Block &block,
+          ArrayRef<Value> ids, Value members);
+
+  void emit(Block &block);
+
+private:
+  /// One value, or one for each member.
+  using Copies = SmallVector<Value, 1>;
+
+  // Stack.cpp
+  void emitOp(Operation *op);
+  void emitPlain(Operation *op);
+  void emitStacked(Operation *op, Form axis);
+  void stackPlainResults(Operation *op, Form axis);
+  void protectIdleRows(Operation *made, Form axis);
+  Value spread(ArrayRef<Value> copies, ArrayRef<int64_t> shape, Form axis);
+  Value rowsOf(Value members, ArrayRef<int64_t> shape, Form axis);
+  Value memberOfRows(int64_t extent);
+  Type stackedType(Type type, Form axis) const;
+  Copies lookup(Value value, Form form) const;
+  size_t countCopies(Value value, Form form) const;
+
+  // Control.cpp
+  void emitControlFlow(Operation *op);
+  void emitPlainResultsApart(Operation *op);
+  void emitInTurn(Operation *op);
+  Stacker alone(Operation *op, function_ref<Value(ArrayRef<Value>)> pick) const;
+  SmallVector<Form> formsOf(Value value) const;
+  SmallVector<Value> flatten(ValueRange values, ValueRange layout) const;
+  SmallVector<Type> typesOf(ValueRange layout) const;
+  void bind(ValueRange values, ValueRange layout, ValueRange made);
+
+  TileBuilder &b;
+  const Forms &forms;
+  int64_t size;
+  Value members;
+  /// Whether plain values are those of a single member.
+  bool isAlone = false;
+  /// If not, it emits only plain values, and no stores.
+  bool stacks = true;
+  DenseMap<std::pair<Value, Form>, Copies> emitted;
+};
+
+} // namespace anytile::merge
