@@ -56,6 +56,12 @@ class Generator(Builder):
         self.outputs = []  # The offset, type and count of each part of the output.
         self.output_bytes = 0
         self.depth = 0
+        self.bound, self.count = self.kernel.arguments[2:]
+        self.grid = (1, 1, 1)
+        self.input = make_input(seed)
+        self.write()
+
+    def write(self):
         self.steps(self.rng.randint(2, 9))
         for value in self.pool[-4:]:
             self.observe(value)
@@ -96,7 +102,7 @@ class Generator(Builder):
         pointers = self.pointers(0, lane, start, at)
         if roll < 0.7:
             return self.load(pointers)
-        mask = self.compare("slt", at, self.splat(self.kernel.arguments[2], shape))
+        mask = self.compare("slt", at, self.splat(self.bound, shape))
         return self.load(pointers, mask, self.constant(self.rng.choice((0, 0, 5)), lane, shape))
 
     def pick(self, lanes=LANES, shape=None):
@@ -245,7 +251,7 @@ class Generator(Builder):
             steps.append(step)
             offset = self.constant(self.rng.choice((0, 8, extent, self.rng.randrange(extent))), "i64")
             offsets.append(
-                self.op("arith.extsi", self.kernel.arguments[2], lane="i64") if self.rng.random() < 0.2 else offset
+                self.op("arith.extsi", self.bound, lane="i64") if self.rng.random() < 0.2 else offset
             )
         properties = f"steps = array<i64: {', '.join(map(str, steps))}>"
         if self.rng.random() < 0.5:
@@ -364,7 +370,7 @@ class Generator(Builder):
     def control(self):
         if self.depth > 1:
             return []
-        carried, count = [self.pick((*LANES, "i1")) for _ in range(self.rng.randint(1, 3))], self.kernel.arguments[3]
+        carried, count = [self.pick((*LANES, "i1")) for _ in range(self.rng.randint(1, 3))], self.count
         zero, one = self.like(count, 0), self.like(count, 1)
         kind = self.rng.choice(("for", "for", "if", "while"))
         if kind == "if":
@@ -399,7 +405,7 @@ class Case:
 
     def __init__(self, seed):
         generator = self.generator(seed)
-        self.seed = seed
+        self.grid, self.input = generator.grid, generator.input
         self.kernel, self.scalars, self.outputs = generator.kernel, generator.scalars, generator.outputs
         self.output_bytes = generator.output_bytes + 16
 
@@ -409,7 +415,7 @@ class Case:
     def run(self, kernel, expected=None):
         """What the kernel leaves in its output, with one bit pattern for all NaNs."""
         out = np.full(self.output_bytes, 1, "u1")
-        kernel[(1,)](make_input(self.seed).view("i1"), out.view("i1"), *self.scalars)
+        kernel[self.grid](self.input.copy().view("i1"), out.view("i1"), *self.scalars)
         for offset, lane, count in self.outputs:
             if is_float(lane):
                 size = bits_of(lane) // 8

@@ -9,10 +9,16 @@ import subprocess
 import anytile
 import numpy as np
 
-from fuzz import addresses, foreign, ops, padded, stock
+from fuzz import addresses, foreign, heads, neighbours, ops, padded, rewritten, stock
 from fuzz.program import simplify_op, to_text, walk
 
-FAMILIES = {"ops": ops.Case, "addresses": addresses.Case, "padded": padded.Case}
+FAMILIES = {
+    "ops": ops.Case,
+    "addresses": addresses.Case,
+    "padded": padded.Case,
+    "heads": heads.Case,
+    "neighbours": neighbours.Case,
+}
 
 
 def validate_spirv(binary):
@@ -41,6 +47,7 @@ WAYS = {"cpu": way("cpu")} | {
 }
 WAYS |= {"linalg": stock.Kernel, "linalg-O2": lambda text: stock.Kernel(text, optimise=True)}
 WAYS |= {"neon": foreign.Neon, "avx512": foreign.Avx512, "zen4": foreign.Zen4}
+WAYS |= {"trimmed": rewritten.Kernel, "merged": rewritten.merged, "merged-cubin": rewritten.merged_by_triton}
 HOST_WAYS = ("cpu", "reference-pad", "reference-split", "reference-auto")
 UNDEFINED = "undefined"
 
