@@ -22,8 +22,7 @@ llvm::Expected<cuda::Settings> parseCudaSettings(StringRef text) {
   if (!fields || !fields.mapOptional("policy", policy) ||
       !fields.mapOptional("device", device) ||
       !fields.mapOptional("trim", settings.trim) ||
-      !fields.mapOptional("tma", tma) ||
-      !fields.mapOptional("merge", merge) ||
+      !fields.mapOptional("tma", tma) || !fields.mapOptional("merge", merge) ||
       !fields.mapOptional("bounded_floats", settings.boundedFloats) ||
       !fields.mapOptional("block_pointers", settings.hasBlockPointers) ||
       !fields.mapOptional("rounding_flag", settings.hasRoundingFlag) ||

@@ -100,7 +100,7 @@ FailureOr<cuda::Rewritten> cuda::rewrite(ModuleOp module,
                    std::move(findings->get<Trimmed>()),
                    std::move(findings->get<legalize::Report>()),
                    std::move(findings->get<Raised>()),
- std::move(findings->get<merge::Merged>())};
+                   std::move(findings->get<merge::Merged>())};
 }
 
 } // namespace anytile

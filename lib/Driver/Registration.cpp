@@ -58,8 +58,11 @@ struct TritonOptions : PassPipelineOptions<TritonOptions> {
 
   cuda::Settings settings() const {
     // Only the name of the device reaches the passes, which look it up.
-    return {
-        .policy = policy, .trim = trim, .tma = tma, .merging = merge, .device = {.name = device}};
+    return {.policy = policy,
+            .trim = trim,
+            .tma = tma,
+            .merging = merge,
+            .device = {.name = device}};
   }
 };
 

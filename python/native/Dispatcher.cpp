@@ -209,9 +209,9 @@ private:
              *packed = nullptr, *encode = nullptr, *formats = nullptr;
     Py_ssize_t maxBlocks = 0, x = 1, y = 1, z = 1;
     if (!answer ||
-        !PyArg_ParseTuple(answer.get(), "sOOOOOO!n(nnn)", &json, &launcher, &kernel,
-                          &function, &packed, &encode, &PyTuple_Type, &formats,
-                          &maxBlocks, &x, &y, &z))
+        !PyArg_ParseTuple(answer.get(), "sOOOOOO!n(nnn)", &json, &launcher,
+                          &kernel, &function, &packed, &encode, &PyTuple_Type,
+                          &formats, &maxBlocks, &x, &y, &z))
       return false;
     std::optional<Conditions> conditions =
         valueOrRaise(Conditions::parse(json));

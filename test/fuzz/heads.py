@@ -125,7 +125,9 @@ class Generator(padded.Generator):
         def body(start, scores, sums, ahead):
             key = ahead if is_prefetched else load_key(start)
             ahead = load_key(self.limit("addi", start, KEYS)) if is_prefetched else ahead
-            new = self.op("tt.dot", query, self.transpose(key, (1, 0)), self.like(scores, 0), lane="f32", shape=scores.shape)
+            new = self.op(
+                "tt.dot", query, self.transpose(key, (1, 0)), self.like(scores, 0), lane="f32", shape=scores.shape
+            )
             if load_value:
                 weights = self.convert(self.tame(new), "f16")
                 sums = self.op("tt.dot", weights, load_value(start), sums, lane="f32", shape=sums.shape)

@@ -199,7 +199,9 @@ class Generator(ops.Generator):
         mask = self.along(self.op("arith.andi", *masks) if masks[1:] else masks[0], 0, shape)
         zeros = self.constant(0, lane, shape)
         is_selected = self.rng.random() < 0.3
-        return self.tame(self.select(mask, self.load(pointers), zeros) if is_selected else self.load(pointers, mask, zeros))
+        return self.tame(
+            self.select(mask, self.load(pointers), zeros) if is_selected else self.load(pointers, mask, zeros)
+        )
 
     def edge(self, index, predicate, end):
         """Compares an index with an end, in one of many spellings. Some of them overflow."""
@@ -225,7 +227,9 @@ class Generator(ops.Generator):
             sign = self.op("arith.divsi", rest, rest)
         else:
             wild = self.select(self.compare("eq", rest, 0), self.like(rest, WILD), self.like(rest, 0))
-            sign = self.limit("andi", self.load(self.op("tt.addptr", self.input_at("i32", self.id, left.shape), wild)), 1)
+            sign = self.limit(
+                "andi", self.load(self.op("tt.addptr", self.input_at("i32", self.id, left.shape), wild)), 1
+            )
         return self.op("arith.mulf", left, self.op("arith.sitofp", sign, lane=left.lane))
 
     def negated_near(self, total, counter, end):

@@ -250,9 +250,7 @@ class Generator(Builder):
             sizes.append(self.rng.choice((most, most, 1, -(-most // 2), min(most, 8), self.rng.randint(1, most))))
             steps.append(step)
             offset = self.constant(self.rng.choice((0, 8, extent, self.rng.randrange(extent))), "i64")
-            offsets.append(
-                self.op("arith.extsi", self.bound, lane="i64") if self.rng.random() < 0.2 else offset
-            )
+            offsets.append(self.op("arith.extsi", self.bound, lane="i64") if self.rng.random() < 0.2 else offset)
         properties = f"steps = array<i64: {', '.join(map(str, steps))}>"
         if self.rng.random() < 0.5:
             return [self.op("tile.slice", x, *offsets, shape=sizes, properties=properties)]

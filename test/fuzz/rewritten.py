@@ -25,6 +25,11 @@ def merged(text):
     return Kernel(text, merge=True)
 
 
+def merged_where_it_pays(text):
+    """Each group then counts its rounds to decide. The launcher would ask for a larger grid."""
+    return Kernel(text, merge=None)
+
+
 def merged_by_triton(text):
     """Stock Triton must also compile it."""
     return Kernel(text, merge=True, by_triton=True)

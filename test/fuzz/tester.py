@@ -48,6 +48,7 @@ WAYS = {"cpu": way("cpu")} | {
 WAYS |= {"linalg": stock.Kernel, "linalg-O2": lambda text: stock.Kernel(text, optimise=True)}
 WAYS |= {"neon": foreign.Neon, "avx512": foreign.Avx512, "zen4": foreign.Zen4}
 WAYS |= {"trimmed": rewritten.Kernel, "merged": rewritten.merged, "merged-cubin": rewritten.merged_by_triton}
+WAYS |= {"merged-pays": rewritten.merged_where_it_pays}
 HOST_WAYS = ("cpu", "reference-pad", "reference-split", "reference-auto")
 UNDEFINED = "undefined"
 

@@ -27,7 +27,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   };
   auto policy = std::array{legalize::Policy::Auto, legalize::Policy::Pad,
                            legalize::Policy::Split}[take(3)];
-  cuda::Settings forCuda{policy, true, static_cast<cuda::Tma>(take(3))};
+  cuda::Settings forCuda{policy, true, static_cast<cuda::Tma>(take(3)),
+                         static_cast<cuda::Merging>(take(3))};
   switch (take(8)) {
   case 0:
   case 1:

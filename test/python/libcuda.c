@@ -1,9 +1,11 @@
 // Stands in for the CUDA library under Triton's own launcher. As in the real
 // one, a new thread has no context, and encoding a tensor map needs one.
-// A launch prints the two tensor maps of `grouped_matmul`.
+// A launch prints the two tensor maps of `grouped_matmul`. With FIRST_INTEGER
+// set, it prints its grid and the three parameters from that one on.
 
 #include <cuda.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { kFirstMap = 9 };
 
@@ -86,8 +88,15 @@ CUresult cuTensorMapEncodeTiled(
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function,
                           void **parameters, void **extra) {
-  printf("%u blocks of %u: %s; %s\n", config->gridDimX, config->blockDimX,
-         (char *)parameters[kFirstMap], (char *)parameters[kFirstMap + 1]);
+  const char *first = getenv("FIRST_INTEGER");
+  if (first) {
+    int **integers = (int **)parameters + atoi(first);
+    printf("%ux%ux%u blocks: %d, %d, %d\n", config->gridDimX, config->gridDimY,
+           config->gridDimZ, *integers[0], *integers[1], *integers[2]);
+  } else {
+    printf("%u blocks of %u: %s; %s\n", config->gridDimX, config->blockDimX,
+           (char *)parameters[kFirstMap], (char *)parameters[kFirstMap + 1]);
+  }
   fflush(stdout);
   return CUDA_SUCCESS;
 }

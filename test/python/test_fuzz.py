@@ -3,10 +3,11 @@
 import re
 
 import anytile
+import numpy as np
 import pytest
 from anytile.cuda.rewriting import Settings, rewrite
-from fuzz import tester
-from fuzz.program import walk
+from fuzz import rewritten, tester
+from fuzz.program import to_text, walk
 
 pytestmark = pytest.mark.one_release
 
@@ -14,6 +15,8 @@ RUNS = [
     ("ops", 400, tester.HOST_WAYS),
     ("addresses", 600, tester.HOST_WAYS),
     ("padded", 400, ("cpu",)),
+    ("heads", 100, ("cpu", "trimmed", "merged")),
+    ("neighbours", 200, ("merged", "merged-pays")),
     ("ops", 20, ("cubin-pad", "cubin-split")),
     ("ops", 150, ("spirv-auto", "xe-split")),
     ("addresses", 300, ("spirv-auto",)),
@@ -34,6 +37,42 @@ def test_random_programs_agree(family, seeds, ways):
     outcome = tester.run(family, seeds, {name: tester.WAYS[name] for name in ways})
     assert outcome.failures == {}
     assert outcome.agreed > 0.8 * len(seeds)
+
+
+@pytest.mark.slow
+def test_triton_compiles_merged_programs():
+    assert tester.run("neighbours", range(12), {"merged-cubin": tester.WAYS["merged-cubin"]}).failures == {}
+
+
+def count_stores(case, kernel):
+    ops = []
+    arguments = case.input.view("i1"), np.zeros(case.output_bytes, "i1"), *case.scalars
+    kernel.launch(case.grid, arguments, lambda location, op, program, addresses: ops.append(op))
+    return ops.count("store")
+
+
+def test_random_neighbours_do_run_together():
+    """Programs that run together store together, so there are fewer stores."""
+    cases = [tester.FAMILIES["neighbours"](seed) for seed in range(20)]
+    kernels = [(case, rewritten.merged(to_text(case.kernel))) for case in cases]
+    together = [
+        kernel.facts
+        for case, kernel in kernels
+        if kernel.facts.get("is_merged")
+        and count_stores(case, kernel) < count_stores(case, rewritten.Kernel(to_text(case.kernel)))
+    ]
+    assert len(together) >= len(cases) / 2
+    assert {max(facts["programs_per_block"]) > 1 for facts in together} == {False, True}
+
+
+def test_random_heads_are_trimmed():
+    texts = [to_text(tester.FAMILIES["heads"](seed).kernel) for seed in range(20)]
+    on_cpu = [text for text in texts if "is trimmed" in str(anytile.explain(anytile.compile(text, "cpu")).notes)]
+    for_gpu = [rewrite(text, "kernel", Settings(merge=True))[1] for text in texts]
+    assert len(on_cpu) >= len(texts) * 2 / 3
+    assert sum(facts["is_trimmed"] and facts.get("is_merged", False) for facts in for_gpu) >= len(texts) / 3
+    for feature in ("tt.descriptor_load", "tt.make_tensor_ptr", "scf.if", "arith.xori", "arith.cmpf", "arith.divf"):
+        assert any(feature in text for text in on_cpu)
 
 
 def drop_fills(consumer):

@@ -1,19 +1,17 @@
 """The launcher that picks among variants. With no GPU, most of these launch through a stand-in for the driver."""
 
 import gc
-import subprocess
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from threading import Barrier
 
 import anytile
+import libcuda
 import pytest
 import torch
 import triton
 import triton.language as tl
 from anytile.cuda import dispatch, stock
-from commands import python
 from gpu import assert_same_numbers, settings_of, standing_in, uses_tma
 from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.compiler import CUDABackend
@@ -193,42 +191,22 @@ def test_a_tma_kernel_may_be_the_first_cuda_call_of_a_thread(gpu, native):
 @on_both_routes
 def test_triton_s_own_launcher_hands_tensor_maps_to_the_cuda_library(tmp_path, native):
     """From a new thread, to a library that stands in for it and prints what it is asked to do."""
-    include = Path(triton.backends.nvidia.__file__).with_name("include")
-    library = [Path(__file__).with_name("libcuda.c"), "-o", tmp_path / "libcuda.so.1", "-Wl,-soname,libcuda.so.1"]
-    subprocess.run(["cc", "-shared", "-fPIC", f"-I{include}", *library], check=True)
     script = f"""
-        import ctypes, threading, types
-        ctypes.CDLL({str(tmp_path / "libcuda.so.1")!r})
-        import anytile, triton
-        from triton.backends.nvidia import driver
+        import threading
         from examples.padded import grouped_matmul
-
-        class Driver(driver.CudaDriver):
-            def __init__(self):
-                self.utils, self.launcher_cls = driver.CudaUtils(), driver.CudaLauncher
-
-            get_current_device = staticmethod(lambda: 0)
-            get_current_stream = staticmethod(lambda device: 0)
-            get_device_capability = staticmethod(lambda device: (9, 0))
-
-        def array(address, dtype):
-            return types.SimpleNamespace(data_ptr=lambda: address, dtype=dtype)
 
         def launch(m, k):
             arrays = array(0x1000, triton.language.bfloat16), array(0x2000, triton.language.bfloat16)
             out = array(0x3000, triton.language.float32)
             grouped_matmul[(2,)](*arrays, out, m, 64, k, k, 1, 64, 1, 64, 1, 64, 64, 32, anytile_native={native})
 
-        driver.CudaDriver.is_active = staticmethod(lambda: True)
-        triton.runtime.driver._default = Driver()
-        anytile.enable("cuda")
         launch(100, 40)
         thread = threading.Thread(target=launch, args=(70, 56))
         thread.start()
         thread.join()
     """
     threads, kind = (128, 9) if native is False else (256, 1)
-    assert python(tmp_path, script, TRITON_LIBCUDA_PATH=str(tmp_path)).splitlines() == [
+    assert libcuda.run(tmp_path, script) == [
         f"2 blocks of {threads}: map of type {kind} at 0x1000, 100x40 with pitch 80, box 64x32, swizzle 2; "
         f"map of type {kind} at 0x2000, 40x64 with pitch 128, box 32x64, swizzle 3",
         f"2 blocks of {threads}: map of type {kind} at 0x1000, 70x56 with pitch 112, box 64x32, swizzle 2; "

@@ -178,6 +178,15 @@ TEST(LaunchPlan, APersistentGridHasNoIdleBlock) {
   EXPECT_EQ(persistentGrid({-5, -3, 1}, 132), (Grid{0, 1, 1}));
 }
 
+TEST(LaunchPlan, AMergedGridCoversEveryProgram) {
+  EXPECT_EQ(mergedGrid({8, 3, 2}, {4, 1, 1}), (Grid{2, 3, 2}));
+  EXPECT_EQ(mergedGrid({8, 9, 1}, {1, 4, 1}), (Grid{8, 3, 1}));
+  EXPECT_EQ(mergedGrid({1, 1, INT64_MAX}, {1, 1, 2}),
+            (Grid{1, 1, int64_t{1} << 62}));
+  // Triton's launcher deals with these as it would without merging.
+  EXPECT_EQ(mergedGrid({0, -5, 1}, {4, 4, 1}), (Grid{0, -5, 1}));
+}
+
 TEST(LaunchPlan, AsksForConditionsAndThenForAVariant) {
   LaunchPlan plan = planOfRows();
   auto choose = [&](int64_t rows) {

@@ -43,7 +43,7 @@ FailureOr<llvm::json::Object> survey(ModuleOp module, legalize::Policy policy,
   return llvm::json::Object{{"accesses", std::move(accesses)},
                             {"bounds", std::move(bounds)},
                             {"has_dot", dots},
-{"has_small_dots", merge::hasSmallDots(module)}};
+                            {"has_small_dots", merge::hasSmallDots(module)}};
 }
 
 } // namespace anytile::cuda

@@ -68,42 +68,59 @@ static llvm::Error requireNoOverlap(tt::FuncOp kernel, const Sharing &sharing,
   return llvm::Error::success();
 }
 
-/// The values between which a search moves, as in `while low < high`.
-static SmallVector<Value> limitsOf(scf::WhileOp search) {
-  auto startOf = [&](Value value) -> Value {
-    if (ownerOf(value) == search)
-      return sourcesOf(value)[0];
-    return search->isAncestor(ownerOf(value)) ? Value() : value;
-  };
-  for (auto compare : search.getBefore().getOps<arith::CmpIOp>()) {
-    SmallVector<Value> limits =
-        llvm::map_to_vector(compare->getOperands(), startOf);
-    if (!llvm::is_contained(limits, Value()) && !isTile(compare))
-      return limits;
+/// The first values of what `compare` compares, if those are only sums of what
+/// `search` carries and of what lies outside it, as in `while high - low > 1`.
+static SmallVector<Value> limitsIn(arith::CmpIOp compare, Operation *search) {
+  SmallVector<Value> limits;
+  SetVector<Value> parts(compare->operand_begin(), compare->operand_end());
+  for (size_t at = 0; at < parts.size(); ++at) {
+    Operation *op = ownerOf(parts[at]);
+    if (op == search)
+      limits.push_back(sourcesOf(parts[at])[0]);
+    else if (!search->isAncestor(op))
+      limits.push_back(parts[at]);
+    else if (isa<arith::AddIOp, arith::SubIOp, arith::ExtSIOp>(op))
+      parts.insert_range(op->getOperands());
+    else
+      return {};
   }
-  return {};
+  return limits;
 }
 
-/// The least number of neighbours that have one value of `key`, on average, if
-/// the host can tell. A search is taken to give neighbours near results. This
-/// decides only how fast a launch is, and never what it computes.
+/// Integers between which the result of a search is taken to lie.
+static SmallVector<Value> limitsOf(Operation *search) {
+  SmallVector<Value> limits;
+  if (auto loop = dyn_cast<scf::WhileOp>(search))
+    for (auto compare : loop.getBefore().getOps<arith::CmpIOp>())
+      llvm::append_range(limits, limitsIn(compare, search));
+  if (isa<scf::ForOp>(search))
+    llvm::append_range(limits, search->getOperands());
+  llvm::erase_if(limits, [](Value it) { return !it.getType().isInteger(); });
+  return limits;
+}
+
+/// How many neighbours have one value of `key`, on average, if the host can
+/// tell. A search is taken to give neighbours near results. This decides only
+/// how fast a launch is, and never what it computes.
 static std::optional<Step> runLengthOf(Value key, Step programs,
                                        HostProgram &host) {
   Operation *op = key.getDefiningOp();
   if (isa<arith::DivSIOp, arith::DivUIOp>(op) &&
       op->getOperand(0).getDefiningOp<tt::ProgramIdOp>())
     return host.of(op->getOperand(1));
-  SmallVector<Value> limits;
-  if (auto search = dyn_cast<scf::WhileOp>(op))
-    limits = limitsOf(search);
-  if (auto search = dyn_cast<scf::ForOp>(op))
-    limits = {search.getLowerBound(), search.getUpperBound()};
-  if (limits.empty())
+  if (isa<tt::ReduceOp>(op)) // As in `sum(starts <= id)`.
+    return host.add("div", programs,
+                    host.constant(shapeOf(op->getOperand(0))[0]));
+  SmallVector<Value> limits = limitsOf(op);
+  if (limits.size() < 2)
     return std::nullopt;
-  Step low = host.of(limits[0]), high = host.of(limits[1]);
-  Step distance =
-      host.add("max", host.add("sub", high, low), host.add("sub", low, high));
-  return host.add("div", programs, host.add("max", distance, host.constant(1)));
+  Step least = host.of(limits[0]), greatest = least;
+  for (Value limit : limits) {
+    least = host.add("min", least, host.of(limit));
+    greatest = host.add("max", greatest, host.of(limit));
+  }
+  Step values = host.add("sub", greatest, least);
+  return host.add("div", programs, host.add("max", values, host.constant(1)));
 }
 
 static llvm::Error requireGain(const Sharing &sharing, int64_t size,

@@ -70,10 +70,11 @@ void Stacker::emitControlFlow(Operation *op) {
     return;
   Operation *made =
       b.recreate(op, flatten(op->getOperands(), inits), typesOf(results));
-  // Triton's hints about carried values go by their numbers.
-  for (NamedAttribute hint : op->getDiscardableAttrs())
-    if (hint.getName().strref().contains("_arg"))
-      made->removeDiscardableAttr(hint.getName());
+  // A hint about a carried value has that value's number after its name.
+  for (NamedAttribute attribute : op->getDiscardableAttrs())
+    for (StringRef hint : kHints)
+      if (attribute.getName().strref().starts_with(hint))
+        made->removeDiscardableAttr(attribute.getName());
   OpBuilder::InsertionGuard guard(b);
   for (auto [from, to] : llvm::zip(op->getRegions(), made->getRegions())) {
     if (from.empty())

@@ -31,6 +31,16 @@ static Form placeOf(Form axis, Operation *op) {
   return isElementByElement(op) ? axis : kPlain;
 }
 
+/// Whether the combiner of `op` could fail on rows that mean nothing.
+static bool mayFault(Operation *op) {
+  auto visit = [](Operation *inner) {
+    return isIntegerDivision(inner) || isa<tt::LoadOp, scf::WhileOp>(inner)
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  };
+  return op->walk(visit).wasInterrupted();
+}
+
 Forms::Forms(Block &block) : varying(findVarying(block, block.getArgument(0))) {
   findRows(block);
   block.walk([&](tt::StoreOp store) {
@@ -142,7 +152,7 @@ std::optional<SmallVector<Form>> Forms::operandsFor(Operation *op,
     return llvm::map_to_vector(op->getOperands(), [&](Value operand) {
       return isTile(operand) ? axis : kPlain;
     });
-  if (op->getNumOperands() == 0 ||
+  if (op->getNumOperands() == 0 || mayFault(op) ||
       llvm::any_of(capturedBy(op), [&](Value it) { return varies(it); }))
     return std::nullopt;
   ArrayRef<int64_t> source = shapeOf(op->getOperand(0));

@@ -143,9 +143,8 @@ public:
   /// Leaves out the members whose keys are not those of `own`, and all of them
   /// if that one is not active.
   void agreeWith(Value own) {
-    auto isOwn = llvm::map_to_vector(members, [&](const Member &member) {
-      return equal(member.id, own);
-    });
+    auto isOwn = llvm::map_to_vector(
+        members, [&](const Member &member) { return equal(member.id, own); });
     Value isActive = firstOf(isOwn, std::mem_fn(&Member::isActive));
     for (Value &join : joins)
       join = b.both(join, isActive);

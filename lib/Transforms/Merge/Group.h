@@ -20,7 +20,7 @@ struct CommonRounds {
 };
 
 struct Group {
-  /// The ids of the first member, and how many programs the axis has.
+  /// The id of the first member, and how many programs the axis has.
   Value first;
   Value extent;
   /// An i32, with bit m set if member m merges.

@@ -53,15 +53,14 @@ static std::string obstacleIn(Operation *op, const DenseSet<Operation *> &early,
   if (isa<tt::LoadOp>(op))
     return early.contains(op) ? ""
                               : "this load is volatile, or may follow a store";
-  if (isa<tt::StoreOp>(op))
-    return isControlFlow(op->getParentOp()) || isa<tt::FuncOp>(op->getParentOp())
-               ? ""
-               : "it stores inside a combiner";
-  if (op->getNumRegions() > 0 || isAssumption(op) ||
-      (isMemoryEffectFree(op) && !mayReadRegisters(op)))
+  if (isa<tt::ReduceOp, tt::ScanOp, tt::MapOp>(op))
+    return contains<tt::StoreOp>(op) ? "this combiner stores" : "";
+  if (isa<tt::StoreOp>(op) || isControlFlow(op) || isAssumption(op) ||
+      (op->getNumRegions() == 0 && isMemoryEffectFree(op) &&
+       !mayReadRegisters(op)))
     return "";
-  return ("its programs may not run in step, because of this " +
-          op->getName().stripDialect())
+  return ("this " + op->getName().stripDialect() +
+          " must run once in each program")
       .str();
 }
 
@@ -131,7 +130,8 @@ private:
       return error;
     Value leads = b.compare(CmpIPredicate::ne, group.members, 0);
     if (own) // The first id is that of the first member that merges.
-      leads = b.both(leads, b.make<CmpIOp>(CmpIPredicate::eq, own, group.ids[0]));
+      leads =
+          b.both(leads, b.make<CmpIOp>(CmpIPredicate::eq, own, group.ids[0]));
     OpBuilder::InsertionGuard guard(b);
     enterIf(leads);
     Stacker(b, forms, peeled.block, group.ids, group.members)
@@ -204,6 +204,24 @@ static Merged refuse(Operation *op, const Twine &reason) {
           .note = ("programs are not merged: " + reason).str()};
 }
 
+static std::optional<Merged> findObstacle(tt::FuncOp kernel, int64_t size) {
+  // The analyses take more than linear time.
+  constexpr int64_t kMostValues = 20'000;
+  std::optional<Merged> refusal;
+  int64_t values = 0;
+  DenseSet<Operation *> early = cuda::loadsBeforeAnyWrite(kernel);
+  kernel.getBody().walk([&](Operation *op) {
+    values += op->getNumResults();
+    std::string obstacle = values > kMostValues ? "the kernel is too large"
+                                                : obstacleIn(op, early, size);
+    if (obstacle.empty())
+      return WalkResult::advance();
+    refusal = refuse(op, obstacle);
+    return WalkResult::interrupt();
+  });
+  return refusal;
+}
+
 Merged mergePrograms(tt::FuncOp kernel, const Device &device, bool isForced) {
   tt::DotOp tallest;
   bool isHalves = true;
@@ -215,19 +233,13 @@ Merged mergePrograms(tt::FuncOp kernel, const Device &device, bool isForced) {
   if (!tallest || !isSmall(tallest))
     return {};
   int64_t rows = rowsOf(tallest);
-  int64_t size = std::min<int64_t>(kRows / llvm::PowerOf2Ceil(rows), kMostMembers);
+  int64_t size =
+      std::min<int64_t>(kRows / llvm::PowerOf2Ceil(rows), kMostMembers);
   if (!isForced && !(device.hasWarpgroups && isHalves && rows * size == kRows))
     return refuse(tallest, "such a dot is not known to gain");
 
-  Merged refusal;
-  DenseSet<Operation *> early = cuda::loadsBeforeAnyWrite(kernel);
-  kernel.walk([&](Operation *op) {
-    std::string obstacle = obstacleIn(op, early, size);
-    if (!obstacle.empty() && !refusal.location)
-      refusal = refuse(op, obstacle);
-  });
-  if (refusal.location)
-    return refusal;
+  if (std::optional<Merged> refusal = findObstacle(kernel, size))
+    return std::move(*refusal);
 
   SmallVector<Sharing, 0> candidates;
   for (unsigned axis : {0, 1, 2})
@@ -236,7 +248,8 @@ Merged mergePrograms(tt::FuncOp kernel, const Device &device, bool isForced) {
   llvm::stable_sort(candidates, [](const Sharing &x, const Sharing &y) {
     return x.keys.size() < y.keys.size();
   });
-  refusal = refuse(tallest, "neighbours are not seen to share a loop's tiles");
+  Merged refusal =
+      refuse(tallest, "neighbours are not seen to share a loop's tiles");
   for (const Sharing &sharing : candidates) {
     Merged merged{.programs = size, .location = tallest.getLoc()};
     if (llvm::Error error =

@@ -50,7 +50,7 @@ struct Merged {
   std::string note;
 };
 
-/// Whether some loop has a dot with too few rows for `wgmma`, or may call one.
+/// Whether there is a loop, and a dot of at most half the rows of `wgmma`.
 bool hasSmallDots(ModuleOp module);
 
 /// Unless it is forced, it merges only where that is known to gain.

@@ -17,7 +17,8 @@ void Peeled::copyFrom(TileBuilder &b, size_t level) {
     if (level + 1 < sharing.path.size() && &op == sharing.branchIn(level)) {
       copyFrom(b, level + 1);
       Operation *yield = sharing.path[level + 1]->getTerminator();
-      for (auto [result, value] : llvm::zip(op.getResults(), yield->getOperands()))
+      for (auto [result, value] :
+           llvm::zip(op.getResults(), yield->getOperands()))
         mapping.map(result, mapping.lookupOrDefault(value));
       continue;
     }

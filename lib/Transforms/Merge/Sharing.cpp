@@ -38,10 +38,13 @@ static bool mayGiveKey(Operation *op) {
 /// The value that a mask has where it hides nothing, if `mask` is a part of
 /// one.
 static std::optional<bool> usualTruthOf(Value mask) {
-  for (SmallVector<Value> pending = {mask}; !pending.empty();) {
-    Value part = pending.pop_back_val();
+  SetVector<Value> parts;
+  parts.insert(mask);
+  for (size_t at = 0; at < parts.size(); ++at) {
+    Value part = parts[at];
     for (Operation *user : part.getUsers()) {
-      if (auto load = dyn_cast<tt::LoadOp>(user); load && load.getMask() == part)
+      if (auto load = dyn_cast<tt::LoadOp>(user);
+          load && load.getMask() == part)
         return true;
       if (auto select = dyn_cast<arith::SelectOp>(user)) {
         if (uniformConstant(select.getFalseValue()))
@@ -49,10 +52,8 @@ static std::optional<bool> usualTruthOf(Value mask) {
         if (uniformConstant(select.getTrueValue()))
           return false;
       }
-      // Only one use of each part is followed, which keeps this linear.
-      if (pending.empty() &&
-          (isa<arith::AndIOp, tt::SplatOp>(user) || axisPlaces(user)))
-        pending.push_back(user->getResult(0));
+      if (isa<arith::AndIOp, tt::SplatOp>(user) || axisPlaces(user))
+        parts.insert(user->getResult(0));
     }
   }
   return std::nullopt;

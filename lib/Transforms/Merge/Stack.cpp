@@ -10,7 +10,7 @@ using namespace arith;
 
 /// What Triton was told of a member's rows need not hold of the stack.
 static void weakenHints(Operation *op, Form axis) {
-  for (StringRef name : {"tt.contiguity", "tt.constancy", "tt.divisibility"}) {
+  for (StringRef name : kHints) {
     Attribute hint = op->removeDiscardableAttr(name);
     auto values = dyn_cast_or_null<DenseIntElementsAttr>(hint);
     if (!values || !values.getElementType().isInteger(32) ||

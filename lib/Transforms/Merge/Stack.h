@@ -7,6 +7,10 @@
 
 namespace anytile::merge {
 
+/// What a kernel's author has told Triton about the elements of a value.
+constexpr std::array<StringLiteral, 3> kHints = {
+    "tt.contiguity", "tt.constancy", "tt.divisibility"};
+
 /// Emits each op in the forms that are needed of it.
 ///
 /// Where the members cannot run an op together, a loop runs it for each in
@@ -16,8 +20,8 @@ namespace anytile::merge {
 class Stacker {
 public:
   /// `ids` has the id of each member, and `members` a bit for each that counts.
-  Stacker(TileBuilder &b, const Forms &forms, Block &block,
-          ArrayRef<Value> ids, Value members);
+  Stacker(TileBuilder &b, const Forms &forms, Block &block, ArrayRef<Value> ids,
+          Value members);
 
   void emit(Block &block);
 
