@@ -70,9 +70,8 @@ def mixed_batch(gpu, **shape):
 def test_paged_attention_is_merged(gpu, head, window):
     batch = mixed_batch(gpu, head=head)
     out, kernel = batch.run(window, anytile_merge=True)
-    assert is_merged(kernel) and "4 programs along axis 0 are merged, so that a dot of 16 rows has 64" in notes_of(
-        kernel
-    )
+    assert is_merged(kernel)
+    assert "4 programs along axis 0 are merged, so that a dot of 16 rows has 64" in notes_of(kernel)
     assert ("an axis of 64 is trimmed to 48" in notes_of(kernel)) == (head == 48)
     assert_attention(out, batch.expect(window))
 
@@ -173,13 +172,8 @@ def test_a_large_launch_is_merged_and_a_small_or_short_one_is_not(gpu):
 
 
 @pytest.mark.parametrize("options", [{"anytile_merge": False}, {"num_warps": 2}, {"maxnreg": 128}])
-def test_merging_gives_way_to_options(idle_gpu, options):
-    a, b, out = (
-        idle_gpu.floats(270, 256, dtype=torch.half),
-        idle_gpu.floats(256, 32, dtype=torch.half),
-        idle_gpu.floats(270, 32),
-    )
-    assert not is_merged(idle_gpu.launch(add_product, (17, 64), a, b, out, 270, 256, **options))
+def test_merging_gives_way_to_options(gpu, options):
+    assert not is_merged(multiply(gpu, 270, depth=256, idle=63, **options))
 
 
 def test_prefill_is_merged_and_decode_is_as_it_was(idle_gpu):
@@ -208,11 +202,8 @@ def test_once_frozen_a_launch_is_merged_only_if_that_suits_it(gpu, monkeypatch):
 
 
 def test_other_devices_take_the_option(host):
-    a, b, out = (
-        host.whole_numbers(20, 16, dtype=torch.half),
-        host.whole_numbers(16, 32, dtype=torch.half),
-        host.floats(20, 32),
-    )
+    a, b = host.whole_numbers(20, 16, dtype=torch.half), host.whole_numbers(16, 32, dtype=torch.half)
+    out = host.floats(20, 32)
     add_product[(2,)](a, b, out, 20, 16, anytile_merge=True)
     assert_same_numbers(out, a.float() @ b.float() - 7)
 
