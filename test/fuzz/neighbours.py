@@ -25,6 +25,7 @@ class Generator(ops.Generator):
             self.place = self.op("arith.subi", self.query("tt.get_num_programs", axis), self.id)
         if rng.random() < 0.5:
             self.bound = self.own_number(-1, 12)
+        self.nearly_greatest = self.look_up([2**31 - rng.randint(1, 16)], self.like(self.id, 0))
         self.unless_it_returns(rng.choice((0, 0, 1, 1, 2)))
 
     # Scalars
@@ -213,24 +214,25 @@ class Generator(ops.Generator):
             return self.compare(predicate, self.op("arith.subi", index, end), 0)
         if roll < 0.5:
             return self.compare(predicate, *(self.op("arith.extsi", it, lane="i64") for it in (index, end)))
-        if roll < 0.65:
-            shift = self.splat(self.look_up([2**31 - self.rng.randint(1, 40)], self.like(self.id, 0)), index.shape)
+        if roll < 0.7:
+            shift = self.splat(self.nearly_greatest, index.shape)
             return self.compare(predicate, self.op("arith.addi", index, shift), self.op("arith.addi", end, shift))
         return self.compare(predicate, index, end)
 
     @fixed
     def spoilt_past(self, left, counter, upper):
         """Loads and divides in ways that fail in any round past `upper`."""
-        rest = self.op("arith.subi", self.splat(upper, left.shape), self.splat(counter, left.shape))
-        rest = self.limit("maxsi", self.op("arith.addi", rest, self.limit("muli", self.positions(left.shape), 0)), 0)
+        zeros = self.limit("divsi", self.positions(left.shape), WILD)  # They keep this from being done on scalars.
+        ends = self.op("arith.addi", self.splat(upper, left.shape), zeros)
+        rest = self.limit("maxsi", self.op("arith.subi", ends, self.splat(counter, left.shape)), 0)
         if self.rng.random() < 0.5:
-            sign = self.op("arith.divsi", rest, rest)
+            factor = self.op("arith.divsi", self.like(rest, 2), rest)
         else:
             wild = self.select(self.compare("eq", rest, 0), self.like(rest, WILD), self.like(rest, 0))
-            sign = self.limit(
+            factor = self.limit(
                 "andi", self.load(self.op("tt.addptr", self.input_at("i32", self.id, left.shape), wild)), 1
             )
-        return self.op("arith.mulf", left, self.op("arith.sitofp", sign, lane=left.lane))
+        return self.op("arith.mulf", left, self.op("arith.sitofp", factor, lane=left.lane))
 
     def negated_near(self, total, counter, end):
         arms = [
