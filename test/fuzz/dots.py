@@ -222,6 +222,31 @@ class Matmul(Kernel):
         self.write_epilogue(sums, "tile_n", columns.steps)
 
 
+class ByteMatmul(Matmul):
+    """Of fp8 or int8. Its scales are applied in each round, or left to the epilogue."""
+
+    def write_body(self):
+        dtype = self.random.choice([torch.float8_e4m3fn, torch.float8_e5m2, torch.int8])
+        sum_type = "tl.int32" if dtype == torch.int8 else "tl.float32"
+        columns = self.axis("n", self.block(16), self.random.choice([1, 1, 2, 3]))
+        self.place_program(columns)
+        depth, has_scales = self.loop_axis("k"), self.chance(0.4)
+        self.registers = columns.block if has_scales else columns.block // 2
+        shape = self.rows.block, columns.block
+        sums = self.define("sums", f"tl.zeros({shape}, {'tl.float32' if has_scales else sum_type})")
+        with self.loop(depth):
+            left = self.load(self.matrix(self.rows, depth, transposed=0, dtype=dtype), self.rows, depth)
+            right = self.load(self.matrix(depth, columns, transposed=1, dtype=dtype), depth, columns)
+            self.count_dot(depth, columns)
+            if has_scales:
+                scales = f"{self.load_vector(self.rows)}[:, None] * {self.load_vector(columns)}[None, :]"
+                self.line(f"{sums} += tl.dot({left}, {right}) * {scales}")
+            else:
+                self.line(f"{sums} = tl.dot({left}, {right}, {sums}, out_dtype={sum_type})")
+        total = Tile(self.define("x", f"{sums}.to(tl.float32)"), columns, LARGEST_INPUT**4 * depth.extent)
+        self.write_epilogue(total, "tile_n", columns.steps)
+
+
 class Attention(Kernel):
     def ranges(self, keys):
         """The first key and the end of each loop, and the mask that its scores need."""
@@ -350,9 +375,10 @@ def random_schedule(random):
     return ",".join(f"{name}={random.choice(values)}" for name, values in choices.items() if random.random() < 0.4)
 
 
-def random_kernel(seed):
+def random_kernel(seed, has_bytes=False):
     generator = random.Random(seed)
-    family = generator.choice([Matmul, Matmul, Attention, Attention, Attention, Gradient, Layers])
+    families = [Matmul, Matmul, Attention, Attention, Attention, Gradient, Layers]
+    family = ByteMatmul if has_bytes else generator.choice(families)
     while not (kernel := family(generator)).fits():
         pass
     return kernel

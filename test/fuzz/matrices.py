@@ -8,6 +8,11 @@ import torch
 UNWRITTEN = -7.0
 
 
+def junk_of(dtype):
+    """A value that shows in the result if it is read by mistake."""
+    return torch.nan if dtype.is_floating_point else torch.iinfo(dtype).min // 2
+
+
 def round_up(number, step):
     return -(-number // step) * step
 
@@ -130,15 +135,16 @@ class Writer:
         return torch.randint(-2, 3, shape, generator=self.data).to(dtype)
 
     def matrix(self, rows, columns, *, transposed=0.3, dtype=None, is_output=False, group=1):
-        """One matrix for each `group` heads. What lies between the rows of an input is NaN."""
+        """One matrix for each `group` heads. What lies between the rows of an input is junk."""
         name, dtype, heads = self.fresh("M"), dtype or self.dtype, -(-self.heads // group)
         outer, inner = (columns, rows) if self.chance(transposed) else (rows, columns)
-        width = round_up(inner.extent, 8) + self.random.choice([0, 0, 8, 24])
+        unit = 16 if dtype.itemsize == 1 else 8
+        width = round_up(inner.extent, unit) + unit * self.random.choice([0, 0, 1, 3])
         if is_output and self.chance(0.15):
             width += self.random.randrange(1, 8)
         tokens_first = self.chance(0.3)
         shape = (outer.extent, heads, width) if tokens_first else (heads, outer.extent, width)
-        storage = torch.full(shape, UNWRITTEN if is_output else torch.nan, dtype=dtype)
+        storage = torch.full(shape, UNWRITTEN if is_output else junk_of(dtype), dtype=dtype)
         view = storage.transpose(0, 1) if tokens_first else storage
         if not is_output:
             view[..., : inner.extent] = self.whole_numbers(heads, outer.extent, inner.extent, dtype=dtype)

@@ -23,14 +23,13 @@ from anytile.cuda import hopper
 from gpu import standing_in
 
 from fuzz.dots import random_kernel, random_schedule
+from fuzz.matrices import junk_of
 
 AGREES = "agrees"
 REFUSED = "refused: "
 BLOCKS_ON_GPU = 600
 """A GPU runs copies of the grid, so that blocks compete and each persistent one takes several programs."""
 GUARD = 512
-GUARD_VALUE = {True: torch.nan, False: -(2**30)}
-"""By whether an array holds floats."""
 
 
 def load(source):
@@ -43,8 +42,7 @@ def load(source):
 
 
 def between_guards(tensor, device):
-    fill = GUARD_VALUE[tensor.is_floating_point()]
-    whole = torch.full((tensor.numel() + 2 * GUARD,), fill, dtype=tensor.dtype, device=device)
+    whole = torch.full((tensor.numel() + 2 * GUARD,), junk_of(tensor.dtype), dtype=tensor.dtype, device=device)
     whole[GUARD:-GUARD] = tensor.flatten()
     return whole
 
@@ -74,9 +72,9 @@ def run_natively(kernel, schedule, on_gpu, assembles):
         return run(kernel, **options)
 
 
-def check(seed, on_gpu=False, assembles=False):
+def check(seed, on_gpu=False, assembles=False, has_bytes=False):
     """`AGREES`, why the generator does not take the kernel, or what is wrong."""
-    kernel = random_kernel(seed)
+    kernel = random_kernel(seed, has_bytes)
     try:
         compiled, actual = run_natively(kernel, random_schedule(random.Random(seed)), on_gpu, assembles)
     except (anytile.KernelError, torch.AcceleratorError) as error:
@@ -92,11 +90,11 @@ def check(seed, on_gpu=False, assembles=False):
     return AGREES
 
 
-def check_in_worker(seed, on_gpu):
+def check_in_worker(seed, on_gpu, has_bytes):
     """A cubin that was not assembled must not stay in the cache."""
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, TRITON_CACHE_DIR=cache):
-        return check(seed, on_gpu)
+        return check(seed, on_gpu, has_bytes=has_bytes)
 
 
 def main():
@@ -105,6 +103,7 @@ def main():
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--emulate", action="store_true", help="use the emulator even beside a GPU")
+    parser.add_argument("--bytes", action="store_true", help="multiply fp8 and int8")
     args = parser.parse_args()
 
     os.environ["ANYTILE_BOUND_WAITS"] = "1"
@@ -114,7 +113,7 @@ def main():
     context.set_forkserver_preload(["torch", "triton", "anytile", "gpu"])
     # A fault on a GPU is the end of its process's context, so there each kernel gets a new process.
     with context.Pool(args.jobs, maxtasksperchild=1 if on_gpu else None) as pool:
-        verdicts = pool.imap(functools.partial(check_in_worker, on_gpu=on_gpu), seeds)
+        verdicts = pool.imap(functools.partial(check_in_worker, on_gpu=on_gpu, has_bytes=args.bytes), seeds)
         for seed, verdict in zip(seeds, verdicts, strict=True):
             if verdict != AGREES:
                 print(f"seed {seed}: {verdict}", flush=True)

@@ -3,6 +3,23 @@
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
+namespace anytile::sm90 {
+
+/// The sums of a `wgmma` have the type of its results, so it is not written.
+static ParseResult parseSumTypes(OpAsmParser &,
+                                 ArrayRef<OpAsmParser::UnresolvedOperand> sums,
+                                 ArrayRef<Type> outputs,
+                                 SmallVectorImpl<Type> &types) {
+  if (!outputs.empty())
+    types.assign(sums.size(), outputs[0]);
+  return success();
+}
+
+static void printSumTypes(OpAsmPrinter &, Operation *, ValueRange, TypeRange,
+                          TypeRange) {}
+
+} // namespace anytile::sm90
+
 #include "Dialect/Sm90/Dialect.cpp.inc"
 #include "Dialect/Sm90/Enums.cpp.inc"
 #define GET_TYPEDEF_CLASSES
@@ -31,6 +48,14 @@ RingOp ringOf(Value ringOrSlot) {
   return ringOrSlot.getDefiningOp<RingOp>();
 }
 
+Type sumTypeFor(Type operand) {
+  if (operand.isInteger(8))
+    return IntegerType::get(operand.getContext(), 32);
+  if (isa<Float16Type, BFloat16Type, Float8E4M3FNType, Float8E5M2Type>(operand))
+    return Float32Type::get(operand.getContext());
+  return {};
+}
+
 static LogicalResult verifyRings(Operation *op) {
   for (Value operand : op->getOperands())
     if (isa<RingType, SlotType>(operand.getType()) && !ringOf(operand))
@@ -42,9 +67,12 @@ static LogicalResult verifyRings(Operation *op) {
 LogicalResult RingOp::verify() {
   ArrayRef<int64_t> shape = shapeOf(getTile());
   unsigned bits = bitsOf(getTile());
-  if (shape[0] % 8 != 0 || shape[1] % 8 != 0 || (bits != 16 && bits != 32))
-    return emitOpError(
-        "needs extents that are multiples of 8, and elements of 16 or 32 bits");
+  if (shape[0] % 8 != 0 || shape[1] % 8 != 0 ||
+      !llvm::is_contained({8U, 16U, 32U}, bits))
+    return emitOpError("needs extents that are multiples of 8, and elements of "
+                       "8, 16 or 32 bits");
+  if (bits == 8 && shape[1] % 16 != 0)
+    return emitOpError("needs rows that are multiples of 16 bytes");
   return getSlots() > 0 ? success() : emitOpError("needs a slot");
 }
 
@@ -89,6 +117,8 @@ static LogicalResult verifyTile(Operation *op, Value ringOrSlot, Type tile) {
     return failure();
   if (ringOf(ringOrSlot).getTile() != tile)
     return op->emitOpError("needs a tile of its ring's type");
+  if (bitsOf(tile) == 8)
+    return op->emitOpError("does not move elements of 8 bits");
   return success();
 }
 
@@ -112,8 +142,11 @@ LogicalResult MmaOp::verify() {
       (getC() && getC().getType() != getType()))
     return emitOpError("has shapes that do not make a product");
   if (elementOf(a) != elementOf(b) ||
-      !isa<Float16Type, BFloat16Type>(elementOf(a)))
-    return emitOpError("multiplies f16 by f16, or bf16 by bf16");
+      sumTypeFor(elementOf(a)) != elementOf(getType()))
+    return emitOpError("multiplies two operands of one type: f16, bf16 or fp8 "
+                       "into f32, or i8 into i32");
+  if (bitsOf(a) == 8 && (getTransposedA() || !getTransposedB()))
+    return emitOpError("needs operands of 8 bits whose rows run along K");
   return success();
 }
 
@@ -132,6 +165,15 @@ LogicalResult WgmmaOp::verify() {
                  (getSums().empty() || getSums().size() == results);
   if (!hasOperands || !hasSums)
     return emitOpError("has the wrong number of operands or results");
+  Type sum = sumTypeFor(getByteType().value_or(Float16Type::get(getContext())));
+  auto isSum = [&](Type type) { return type == sum; };
+  if (!llvm::all_of(getSums().getTypes(), isSum) ||
+      !llvm::all_of(getResultTypes(), isSum))
+    return emitOpError("needs sums of ") << sum;
+  if (getByteType() &&
+      (getBf16() || getAInRegisters() || getTransposedA() || getTransposedB()))
+    return emitOpError("takes operands of 8 bits only from shared memory, and "
+                       "not transposed");
   return success();
 }
 

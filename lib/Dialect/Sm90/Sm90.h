@@ -24,4 +24,7 @@ constexpr StringLiteral kPointee = "sm90.pointee";
 /// the value has come through control flow, which the verifiers refuse.
 RingOp ringOf(Value ringOrSlot);
 
+/// What a product sums elements of this type in. Null if it does not take them.
+Type sumTypeFor(Type operand);
+
 } // namespace anytile::sm90

@@ -11,7 +11,8 @@ include "Dialect/Sm90/Sm90Base.td"
 include "Dialect/Sm90/ThreadOps.td"
 
 def Matrix : 2DTensorOf<[AnySignlessInteger, AnyFloat]>;
-def Sums : 2DTensorOf<[F32]>;
+def Sums : 2DTensorOf<[F32, I32]>;
+def FloatSums : 2DTensorOf<[F32]>;
 
 def RingOp : Sm90Op<"ring"> {
   let summary = "declares a ring";
@@ -108,6 +109,7 @@ def MmaOp : Sm90Op<"mma"> {
     `a` is a slot or a tile in registers. An operand that is `transposed` is the
     transpose of its slot's tile. Without `c`, the sums start at zero. Until an
     `mma_wait` has given it back, the result may only be another product's `c`.
+    Operands of 8 bits are both slots, whose rows run along K.
   }];
   let arguments = (ins AnyTypeOf<[Slot, 2DTensorOf<[F16, BF16]>]>:$a, Slot:$b, Optional<Sums>:$c,
                        UnitAttr:$transposed_a, UnitAttr:$transposed_b);
@@ -120,8 +122,8 @@ def MmaOp : Sm90Op<"mma"> {
 
 def PartialSumsOp : Sm90Op<"partial_sums", [Pure]> {
   let summary = "sums the columns that are a multiple of 8 apart, which one thread holds";
-  let arguments = (ins Sums:$value);
-  let results = (outs Sums:$result);
+  let arguments = (ins FloatSums:$value);
+  let results = (outs FloatSums:$result);
   let assemblyFormat = "$value attr-dict `:` type($value) `->` type($result)";
   let hasVerifier = 1;
 }
@@ -130,12 +132,12 @@ def PartialSumsOp : Sm90Op<"partial_sums", [Pure]> {
 class PinningOp<string mnemonic> : Sm90Op<mnemonic,
     [RangedTypesMatchWith<"results match operands", "tiles", "results",
                           "llvm::make_range($_self.begin(), $_self.end())">]> {
-  let results = (outs Variadic<RankedTensorOf<[F32]>>:$results);
+  let results = (outs Variadic<RankedTensorOf<[F32, I32]>>:$results);
 }
 
 def MmaWaitOp : PinningOp<"mma_wait"> {
   let summary = "waits for all products but the last `pending`";
-  let arguments = (ins Variadic<RankedTensorOf<[F32]>>:$tiles, I32Attr:$pending);
+  let arguments = (ins Variadic<RankedTensorOf<[F32, I32]>>:$tiles, I32Attr:$pending);
   let assemblyFormat = "($tiles^ `:` type($tiles))? attr-dict";
 }
 
@@ -146,7 +148,7 @@ def EndBlockOp : PinningOp<"end_block"> {
     work that should hide it. This op waits again for the ring's current slot,
     which costs little and is a branch.
   }];
-  let arguments = (ins Ring:$ring, Variadic<RankedTensorOf<[F32]>>:$tiles);
+  let arguments = (ins Ring:$ring, Variadic<RankedTensorOf<[F32, I32]>>:$tiles);
   let assemblyFormat = "$ring (`,` $tiles^ `:` type($tiles))? attr-dict";
   let hasVerifier = 1;
 }

@@ -88,18 +88,28 @@ def InstructionOp : Sm90Op<"instruction", [AttrSizedOperandSegments]> {
   }];
 }
 
+def Sum : AnyTypeOf<[F32, I32]>;
+def ByteOperand : AnyTypeOf<[I8, F8E4M3FN, F8E5M2]>;
+
 def WgmmaOp : Sm90Op<"wgmma", [AttrSizedOperandSegments]> {
-  let summary = "`wgmma.fence`, then one `wgmma.mma_async.m64nNk16` for each step of K";
+  let summary = "`wgmma.fence`, then one `wgmma.mma_async` for each 32 bytes of K";
   let description = [{
     N is twice the number of results. Without `sums`, the first step overwrites
     them. Each step takes a descriptor from `b`, and from `a` either four
     registers or a descriptor. A descriptor is two words, the low one first.
     An operand that is `transposed` is M-major or N-major in shared memory.
+
+    The operands are f16, unless they are `bf16` or have a `byte_type`. Those of
+    8 bits are K-major in shared memory, and the sums of i8 are i32.
   }];
-  let arguments = (ins Variadic<F32>:$sums, Variadic<I32>:$a, Variadic<I32>:$b, UnitAttr:$bf16,
-                       UnitAttr:$a_in_registers, UnitAttr:$transposed_a, UnitAttr:$transposed_b);
-  let results = (outs Variadic<F32>:$outputs);
-  let assemblyFormat = "`(` $sums `)` `(` $a `)` `(` $b `)` attr-dict `:` type($outputs)";
+  let arguments = (ins Variadic<Sum>:$sums, Variadic<I32>:$a, Variadic<I32>:$b, UnitAttr:$bf16,
+                       UnitAttr:$a_in_registers, UnitAttr:$transposed_a, UnitAttr:$transposed_b,
+                       OptionalAttr<TypeAttrOf<ByteOperand>>:$byte_type);
+  let results = (outs Variadic<Sum>:$outputs);
+  let assemblyFormat = [{
+    `(` $sums `)` `(` $a `)` `(` $b `)` attr-dict `:` type($outputs)
+    `` custom<SumTypes>(ref($sums), ref(type($outputs)), type($sums))
+  }];
   let hasVerifier = 1;
 }
 

@@ -35,9 +35,10 @@ uint16_t roundToBf16(float value) {
 }
 
 static std::vector<float> tabulate(const llvm::fltSemantics &semantics) {
-  std::vector<float> values(1 << 16);
+  unsigned width = APFloat::semanticsSizeInBits(semantics);
+  std::vector<float> values(1 << width);
   for (auto [bits, value] : llvm::enumerate(values))
-    value = APFloat(semantics, APInt(16, bits)).convertToFloat();
+    value = APFloat(semantics, APInt(width, bits)).convertToFloat();
   return values;
 }
 
@@ -49,6 +50,18 @@ ArrayRef<float> valuesOfF16() {
 ArrayRef<float> valuesOfBf16() {
   static const std::vector<float> values = tabulate(APFloat::BFloat());
   return values;
+}
+
+ArrayRef<float> valuesOfBytes(Type type) {
+  static const std::vector<float> e4m3 = tabulate(APFloat::Float8E4M3FN()),
+                                  e5m2 = tabulate(APFloat::Float8E5M2());
+  static const auto integers =
+      llvm::map_to_vector(llvm::seq(256), [](int bits) {
+        return static_cast<float>(llvm::SignExtend32<8>(bits));
+      });
+  if (type.isInteger())
+    return integers;
+  return isa<Float8E5M2Type>(type) ? e5m2 : e4m3;
 }
 
 /// Takes a function of the bits of one, two or three operands.

@@ -34,5 +34,7 @@ uint16_t roundToBf16(float value);
 /// The value of each pattern of 16 bits.
 llvm::ArrayRef<float> valuesOfF16();
 llvm::ArrayRef<float> valuesOfBf16();
+/// The same for i8, or a float of 8 bits.
+llvm::ArrayRef<float> valuesOfBytes(mlir::Type type);
 
 } // namespace anytile::emulator::hopper

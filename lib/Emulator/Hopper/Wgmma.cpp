@@ -11,8 +11,10 @@
 namespace anytile::emulator::hopper {
 namespace {
 
-constexpr unsigned kRows = 64, kWarpRows = 16, kDepth = 16, kMaxColumns = 256;
-/// Operands lie in shared memory in chunks of 16 bytes.
+constexpr unsigned kRows = 64, kWarpRows = 16, kMaxColumns = 256;
+/// One step takes 32 bytes along K.
+constexpr unsigned kDepthBytes = 32;
+/// Operands lie in shared memory in chunks of 16 bytes, which hold 8 halves.
 constexpr unsigned kChunkBytes = 16, kChunkElements = 8;
 
 struct Descriptor {
@@ -34,16 +36,16 @@ struct Descriptor {
   // These two are the manual's canonical layouts. `index` is a row of A or a
   // column of B.
 
-  /// The chunk that holds `k` to `k + 7`.
-  uint64_t kMajorChunk(unsigned index, unsigned k) const {
+  /// The chunk that starts at this byte along K.
+  uint64_t kMajorChunk(unsigned index, unsigned byte) const {
     uint64_t pitch = swizzleBytes != 0 ? swizzleBytes : kChunkBytes,
              alongK = swizzleBytes != 0 ? kChunkBytes : leadingOffset;
     return swizzle(start + index / 8 * strideOffset + index % 8 * pitch +
-                       k / kChunkElements * alongK,
+                       byte / kChunkBytes * alongK,
                    swizzleBytes);
   }
 
-  /// The chunk that holds `index` to `index + 7`.
+  /// The chunk that holds the halves `index` to `index + 7`.
   uint64_t mnMajorChunk(unsigned index, unsigned k) const {
     if (swizzleBytes == 0)
       return start + index / kChunkElements * strideOffset +
@@ -63,14 +65,18 @@ std::pair<unsigned, unsigned> placeOfSum(unsigned lane, unsigned index) {
 }
 
 ArrayRef<float> valuesOf(sm90::WgmmaOp op) {
+  if (op.getByteType())
+    return valuesOfBytes(*op.getByteType());
   return op.getBf16() ? valuesOfBf16() : valuesOfF16();
 }
+
+unsigned elementBytesOf(sm90::WgmmaOp op) { return op.getByteType() ? 1 : 2; }
 
 } // namespace
 
 /// One step of an operand, by K and then by row of A or column of B.
 struct ThreadBlock::Matrix {
-  std::array<std::array<float, kMaxColumns>, kDepth> at;
+  std::array<std::array<float, kMaxColumns>, kDepthBytes> at;
 };
 
 void ThreadBlock::readMatrix(Warp &warp, sm90::WgmmaOp op, uint64_t descriptor,
@@ -84,21 +90,24 @@ void ThreadBlock::readMatrix(Warp &warp, sm90::WgmmaOp op, uint64_t descriptor,
                       static_cast<uint32_t>(warp.products.size())};
   // No one thread starts a product, so it follows only what the warp knows.
   Observer wholeWarp{number, access.actor, warp.knowledge};
-  for (unsigned index = 0; index < extent;
-       index += isTransposed ? kChunkElements : 1)
-    for (unsigned k = 0; k < kDepth; k += isTransposed ? 1 : kChunkElements) {
+  unsigned bytes = elementBytesOf(op), inChunk = kChunkBytes / bytes;
+  for (unsigned index = 0; index < extent; index += isTransposed ? inChunk : 1)
+    for (unsigned k = 0; k < kDepthBytes / bytes;
+         k += isTransposed ? 1 : inChunk) {
       const char *place =
           reachShared(access, wholeWarp,
                       isTransposed ? layout.mnMajorChunk(index, k)
-                                   : layout.kMajorChunk(index, k),
+                                   : layout.kMajorChunk(index, k * bytes),
                       kChunkBytes);
       if (!place)
         return;
-      std::array<uint16_t, kChunkElements> chunk;
-      std::memcpy(chunk.data(), place, kChunkBytes);
-      for (unsigned element = 0; element < kChunkElements; ++element)
+      std::array<uint16_t, kChunkElements> halves;
+      std::memcpy(halves.data(), place, kChunkBytes);
+      for (unsigned element = 0; element < inChunk; ++element)
         (isTransposed ? matrix.at[k][index + element]
-                      : matrix.at[k + element][index]) = values[chunk[element]];
+                      : matrix.at[k + element][index]) =
+            values[bytes == 1 ? static_cast<uint8_t>(place[element])
+                              : halves[element]];
     }
 }
 
@@ -115,11 +124,12 @@ void ThreadBlock::runWgmma(Warp &warp, const Step &step) {
   checkNotInFlight(warp, step, firstA);
   warp.products.push_back(op);
 
-  std::array<std::array<float, kMaxColumns>, kWarpRows> sums{};
+  // The bits of each, which are an f32 or an i32.
+  std::array<std::array<uint32_t, kMaxColumns>, kWarpRows> sums{};
   for (unsigned index = 0; index < firstA; ++index)
     for (unsigned lane = 0; lane < kLanes; ++lane) {
       auto [row, column] = placeOfSum(lane, index);
-      sums[row][column] = asFloat(warp.operand(step, index)[lane]);
+      sums[row][column] = warp.operand(step, index)[lane];
     }
 
   llvm::hash_code digest = 0;
@@ -130,6 +140,8 @@ void ThreadBlock::runWgmma(Warp &warp, const Step &step) {
     return bits;
   };
   ArrayRef<float> values = valuesOf(op);
+  unsigned depth = kDepthBytes / elementBytesOf(op);
+  bool isInteger = op.getType(0).isInteger();
   Matrix a, b;
   for (size_t done = 0; done < steps; ++done) {
     if (op.getAInRegisters()) {
@@ -152,10 +164,12 @@ void ThreadBlock::runWgmma(Warp &warp, const Step &step) {
       return;
     for (unsigned row = 0; row < kWarpRows; ++row)
       for (unsigned column = 0; column < columns; ++column) {
-        float sum = sums[row][column];
-        for (unsigned k = 0; k < kDepth; ++k)
+        // One step's sum of products of i8 is exact in a float.
+        uint32_t &bits = sums[row][column];
+        float sum = isInteger ? 0 : asFloat(bits);
+        for (unsigned k = 0; k < depth; ++k)
           sum += a.at[k][firstRow + row] * b.at[k][column];
-        sums[row][column] = sum;
+        bits = isInteger ? bits + static_cast<int32_t>(sum) : asBits(sum);
       }
   }
   joinWarpgroup(warp, op, digest);
@@ -165,7 +179,7 @@ void ThreadBlock::runWgmma(Warp &warp, const Step &step) {
     result.product = warp.products.size();
     for (unsigned lane = 0; lane < kLanes; ++lane) {
       auto [row, column] = placeOfSum(lane, index);
-      result.lanes[lane] = asBits(sums[row][column]);
+      result.lanes[lane] = sums[row][column];
     }
   }
 }

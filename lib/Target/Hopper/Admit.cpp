@@ -5,8 +5,17 @@
 #include "Target/Hopper/Queries.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/Matchers.h"
 
 namespace anytile::hopper {
+
+/// `wgmma` sums fp8 products with fewer bits than f32 has. A kernel may say how
+/// many it can sum so, before they are added to the others in full.
+static bool needsPartialSums(tt::DotOp dot) {
+  int64_t most = dot.getMaxNumImpreciseAcc(), depth = shapeOf(dot.getA())[1];
+  return most < depth ||
+         (most == depth && !matchPattern(dot.getC(), m_AnyZeroFloat()));
+}
 
 static LogicalResult admitDot(tt::DotOp dot, int64_t rows,
                               const Device &device) {
@@ -14,11 +23,16 @@ static LogicalResult admitDot(tt::DotOp dot, int64_t rows,
   Type elementType = elementOf(dot.getA());
   const MatrixInstruction *instruction =
       device.matrixInstructionFor(elementType);
-  if (!instruction || !isa<Float16Type, BFloat16Type>(elementType) ||
-      elementOf(dot.getB()) != elementType || !elementOf(dot).isF32())
-    return refuse() << "a dot must multiply f16 or bf16, and sum in f32";
+  if (!instruction || elementOf(dot.getB()) != elementType ||
+      elementOf(dot) != sm90::sumTypeFor(elementType))
+    return refuse()
+           << "a dot must multiply f16, bf16 or fp8 and sum in f32, or "
+              "multiply i8 and sum in i32";
   if (rankOf(dot) != 2)
     return refuse() << "a dot must not have a batch axis";
+  if (isa<FloatType>(elementType) && bitsOf(elementType) == 8 &&
+      needsPartialSums(dot))
+    return refuse() << "an fp8 dot must not limit max_num_imprecise_acc";
   ArrayRef<int64_t> shape = shapeOf(dot.getType());
   if (shape[0] != rows)
     return refuse() << "all dots must have the same number of rows";
@@ -52,8 +66,11 @@ static bool isSupported(Operation *op) {
 
 static LogicalResult admitValue(Value value) {
   Type elementType = elementOf(value);
-  if (isa<FloatType>(elementType) && bitsOf(elementType) < 16)
-    return emitError(value.getLoc()) << "8-bit floats are not supported";
+  // A copy only moves the bits of its elements.
+  if (isa<FloatType>(elementType) && bitsOf(elementType) < 16 &&
+      !isa<sm90::CopyBoxOp>(value.getParentBlock()->getParentOp()))
+    return emitError(value.getLoc())
+           << "8-bit floats are not supported, except from a load to a dot";
   if (rankOf(value) > 2)
     return emitError(value.getLoc()) << "a tile must have at most two axes";
   for (int64_t extent : shapeOf(value))

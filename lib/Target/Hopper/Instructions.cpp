@@ -247,6 +247,27 @@ void spell(sm90::InstructionOp op, const PtxOptions &options) {
   assembly.replace(text);
 }
 
+/// The depth and the types, as the name of a `wgmma` has them.
+StringRef suffixOf(sm90::WgmmaOp op) {
+  if (!op.getByteType())
+    return op.getBf16() ? "k16.f32.bf16.bf16" : "k16.f32.f16.f16";
+  if (op.getByteType()->isInteger())
+    return "k32.s32.s8.s8";
+  return isa<Float8E5M2Type>(*op.getByteType()) ? "k32.f32.e5m2.e5m2"
+                                                : "k32.f32.e4m3.e4m3";
+}
+
+/// The operands that only some types have: the signs of A and B, and whether
+/// each that is in shared memory is transposed.
+std::string modifiersOf(sm90::WgmmaOp op) {
+  if (op.getByteType())
+    return op.getByteType()->isInteger() ? "" : ", 1, 1";
+  std::string text = ", 1, 1";
+  if (!op.getAInRegisters())
+    text += op.getTransposedA() ? ", 1" : ", 0";
+  return text + (op.getTransposedB() ? ", 1" : ", 0");
+}
+
 /// All steps are one statement, so that LLVM puts no copy of a sum between
 /// them. A descriptor is put together from its halves, since ptxas can go wrong
 /// on sums of 64 bits.
@@ -259,25 +280,23 @@ void spell(sm90::WgmmaOp op) {
                                        return "$" + std::to_string(number);
                                      }),
                  ", ");
-  StringRef type = op.getBf16() ? "bf16" : "f16";
   bool inRegisters = op.getAInRegisters();
   std::string text = "{\n.reg .b64 a, b;\nwgmma.fence.sync.aligned;\n";
   for (size_t step = 0; step < op.getB().size() / 2; ++step) {
-    std::string left = "a",
-                transposes = formatv("{0}", op.getTransposedB() ? 1 : 0);
+    std::string left = "a";
     if (inRegisters) {
       left = "{" + assembly.inputs(op.getA().slice(4 * step, 4)) + "}";
     } else {
       text += "mov.b64 a, {" + assembly.inputs(op.getA().slice(2 * step, 2)) +
               "};\n";
-      transposes.insert(0, op.getTransposedA() ? "1, " : "0, ");
     }
     text +=
         "mov.b64 b, {" + assembly.inputs(op.getB().slice(2 * step, 2)) + "};\n";
     int adds = step > 0 || !op.getSums().empty() ? 1 : 0;
-    text += formatv("wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} "
-                    "{{{2}}, {3}, b, {4}, 1, 1, {5};\n",
-                    2 * op.getNumResults(), type, sums, left, adds, transposes);
+    text += formatv(
+        "wgmma.mma_async.sync.aligned.m64n{0}{1} {{{2}}, {3}, b, {4}{5};\n",
+        2 * op.getNumResults(), suffixOf(op), sums, left, adds,
+        modifiersOf(op));
   }
   assembly.replace(text + "}");
 }

@@ -25,14 +25,14 @@ Distribution Fragments::ofMatrix(int64_t columns) const {
   return layout;
 }
 
-Distribution Fragments::ofChunks(ArrayRef<int64_t> shape) const {
-  constexpr uint32_t kChunkColumns = 8, kStripColumns = 64;
+Distribution Fragments::ofChunks(const SharedTile &tile) const {
+  Shape shape = {tile.rows, tile.columns};
   auto row = static_cast<uint32_t>(llvm::PowerOf2Ceil(shape[1]));
   Distribution layout = Distribution::copies(simt::sizeOf(shape), geometry());
-  uint32_t bit = kChunkColumns;
+  uint32_t bit = kChunkBytes / tile.elementBytes;
   for (uint32_t &supplied : MutableArrayRef(layout.threads)
                                 .take_front(llvm::Log2_32(kGroupThreads))) {
-    if (bit == std::min(row, kStripColumns))
+    if (bit == std::min<int64_t>(row, tile.stripColumns()))
       bit = row;
     supplied = bit < layout.size ? bit : 0;
     bit *= 2;
@@ -46,8 +46,8 @@ LogicalResult Fragments::anchor(Operation *op,
           sm90::PartialSumsOp>(op) &&
       op->getNumResults() > 0)
     layout = ofMatrix(shapeOf(op->getResult(0))[1]);
-  if (isa<sm90::CopyRowsOp>(op))
-    layout = ofChunks(shapeOf(op->getOperand(1)));
+  if (auto copy = dyn_cast<sm90::CopyRowsOp>(op))
+    layout = ofChunks(sharedTileOf(copy.getRing()));
   if (isa<sm90::StoreBoxOp>(op) || op->hasAttr(kInChunks))
     layout = ofMatrix(shapeOf(op->getOperand(0))[1]);
   return success();

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "Simt/Layouts.h"
+#include "Target/Hopper/SharedTile.h"
 
 namespace anytile::hopper {
 
@@ -22,9 +23,10 @@ public:
   int64_t slabs() const;
   /// For a tile that has all the rows.
   simt::Distribution ofMatrix(int64_t columns) const;
-  /// For the tile of a `copy_rows`: each thread of the producer has chunks of 8
-  /// halves, and neighbours have neighbouring ones, as far as a strip reaches.
-  simt::Distribution ofChunks(ArrayRef<int64_t> shape) const;
+  /// For the tile of a `copy_rows`: each thread of the producer has chunks of
+  /// 16 bytes, and neighbours have neighbouring ones, as far as a strip
+  /// reaches.
+  simt::Distribution ofChunks(const SharedTile &tile) const;
 
   LogicalResult anchor(Operation *op,
                        std::optional<simt::Distribution> &layout) override;

@@ -113,6 +113,8 @@ private:
   Pending accessesOf(Operation *op) override;
   void writeIf(Value condition, Value address, Value element) override;
   /// Neighbouring lanes swap halves of their words. See `storeWideRow`.
+  /// PTX has no register of one byte.
+  Value toWord(Value element);
   Values exchange(ArrayRef<Value> words, int64_t laneBit);
   void storeWideRow(sm90::StoreBoxOp op, const ThreadTile &part, int64_t row,
                     Value start, Value isOn);

@@ -13,7 +13,7 @@ Values Lowering::descriptorsOf(Value slot, Value base, bool sumsAlongRows,
       b.with<arith::AndIOp>(b.with<arith::ShRUIOp>(base, 4), kAddressMask);
   Values words;
   for (int64_t k = 0; k < (sumsAlongRows ? tile.rows : tile.columns);
-       k += kMmaDepth) {
+       k += kMmaDepthBytes / tile.elementBytes) {
     SharedTile::Descriptor descriptor = sumsAlongRows
                                             ? tile.descriptorAt(k, first)
                                             : tile.descriptorAt(first, k);
@@ -48,7 +48,8 @@ Values Lowering::leftOperandOf(sm90::MmaOp op, int64_t slab) {
   for (size_t step = 0; step < words.size() / 2; ++step) {
     int64_t distance = isTransposed
                            ? tile.offsetOf(0, groupRows)
-                           : groupRows * tile.pitchAt(step * kMmaDepth);
+                           : groupRows * tile.pitchAt(step * kMmaDepthBytes /
+                                                      tile.elementBytes);
     words[2 * step] = b.make<arith::AddIOp>(
         words[2 * step], b.with<arith::MulIOp>(warpgroup, distance / 16));
   }
@@ -63,6 +64,9 @@ void Lowering::emitProduct(sm90::MmaOp op) {
   bool sumsAlongRowsOfB = !op.getTransposedB();
   Values right =
       descriptorsOf(op.getB(), scalar(op.getB()), sumsAlongRowsOfB, 0);
+  Type operand = elementOf(sm90::ringOf(op.getB()).getTile());
+  TypeAttr byteType =
+      bitsOf(operand) == 8 ? TypeAttr::get(operand) : TypeAttr();
   SmallVector<Values, 2> lefts;
   for (int64_t slab : llvm::seq(fragments.slabs()))
     lefts.push_back(leftOperandOf(op, slab));
@@ -78,9 +82,9 @@ void Lowering::emitProduct(sm90::MmaOp op) {
       inputs = llvm::map_to_vector(
           registers, [&](uint32_t reg) { return sums.registers[reg]; });
     auto product = b.make<sm90::WgmmaOp>(
-        SmallVector<Type>(registers.size(), b.getF32Type()), inputs, left,
-        right, elementOf(sm90::ringOf(op.getB()).getTile()).isBF16(),
-        isTile(op.getA()), op.getTransposedA(), sumsAlongRowsOfB);
+        SmallVector<Type>(registers.size(), elementOf(op)), inputs, left, right,
+        operand.isBF16(), isTile(op.getA()), op.getTransposedA(),
+        sumsAlongRowsOfB, byteType);
     for (auto [reg, output] : llvm::zip(registers, product.getOutputs()))
       sums.registers[reg] = output;
   }

@@ -8,9 +8,10 @@
 namespace anytile::hopper {
 
 /// A warpgroup has 4 warps, and one `wgmma` has 64 rows, a multiple of 8
-/// columns and a depth of 16.
+/// columns and a depth of 16 halves, or of 32 bytes.
 constexpr int64_t kWarpSize = 32, kGroupWarps = 4, kGroupThreads = 128;
-constexpr int64_t kMmaRows = 64, kMmaColumns = 8, kMmaDepth = 16;
+constexpr int64_t kMmaRows = 64, kMmaColumns = 8, kMmaDepth = 16,
+                  kMmaDepthBytes = 32;
 
 /// The widest access of one thread, and the unit of a swizzle.
 constexpr int64_t kChunkBytes = 16;

@@ -143,7 +143,7 @@ void Lowering::copyByElements(sm90::CopyBoxOp op, Value base, Value barrier) {
       b.with<arith::MulIOp>(strip, tile.offsetOf(0, tile.stripColumns())));
   emit(Instruction::StoreShared, tile.elementBytes,
        {b.make<arith::AddIOp>(start, swizzle(b, offset, pitch)),
-        b.toBits(element)});
+        toWord(element)});
 
   b.setInsertionPointAfter(loop);
   emit(Instruction::FenceProxy, 0);

@@ -78,6 +78,7 @@ Workload Workload::of(tt::FuncOp kernel) {
     // A thread holds half a register of each column of sums. A product that
     // adds to another's result needs none of its own.
     auto loop = product->getParentOfType<scf::ForOp>();
+    work.multipliesBytes |= sharedTileOf(product.getB()).elementBytes == 1;
     work.widestProduct =
         std::max(work.widestProduct, shapeOf(product.getType())[1] / 2);
     if (!product.getC() || !product.getC().getDefiningOp<sm90::MmaOp>())
@@ -206,6 +207,8 @@ static SmallVector<Schedule> schedulesForAttention(const Workload &work) {
 /// so a tile must gain in small launches as well as in large ones.
 static const char *doubtOfGain(const Workload &work) {
   constexpr int64_t kMostForTriton = 128 * 128, kFewKeys = 32, kWideHead = 128;
+  if (work.multipliesBytes)
+    return "operands of 8 bits are not known to gain";
   if (work.hasLongLoop && work.hadOddDescriptors)
     return nullptr;
   if (!work.hasLongLoop || work.hasOtherProducts)

@@ -34,6 +34,8 @@ struct Workload {
   bool grows = false;
   /// Whether the producer has guards to test, which take registers.
   bool hasGuards = false;
+  /// Whether some product has operands of 8 bits.
+  bool multipliesBytes = false;
   bool gathers = false;
   /// One slot of each ring that a loop fills, and of each other ring.
   int64_t streamedBytes = 0;

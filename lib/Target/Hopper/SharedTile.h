@@ -10,10 +10,10 @@
 // Within a strip, bits 7 and up of an offset are folded into bits 4 and up, as
 // far as the pitch reaches. That is the swizzle.
 //
-// Where a product sums along the columns, each step of 16 has a descriptor of
-// its own, so pitches may differ. Where it sums along the rows, one descriptor
-// spans all strips, so the tail is wide: it keeps the pitch of 128. Such a tile
-// also has room for a whole number of steps.
+// Where a product sums along the columns, each step of 32 bytes has a
+// descriptor of its own, so pitches may differ. Where it sums along the rows,
+// one descriptor spans all strips, so the tail is wide: it keeps the pitch of
+// 128. Such a tile also has room for a whole number of steps.
 
 #pragma once
 
@@ -55,10 +55,10 @@ struct SharedTile {
 
   int64_t copiedBytes() const { return rows * columns * elementBytes; }
   int64_t slotBytes() const;
-  /// Whether a product's last step may read 8 rows or columns past the tile,
-  /// which must then be zero.
+  /// Whether a product's last step may read half a step past the tile, which
+  /// must then be zero.
   bool needsZeros() const {
-    return storedRows() > rows || (elementBytes == 2 && columns % 16 != 0);
+    return storedRows() > rows || columns * elementBytes % 32 != 0;
   }
 };
 

@@ -51,9 +51,14 @@ bool hasExtentsInEights(tt::LoadOp load) {
                       [](int64_t extent) { return extent % 8 == 0; });
 }
 
+/// A zero of fp8 arrives as a conversion of a wider one.
 bool fillsWithZero(tt::LoadOp load) {
-  return !load.getOther() || uniformConstant(load.getOther()) ==
-                                 Builder(load).getZeroAttr(elementOf(load));
+  Value other = load.getOther();
+  while (other &&
+         isa_and_nonnull<tt::SplatOp, tt::FpToFpOp>(other.getDefiningOp()))
+    other = other.getDefiningOp()->getOperand(0);
+  return !other ||
+         uniformConstant(other) == Builder(load).getZeroAttr(elementOf(other));
 }
 
 /// A copy of a tile and of the tiles that it is made from. A loaded vector of
@@ -171,10 +176,16 @@ private:
              << "a dot's second operand must come straight from a load";
     if (shapeOf(dot.getA())[1] % 8 != 0)
       return emitError(dot.getLoc()) << "a dot's depth must be a multiple of 8";
+    bool isBytes = bitsOf(operand.tile.getType()) == 8;
+    if (isBytes && (!load || shapeOf(dot.getA())[1] % kChunkBytes != 0))
+      return emitError(dot.getLoc())
+             << "operands of 8 bits must come straight from loads, with a "
+                "depth that is a multiple of 16";
     if (!load)
       return success();
     if (std::string obstacle = plan(load); !obstacle.empty()) {
-      bool isLoadedOnce = isLeft && !load->getParentOfType<scf::ForOp>();
+      bool isLoadedOnce =
+          isLeft && !isBytes && !load->getParentOfType<scf::ForOp>();
       if (isLoadedOnce)
         return success();
       if (!planGather(load))
@@ -184,6 +195,9 @@ private:
     StagedLoad &entry = staged[load];
     bool sumsAlongRows =
         (operand.isTransposed != entry.map.transposes) == isLeft;
+    if (isBytes && sumsAlongRows)
+      return emitError(load.getLoc())
+             << "an operand of 8 bits must be contiguous along the dot's depth";
     entry.needsWideTail |= sumsAlongRows;
     return success();
   }

@@ -6,15 +6,14 @@ namespace anytile::hopper {
 
 using Predicate = arith::CmpIPredicate;
 
-/// PTX has no register of one byte.
-static Value toWord(simt::ThreadBuilder &b, Value element) {
+Value Lowering::toWord(Value element) {
   Value bits = b.toBits(element);
   return b.extend(bits, std::max(bitsOf(bits.getType()), 16U));
 }
 
 Value Lowering::readIf(Value condition, Value address, Value other, bool) {
   Type type = other.getType();
-  Value otherWord = toWord(b, other);
+  Value otherWord = toWord(other);
   Value word = emit(Instruction::LoadGlobal, bytesOf(type),
                     {address, otherWord}, otherWord.getType(), condition)[0];
   return b.fromBits(b.resize(word, 8 * bytesOf(type)), type);
@@ -47,7 +46,7 @@ Lowering::Pending Lowering::accessesOf(Operation *op) {
 
 void Lowering::writeIf(Value condition, Value address, Value element) {
   emit(Instruction::StoreGlobal, bytesOf(element.getType()),
-       {address, toWord(b, element)}, {}, condition);
+       {address, toWord(element)}, {}, condition);
 }
 
 /// Of two lanes, the lower ends with the first halves of both, and the upper

@@ -17,12 +17,14 @@ static void hideInitialSums(tt::FuncOp kernel) {
   const auto *aligned = llvm::find_if(kernel.getArguments(), isAligned);
   assert(aligned != kernel.args_end() &&
          "each right operand has an aligned base");
+  DenseSet<Type> sumTypes = {Float32Type::get(kernel.getContext())};
+  kernel.walk([&](sm90::MmaOp op) { sumTypes.insert(elementOf(op)); });
   kernel.walk([&](Operation *op) {
     if (!isa<scf::ForOp, scf::YieldOp, sm90::MmaOp>(op))
       return;
     for (OpOperand &use : op->getOpOperands()) {
       Value tile = use.get();
-      if (rankOf(tile) != 2 || !elementOf(tile).isF32() ||
+      if (rankOf(tile) != 2 || !sumTypes.contains(elementOf(tile)) ||
           !uniformConstant(tile))
         continue;
       TileBuilder b(op);
@@ -31,7 +33,7 @@ static void hideInitialSums(tt::FuncOp kernel) {
       Value bits =
           b.make<arith::BitcastOp>(b.getI32Type(), b.uniformElement(tile));
       Value hidden = b.make<arith::BitcastOp>(
-          b.getF32Type(), b.make<arith::XOrIOp>(bits, zero));
+          elementOf(tile), b.make<arith::XOrIOp>(bits, zero));
       use.set(b.splat(hidden, shapeOf(tile)));
     }
   });

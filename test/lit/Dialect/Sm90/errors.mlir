@@ -1,7 +1,7 @@
 // RUN: anytile-opt %s --split-input-file --verify-diagnostics
 
 tt.func public @odd_ring() {
-  // expected-error @below {{needs extents that are multiples of 8, and elements of 16 or 32 bits}}
+  // expected-error @below {{needs extents that are multiples of 8, and elements of 8, 16 or 32 bits}}
   %ring = sm90.ring tensor<64x12xf16>
   tt.return
 }
@@ -60,7 +60,7 @@ tt.func public @mixed_types() {
   %a = sm90.wait %as
   %bs = sm90.ring tensor<16x64xbf16>
   %b = sm90.wait %bs
-  // expected-error @below {{multiplies f16 by f16, or bf16 by bf16}}
+  // expected-error @below {{multiplies two operands of one type: f16, bf16 or fp8 into f32, or i8 into i32}}
   %c = sm90.mma %a, %b : !sm90.slot -> tensor<64x64xf32>
   tt.return
 }
@@ -99,5 +99,49 @@ tt.func public @not_gathered(%pointers: tensor<64x16x!tt.ptr<f16>>, %kept: tenso
 tt.func public @too_many_sums(%tile: tensor<64x32xf32>) {
   // expected-error @below {{takes a multiple of 8 columns, and gives 8}}
   %sums = sm90.partial_sums %tile : tensor<64x32xf32> -> tensor<64x16xf32>
+  tt.return
+}
+
+// -----
+
+tt.func public @short_rows_of_bytes() {
+  // expected-error @below {{needs rows that are multiples of 16 bytes}}
+  %ring = sm90.ring tensor<64x24xi8>
+  tt.return
+}
+
+// -----
+
+tt.func public @bytes_in_registers() {
+  %ring = sm90.ring tensor<64x32xi8>
+  %slot = sm90.wait %ring
+  // expected-error @below {{does not move elements of 8 bits}}
+  %tile = sm90.read %slot : tensor<64x32xi8>
+  tt.return
+}
+
+// -----
+
+tt.func public @bytes_across_k() {
+  %ring = sm90.ring tensor<64x64xi8>
+  %slot = sm90.wait %ring
+  // expected-error @below {{needs operands of 8 bits whose rows run along K}}
+  %c = sm90.mma %slot, %slot : !sm90.slot -> tensor<64x64xi32>
+  tt.return
+}
+
+// -----
+
+tt.func public @float_sums_of_integers(%w: i32) {
+  // expected-error @below {{needs sums of 'i32'}}
+  %c:4 = sm90.wgmma () (%w, %w) (%w, %w) {byte_type = i8} : f32, f32, f32, f32
+  tt.return
+}
+
+// -----
+
+tt.func public @transposed_bytes(%w: i32) {
+  // expected-error @below {{takes operands of 8 bits only from shared memory, and not transposed}}
+  %c:4 = sm90.wgmma () (%w, %w) (%w, %w) {byte_type = i8, transposed_b} : i32, i32, i32, i32
   tt.return
 }

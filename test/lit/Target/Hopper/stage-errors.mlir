@@ -8,7 +8,7 @@ tt.func public @no_dot() {
 // -----
 
 tt.func public @wide_operands(%a: tensor<64x64xf32>, %b: tensor<64x64xf32>, %c: tensor<64x64xf32>) {
-  // expected-error @below {{a dot must multiply f16 or bf16, and sum in f32}}
+  // expected-error @below {{a dot must multiply f16, bf16 or fp8 and sum in f32, or multiply i8 and sum in i32}}
   %d = tt.dot %a, %b, %c : tensor<64x64xf32> * tensor<64x64xf32> -> tensor<64x64xf32>
   tt.return
 }
