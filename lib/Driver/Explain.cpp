@@ -5,6 +5,7 @@
 #include "Target/Xe/Passes.h"
 #include "Transforms/Passes.h"
 
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 
@@ -59,6 +60,17 @@ static void describePieces(const legalize::Report &report, json::Object &root) {
                                   {"moves_data", movesData}});
   root["axes"] = std::move(axes);
   root["slices"] = std::move(slices);
+}
+
+/// An index that is a tile becomes gathers, and each line has one entry for
+/// all of its own.
+static void noteGathers(ModuleOp module, legalize::Report &report) {
+  llvm::StringSet<> lines;
+  module.walk([&](tt::GatherOp op) {
+    if (shapeOf(op.getSrc())[op.getAxis()] > 1 &&
+        lines.insert(describeLine(op.getLoc())).second)
+      report.slices.push_back({op.getLoc(), /*movesData=*/true});
+  });
 }
 
 static void describeOnXe(json::Object &entry, ArrayRef<xe::Outcome> pieces) {
@@ -198,6 +210,7 @@ llvm::Expected<std::string> explain(Source source,
   });
   json::Object root{{"accesses", std::move(accesses)},
                     {"notes", std::move(decisions.notes)}};
+  noteGathers(module, decisions.pieces);
   describePieces(decisions.pieces, root);
   return llvm::formatv("{0}", json::Value(std::move(root))).str();
 }

@@ -50,6 +50,8 @@ struct TextScan {
   /// It has ops that the importer replaces by slower ones.
   bool losesByImport = false;
   bool hasDot = false;
+  /// It has ops that crash stock Triton at some shapes or on some GPUs.
+  bool mayCrashTriton = false;
 };
 
 TextScan scanText(StringRef text);

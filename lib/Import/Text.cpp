@@ -167,11 +167,13 @@ struct TileText {
   SmallVector<uint64_t> shape;
   /// 0 for a pointer.
   uint64_t bits = 0;
+  bool isInteger = false;
 
   explicit TileText(StringRef text) {
     for (uint64_t extent = 0;
          !text.consumeInteger(10, extent) && text.consume_front("x");)
       shape.push_back(extent);
+    isInteger = text.starts_with("i");
     if (text.drop_while(llvm::isLower).consumeInteger(10, bits))
       bits = 0;
   }
@@ -189,8 +191,8 @@ TextScan scanText(StringRef text) {
   constexpr std::array<StringRef, 4> kEmulatedOps = {
       "tt.atomic_load", "tt.atomic_store", "tt.atomic_poll", "tt.approx_divf"};
   TextScan found;
-  // The first type after a dot is that of its left operand.
-  bool isAfterDot = false;
+  // The first type after one of these ops is that of its first operand.
+  bool isAfterDot = false, isAfterHistogram = false;
   for (size_t at = 0, next = 0; at < text.size(); at = next) {
     next = endOfToken(text, at);
     if (next == at + 1)
@@ -205,8 +207,14 @@ TextScan scanText(StringRef text) {
       found.needsLegalizing |=
           !llvm::all_of(tile.shape, llvm::isPowerOf2_64) ||
           (isAfterDot && tile.hasRowsBelow(kLeastDotBits, 16)) ||
+          (isAfterDot && tile.isInteger && tile.bits != 8) ||
+          (isAfterHistogram && tile.bits != 32) ||
           (isDescriptor && tile.hasRowsBelow(kLeastDescriptorBits, 64));
-      isAfterDot = false;
+      isAfterDot = isAfterHistogram = false;
+    } else if (token == "tt.histogram") {
+      isAfterHistogram = true;
+    } else if (token == "tt.gather" || token == "tt.dot_scaled") {
+      found.mayCrashTriton = true;
     } else if (token == "tt.dot") {
       found.hasDot = isAfterDot = true;
     } else if (token == "libname") {

@@ -2,10 +2,13 @@
 //
 // Stock Triton's builder cannot create `tile` ops, so the front end sends each
 // as a marker: a `tt.extern_elementwise` from the library "anytile", whose
-// symbol names the op and whose path lists its steps.
+// symbol names the op and whose path lists its steps. Two more markers take one
+// integer value: "index" clamps it to the extent in the path, and "stride" only
+// shows that a descriptor's last stride is one that Triton would ignore.
 
 #include "Dialect/Tile/TileBuilder.h"
 #include "Import/Import.h"
+#include "Import/Indices.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -15,6 +18,12 @@ namespace anytile {
 static SmallVector<Value> widenOffsets(TileBuilder &b, ValueRange offsets) {
   return llvm::map_to_vector(
       offsets, [&](Value offset) { return b.resize(offset, 64); });
+}
+
+static Value clampIndex(TileBuilder &b, Value index, int64_t extent) {
+  Value clamped = b.clamp(index, 0, extent - 1);
+  clamped.getDefiningOp()->setDiscardableAttr(kClampsIndex, b.getUnitAttr());
+  return clamped;
 }
 
 static FailureOr<Value> translateMarker(TileBuilder &b, tt::ExternOp op) {
@@ -29,6 +38,14 @@ static FailureOr<Value> translateMarker(TileBuilder &b, tt::ExternOp op) {
     if (field.getAsInteger(10, steps.emplace_back()))
       return malformed();
   ValueRange args = op.getArgs();
+  bool keepsInteger =
+      args.size() == 1 && args[0].getType() == op.getType() &&
+      (elementOf(op).isInteger(32) || elementOf(op).isInteger(64));
+  if (op.getSymbol() == "stride" && keepsInteger)
+    return args[0];
+  if (op.getSymbol() == "index" && keepsInteger && steps.size() == 1 &&
+      steps[0] > 0 && steps[0] <= kMaxElements)
+    return clampIndex(b, args[0], steps[0]);
   size_t tiles = op.getSymbol() == "insert" ? 2 : 1;
   auto isOffset = [](Value value) {
     return value.getType().isSignlessInteger();

@@ -3,6 +3,7 @@
 
 #include "Transforms/Checks.h"
 
+#include "Import/Indices.h"
 #include "Transforms/MergePoints.h"
 #include "Transforms/Passes.h"
 
@@ -164,6 +165,17 @@ static void checkWindow(Operation *op, const Window &window) {
   }
 }
 
+static void checkIndex(arith::MinSIOp clamp) {
+  auto raised = clamp.getLhs().getDefiningOp<arith::MaxSIOp>();
+  std::optional<int64_t> last = uniformInteger(clamp.getRhs());
+  if (!raised || !last)
+    return;
+  TileBuilder b(clamp);
+  refuse(b, b.compare(Predicate::ugt, raised.getLhs(), *last),
+         "this index is out of range: it is not from " + Twine(-1 - *last) +
+             " to " + Twine(*last));
+}
+
 static void checkGather(tt::GatherOp op) {
   TileBuilder b(op);
   // Every target takes an index as unsigned.
@@ -190,6 +202,8 @@ void insertChecks(tt::FuncOp kernel) {
       checks::checkWindow(op, Window(insert));
     else if (auto gather = dyn_cast<tt::GatherOp>(op))
       checks::checkGather(gather);
+    else if (isa<arith::MinSIOp>(op) && op->removeAttr(kClampsIndex))
+      checks::checkIndex(cast<arith::MinSIOp>(op));
   });
   checks::checkBounds(kernel);
 }

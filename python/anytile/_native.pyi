@@ -38,7 +38,7 @@ def survey_cuda(text: str, name: str, settings: str, /) -> str: ...
 def rewrite_cuda(text: str, name: str, settings: str, /) -> tuple[str, str]:
     """The new text, and what the launcher must know of it, in JSON."""
 
-def scan(text: str, /) -> tuple[bool, bool, bool]:
+def scan(text: str, /) -> tuple[bool, bool, bool, bool]:
     """The fields of `cuda.rewriting.Scan`."""
 
 def respell(text: str, gpu_barrier: bool, flat_descriptors: bool, cache_policies: bool, /) -> str: ...

@@ -20,18 +20,25 @@ from anytile.cpu.compiler import CpuBackend
 from anytile.cuda import hooks as cuda_hooks
 from anytile.cuda import stock as cuda
 from anytile.frontend import (
-    blocks,
+    assignments,
+    branches,
     calls,
+    carrying,
     diagnostics,
     inductor,
+    jumps,
     lists,
     loops,
+    operators,
     parsing,
+    passing,
+    scalars,
     shapes,
     subscripts,
     syntax,
+    unrolling,
 )
-from anytile.patching import Lifetime, Patch, hook, value, wrapper
+from anytile.patching import Lifetime, Patch, default, hook, value, wrapper
 
 # Importing Inductor takes seconds, so that is left to whoever uses it.
 _ASYNC_COMPILE = "torch._inductor.async_compile:AsyncCompile"
@@ -57,31 +64,62 @@ def table(driver: Any, device: str, policy: str | None, checked: bool) -> list[P
         Patch(ir.OpState, "verify", hook(shapes.accept_op), "Triton's verifier refuses odd shapes"),
         Patch(ir.module, "verify", hook(shapes.verify_module), "our importer verifies a module with odd shapes"),
         Patch(CodeGenerator, "call_JitFunction", hook(calls.call_library), "sort and flip need powers of two"),
-        # Subscripts
+        Patch(TritonSemantic, "histogram", hook(shapes.histogram), "it counts integers of any width"),
+        # Constants with plain names
+        *(
+            Patch(TritonSemantic, method, hook(scalars.record, method), "notes a formula for an integer scalar")
+            for method in scalars.RECORDED_METHODS
+        ),
+        Patch(CodeGenerator, "call_JitFunction", hook(passing.call_function), "a known scalar stays known in a call"),
+        Patch(CodeGenerator, "visit_FunctionDef", hook(passing.visit_function), "the callee learns its value"),
+        Patch(CodeGenerator, "visit_Return", hook(passing.visit_return), "the caller learns a result's"),
+        Patch(code_generator, "mangle_fn", hook(passing.name_callee), "a result is filed under the callee's name"),
+        # Subscripts and assignments
         Patch(core.tensor, "__getitem__", hook(subscripts.get_item), "reading a part of a tile"),
-        Patch(CodeGenerator, "visit_Subscript_Store", hook(subscripts.store), "assigning to a part of a tile"),
-        Patch(CodeGenerator, "visit_Assign", hook(subscripts.assign), "Triton would round a constant to f32"),
-        Patch(CodeGenerator, "visit_AnnAssign", hook(subscripts.assign_annotated), "a subscript may be annotated"),
-        Patch(CodeGenerator, "visit_AugAssign", hook(subscripts.augment), "an index is evaluated once"),
+        Patch(CodeGenerator, "visit_Subscript_Load", hook(subscripts.visit_subscript), "a tuple's run-time index"),
+        Patch(CodeGenerator, "visit_Subscript_Store", hook(assignments.store), "assigning to a part of a tile"),
+        Patch(CodeGenerator, "visit_Assign", hook(assignments.assign), "Triton would round a constant to f32"),
+        Patch(CodeGenerator, "visit_AnnAssign", hook(assignments.assign_annotated), "a subscript may be annotated"),
+        Patch(CodeGenerator, "visit_AugAssign", hook(assignments.augment), "an index is evaluated once"),
+        Patch(jit.DependenciesFinder, "visit_Assign", hook(assignments.find_in_assignment), "`a = b = 0`"),
+        Patch(jit.DependenciesFinder, "visitAssnTarget", hook(assignments.find_in_target), "targets may be nested"),
         Patch(CodeGenerator, "visit_Computed", value(syntax.visit_computed), "our own node", may_be_absent=True),
-        # Lists as indices
+        # Lists
         Patch(CodeGenerator, "visit_List", hook(lists.visit_list), "a list is not a tuple"),
-        Patch(CodeGenerator, "visit_ListComp", hook(lists.visit_list), "a comprehension gives a list"),
+        Patch(CodeGenerator, "visit_ListComp", hook(unrolling.visit_comprehension), "it takes any constant iterable"),
+        Patch(CodeGenerator, "visit_Call", hook(calls.visit_call), "a list's methods, and `len` of a tile"),
         Patch(code_generator, "_apply_to_tuple_values", hook(lists.derive), "a list stays one under a name"),
         Patch(core.tuple, "__add__", hook(lists.derive), "joined lists are a list"),
         Patch(core.tuple, "__mul__", hook(lists.derive), "a repeated list is a list"),
-        Patch(core.tuple, "__getitem__", hook(lists.get_item), "a slice of a list is a list"),
-        Patch(core.tuple, "_setitem", hook(lists.set_item), "a list stays one as an argument"),
-        # Loops
+        Patch(core.tuple, "__getitem__", hook(lists.get_slice), "a slice of a list is a list"),
+        Patch(core.tuple, "_setitem", hook(lists.fill_argument), "a list stays one as an argument"),
+        # Loops and branches. Of the hooks on one method, the last runs first.
+        Patch(CodeGenerator, "_verify_loop_carried_variable", hook(carrying.check_carried), "a list keeps its types"),
+        Patch(CodeGenerator, "visit_For", hook(carrying.visit_loop), "a loop may change an argument that is 1"),
+        Patch(CodeGenerator, "visit_While", hook(carrying.visit_loop), "a loop may change an argument that is 1"),
+        Patch(CodeGenerator, "visit_if_scf", hook(carrying.visit_branch), "so may a branch"),
+        Patch(CodeGenerator, "visit_then_else_blocks", hook(carrying.visit_arms), "a known choice has a known result"),
+        Patch(CodeGenerator, "visit_if_top_level", hook(carrying.visit_returning_branch), "also one that returns"),
         Patch(CodeGenerator, "visit_For", hook(loops.visit_for), "a negative step, and a counter read after its loop"),
         Patch(CodeGenerator, "visit_FunctionDef", hook(loops.visit_function), "finds the counters that are read"),
-        # Block pointers
-        Patch(CodeGenerator, "call_Function", hook(calls.call_builtin), "our block pointers, and tl.cat"),
+        Patch(CodeGenerator, "visit_For", hook(jumps.visit_for), "`break`, `continue`, `return`, and loops over lists"),
+        Patch(CodeGenerator, "visit_While", hook(jumps.visit_while), "`break`, `continue` and `return`"),
+        Patch(CodeGenerator, "visit_IfExp", hook(branches.visit_conditional), "it chooses between values of any type"),
+        # Functions, operators and block pointers
+        Patch(CodeGenerator, "call_Function", hook(calls.call_builtin), "our block pointers, dots, tl.cat and others"),
+        Patch(CodeGenerator, "get_Attribute", hook(calls.get_attribute), "the same as methods"),
         Patch(triton.language, "advance", value(core.advance), "newer releases lack the name", may_be_absent=True),
-        Patch(CodeGenerator, "_apply_binary_method", hook(blocks.apply_operator), "+ and - advance a block pointer"),
-        Patch(CodeGenerator, "_verify_loop_carried_variable", hook(blocks.check_carried), "a block keeps its shape"),
+        *(
+            Patch(triton.language, name, default(function), "NumPy has it", may_be_absent=True)
+            for name, function in calls.ADDED_FUNCTIONS.items()
+        ),
+        Patch(CodeGenerator, "_method_name_for_bin_op", operators.add_matmul, "`@`", may_be_absent=True),
+        Patch(CodeGenerator, "_operators", operators.add_matmul_and_reflection, "`@`", may_be_absent=True),
+        Patch(CodeGenerator, "visit_UnaryOp", hook(operators.visit_unary), "a tile may be empty"),
+        Patch(CodeGenerator, "_apply_binary_method", hook(operators.apply_binary), "`@`, `**`, and `block + 1`"),
         # Errors
         Patch(CodeGenerator, "visit_FunctionDef", hook(diagnostics.locate_errors), "an error names its file and line"),
+        Patch(jit.DependenciesFinder, "visit_Attribute", hook(diagnostics.find_attribute), "so does a missing name"),
         Patch(TritonSemantic, "gather", hook(diagnostics.gather), "checked mode must see a negative index"),
         Patch(jit.JITCallable, "parse", hook(parsing.parse), "ast.parse is not safe on several threads"),
         # Caches

@@ -54,6 +54,11 @@ def value(new: Any) -> Callable[[Any], Any]:
     return lambda stock: new
 
 
+def default(new: Any) -> Callable[[Any], Any]:
+    """A value for an attribute that is absent. One that is there stays."""
+    return lambda stock: new if stock is None else stock
+
+
 def missing(patches: Sequence[Patch]) -> list[str]:
     """The attributes that should be there to be replaced, and are not."""
     return [

@@ -42,9 +42,10 @@ PyObject *scan(PyObject *, PyObject *args) {
   if (!PyArg_ParseTuple(args, "s#", &text, &length))
     return nullptr;
   TextScan found = scanText(StringRef(text, length));
-  return Py_BuildValue("NNN", PyBool_FromLong(found.needsLegalizing),
+  return Py_BuildValue("NNNN", PyBool_FromLong(found.needsLegalizing),
                        PyBool_FromLong(found.losesByImport),
-                       PyBool_FromLong(found.hasDot));
+                       PyBool_FromLong(found.hasDot),
+                       PyBool_FromLong(found.mayCrashTriton));
 }
 
 PyObject *respellText(PyObject *, PyObject *args) {

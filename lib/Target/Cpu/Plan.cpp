@@ -4,6 +4,7 @@
 
 #include "Analysis/AddressAnalysis.h"
 #include "Analysis/Polynomial.h"
+#include "Target/Cpu/Updates.h"
 #include "Transforms/MergePoints.h"
 
 #include <map>
@@ -47,7 +48,9 @@ struct Slot {
 class Planner {
 public:
   Planner(tt::FuncOp kernel, const Machine &machine, Plan &plan)
-      : plan(plan), machine(machine), buffers(chooseBuffers(kernel)) {
+      : plan(plan), machine(machine), buffers(chooseBuffers(kernel)),
+        updated(findUpdatedTiles(kernel)) {
+    buffers.insert_range(findPartsToCopy(updated));
     number(kernel);
     kernel.walk([&](tile::LoadOp load) { considerStreaming(load); });
     for (Operation *op : order)
@@ -128,6 +131,7 @@ private:
           position = end[inner->getParentOp()];
       firstReader.try_emplace(value, op);
       lastRead[value] = std::max(lastRead.lookup(value), position);
+      reads[value].emplace_back(op, position);
       if (aligned && !reached.contains({value, false}))
         donors[op].push_back(value);
     }
@@ -139,30 +143,49 @@ private:
     return slots.size() - 1;
   }
 
+  /// Whether nothing reads a buffer after `op`. For a tile that is updated in
+  /// parts, the other arm of a branch does not count as later.
+  bool diesAt(Value buffer, Operation *op) {
+    if (!updated.contains(buffer))
+      return lastRead[buffer] == readsAt(op) &&
+             buffer.getParentBlock() == op->getBlock();
+    for (Operation *inner = op; inner->getBlock() != buffer.getParentBlock();
+         inner = inner->getParentOp())
+      if (!isa<scf::IfOp>(inner->getParentOp()))
+        return false;
+    return llvm::all_of(reads[buffer], [&](auto read) {
+      auto [reader, position] = read;
+      return position <= readsAt(op) ||
+             insideMutuallyExclusiveRegions(reader, op);
+    });
+  }
+
   /// Gives `targets` a slot: that of a candidate that dies at `op`, or a new
   /// one.
   size_t place(Operation *op, ArrayRef<Value> targets,
                ArrayRef<Value> candidates) {
     Value donor;
     for (Value candidate : candidates) {
-      bool fits =
-          buffers.contains(candidate) && lastRead[candidate] == readsAt(op) &&
-          candidate.getParentBlock() == op->getBlock() &&
-          !plan.borrowed.contains(candidate) && !donated.contains(candidate) &&
-          bytesOfTile(candidate) == bytesOfTile(targets[0]);
+      bool fits = buffers.contains(candidate) && diesAt(candidate, op) &&
+                  !plan.borrowed.contains(candidate) &&
+                  !donated.contains({candidate, op}) &&
+                  bytesOfTile(candidate) == bytesOfTile(targets[0]);
       if (fits && (!donor || slots[slotOf[candidate]].isCarried))
         donor = candidate;
     }
-    donated.insert(donor);
+    donated.insert({donor, op});
     assert((!donor || slotOf.contains(donor)) &&
            "a donor is placed before its reader");
     size_t slot = donor ? slotOf[donor] : newSlot(bytesOfTile(targets[0]), op);
-    for (Value target : targets) {
-      slotOf[target] = slot;
-      slots[slot].last =
-          std::max({slots[slot].last, end[op], lastRead.lookup(target)});
-    }
+    for (Value target : targets)
+      occupy(slot, op, target);
     return slot;
+  }
+
+  void occupy(size_t slot, Operation *op, Value target) {
+    slotOf[target] = slot;
+    slots[slot].last =
+        std::max({slots[slot].last, end[op], lastRead.lookup(target)});
   }
 
   /// The writes after one position, up to and including another.
@@ -243,15 +266,67 @@ private:
     }
   }
 
+  /// If `tile` is an updated one that the test of a `while` passes on, once,
+  /// what it is before the loop.
+  Value initOfUpdated(Operation *loop, Value tile) {
+    auto argument = dyn_cast<BlockArgument>(tile);
+    if (!argument || !updated.contains(tile) ||
+        argument.getParentRegion() != &loop->getRegion(0) ||
+        llvm::count(argument.getOwner()->getTerminator()->getOperands(),
+                    tile) != 1)
+      return {};
+    return loop->getOperand(argument.getArgNumber());
+  }
+
+  bool shareSlot(Value x, Value y) {
+    return slotOf.contains(x) && slotOf.contains(y) && slotOf[x] == slotOf[y];
+  }
+
+  /// Once its regions are planned, a branch or a `while` can leave a tile in
+  /// the slot in which they updated it.
+  void assignAtYield(Operation *yield) {
+    Operation *op = yield->getParentOp();
+    if (auto loop = dyn_cast<scf::WhileOp>(op))
+      for (auto [tested, result] :
+           llvm::zip(loop.getConditionOp().getArgs(), loop.getResults()))
+        if (initOfUpdated(loop, tested) &&
+            shareSlot(result, yield->getOperand(
+                                  cast<BlockArgument>(tested).getArgNumber())))
+          slotOf[tested] = slotOf[result];
+    auto branch = dyn_cast<scf::IfOp>(op);
+    if (!branch || yield->getParentRegion() != &branch.getElseRegion())
+      return;
+    DenseSet<size_t> taken;
+    for (auto [result, x, y] :
+         llvm::zip(op->getResults(), branch.thenYield().getResults(),
+                   yield->getOperands())) {
+      if (!isTile(result))
+        continue;
+      auto isFree = [&](Value source, Operation *reader) {
+        return !plan.borrowed.contains(source) && diesAt(source, reader);
+      };
+      if (shareSlot(x, y) && isFree(x, branch.thenYield()) &&
+          isFree(y, yield) && taken.insert(slotOf[x]).second)
+        occupy(slotOf[x], op, result);
+      else
+        place(op, result, {});
+    }
+  }
+
   void assignSlots(Operation *op) {
     if (auto load = dyn_cast<tile::LoadOp>(op))
       considerBorrowing(load);
+    if (isa<scf::YieldOp>(op))
+      return assignAtYield(op);
+    if (isa<scf::IfOp>(op))
+      return;
     for (const MergePoint &mergePoint : mergePointsOf(op)) {
-      Value init = mergePoint.sources[0]->get();
+      Value source = mergePoint.sources[0]->get();
       bool isFor = isa<scf::ForOp>(op);
-      if (isTile(init))
+      Value init = isFor ? source : initOfUpdated(op, source);
+      if (isTile(source))
         slots[place(op, mergePoint.targets,
-                    isFor ? ArrayRef(init) : ArrayRef<Value>())]
+                    init ? ArrayRef(init) : ArrayRef<Value>())]
             .isCarried |= isFor;
     }
     for (Value result : op->getResults())
@@ -361,10 +436,13 @@ private:
 
   Plan &plan;
   const Machine &machine;
-  DenseSet<Value> buffers, donated;
+  DenseSet<Value> buffers, updated;
+  DenseSet<std::pair<Value, Operation *>> donated;
   SmallVector<Operation *> order, writes;
   DenseMap<Operation *, int> start, end;
   DenseMap<Value, int> lastRead;
+  /// Each op that reads a buffer, and until when the buffer must live for it.
+  DenseMap<Value, SmallVector<std::pair<Operation *, int>, 2>> reads;
   DenseMap<Value, Operation *> firstReader;
   /// The buffers that each op reads only element for element.
   DenseMap<Operation *, SmallVector<Value, 2>> donors;

@@ -58,12 +58,19 @@ llvm::Value *Emitter::computeGather(tt::GatherOp op, const Lanes &lanes,
                                     Memo &memo) {
   Buffer source = bufferOf(op.getSrc());
   unsigned axis = op.getAxis();
-  llvm::Value *index = b.CreateZExt(evaluate(op.getIndices(), lanes, memo),
-                                    b.vectorOf(b.getInt64Ty(), lanes.width));
+  // In `x[rows]`, all the lanes have one index, and read one run of a row.
+  auto spread = op.getIndices().getDefiningOp<tt::BroadcastOp>();
+  bool sharesIndex = lanes.width > 1 && lanes.axis != axis && spread &&
+                     shapeOf(spread.getSrc())[lanes.axis] == 1;
+  Lanes asked = sharesIndex ? Lanes{lanes.at} : lanes;
+  llvm::Value *index = b.CreateZExt(evaluate(op.getIndices(), asked, memo),
+                                    b.vectorOf(b.getInt64Ty(), asked.width));
   // An index out of range reads some element of the source, never other memory.
   index =
       b.CreateBinaryIntrinsic(llvm::Intrinsic::umin, index,
                               b.integer(index, shapeOf(op.getSrc())[axis] - 1));
+  if (sharesIndex)
+    return read(source, lanes.with(axis, index));
   llvm::Value *offsets =
       b.CreateMul(index, b.splat(source.strides[axis], lanes.width));
   if (lanes.width > 1 && lanes.axis != axis)

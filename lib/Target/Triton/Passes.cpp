@@ -2,6 +2,7 @@
 
 #include "Dialect/Tile/TileBuilder.h"
 #include "Transforms/Legalize/Legalizer.h"
+#include "Transforms/Legalize/Unsupported.h"
 #include "Transforms/Passes.h"
 #include "Transforms/TilePass.h"
 
@@ -178,9 +179,12 @@ struct WorkaroundsPass : TilePass<impl::WorkaroundsPassBase<WorkaroundsPass>> {
       return failure();
     // A kernel that stock Triton accepts keeps the answers that stock Triton
     // gives.
-    if (module->removeAttr(kIsAccepted))
+    if (!module->removeAttr(kIsAccepted))
+      legalize::avoidTritonFaults(module, *found);
+    else if (legalize::protectWideningGathers(module, *found))
+      finding<Changes>().isChanged = true;
+    else
       return unchanged();
-    legalize::avoidTritonFaults(module, *found);
     return success();
   }
 };

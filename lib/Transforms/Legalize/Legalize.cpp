@@ -1,5 +1,7 @@
 #include "Analysis/AddressAnalysis.h"
+#include "Import/Indices.h"
 #include "Transforms/Legalize/Legalizer.h"
+#include "Transforms/Legalize/Unsupported.h"
 #include "Transforms/Passes.h"
 
 #include "mlir/IR/Iterators.h"
@@ -181,7 +183,8 @@ bool hasIllegalOps(ModuleOp module, const Device &device) {
   auto visit = [&](Operation *op) {
     bool illegal = isa_and_nonnull<tile::TileDialect>(op->getDialect()) ||
                    isVaryingConstant(op) || isBranchingCombiner(op) ||
-                   isShallowDot(op, device);
+                   isShallowDot(op, device) || op->hasAttr(kClampsIndex) ||
+                   hasUnsupportedTypes(op, device) || isStridedDescriptor(op);
     return illegal ? WalkResult::interrupt() : WalkResult::advance();
   };
   return mentions(module, isOdd) || mentions(module, isIllegalDescriptor) ||
@@ -209,6 +212,10 @@ FailureOr<Report> legalizeShapes(ModuleOp module, const Options &options) {
   if (failed(inlineCalls(module, /*keepNoinline=*/true)))
     return failure();
   bool losesDescriptors = mentions(module, isIllegalDescriptor);
+  module.walk([&](Operation *op) {
+    losesDescriptors |= isStridedDescriptor(op);
+    op->removeAttr(kClampsIndex);
+  });
   if (failed(expandHandles(module, losesDescriptors)))
     return failure();
   // Triton can give its producer warps only loads through descriptors.
@@ -219,6 +226,7 @@ FailureOr<Report> legalizeShapes(ModuleOp module, const Options &options) {
     if (mentions(op, isOdd))
       expandScaledDot(op);
   });
+  replaceUnsupportedTypes(module, options.device);
   straightenCombiners(module);
   rebuildIndices(module);
   module->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {

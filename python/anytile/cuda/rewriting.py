@@ -60,6 +60,8 @@ class Scan(NamedTuple):
     loses_by_import: bool
     """It has ops that the importer replaces by slower ones, which a GPU is better off without."""
     has_dot: bool
+    may_crash_triton: bool
+    """It has ops that crash stock Triton at some shapes or on some GPUs."""
 
 
 def scan(text: str) -> Scan:

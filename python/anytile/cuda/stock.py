@@ -183,7 +183,7 @@ def _improved(text: str, settings: Settings) -> str | None:
     """None if the kernel has nothing to change, or only Triton can read it."""
     found = scan(text)
     may_gain = settings.divisors or settings.tma or (found.has_dot and (settings.trim or settings.tma is None))
-    if not found.needs_legalizing and (found.loses_by_import or not may_gain):
+    if not found.needs_legalizing and (found.loses_by_import or not (may_gain or found.may_crash_triton)):
         return None
     with compiling("<ttir>", text):
         try:

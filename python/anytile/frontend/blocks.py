@@ -6,14 +6,15 @@ nothing once the compiler has seen that.
 """
 
 import dataclasses
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
 from triton.language import core
 
-from anytile import versions
-from anytile.frontend import Stock
-from anytile.frontend.slicing import as_list, reshape, shape_of, unwrap
+from anytile.frontend import joining
+from anytile.frontend.slicing import reshape
+from anytile.frontend.values import as_list, shape_of, unwrap
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,6 +55,10 @@ class BlockPointer(core.base_value):
     @property
     def dtype(self) -> Any:
         return self.base.dtype
+
+    @property
+    def description(self) -> str:
+        return f"a block pointer to {self.dtype.element_ty} with blocks of shape {self.type.block_shape}"
 
     def _flatten_ir(self, handles: list[Any]) -> None:
         handles.extend(part.handle for part in (self.base, *self.extents, *self.strides, *self.offsets, *self.shifts))
@@ -218,21 +223,31 @@ def store(
     )
 
 
-# Hooks on Triton's `CodeGenerator`.
+def _atomic(update: Any, *operand_names: str) -> Any:
+    """One of Triton's atomics, through a block pointer."""
+
+    @core.builtin
+    def atomic(
+        pointer: BlockPointer, *args: Any, boundary_check: Any = (), _semantic: Any = None, **options: Any
+    ) -> Any:
+        addresses, inside = _locate(_semantic, pointer, boundary_check)
+        given = inspect.signature(update).bind(addresses, *args, **options).arguments
+        block = pointer.type.block_shape
+        for name in operand_names:
+            operand = joining.as_array(_semantic, given[name], pointer.dtype.element_ty)
+            given[name] = _stretch(_semantic, operand, block, "a value")
+        if inside is not None and update is core.atomic_cas:
+            raise ValueError("tl.atomic_cas has no mask, and so takes no boundary_check")
+        if inside is not None:
+            mask = unwrap(given.get("mask"))
+            given["mask"] = inside if mask is None else _semantic.and_(inside, _semantic.to_tensor(mask))
+        return update(**given, _semantic=_semantic)
+
+    return atomic
 
 
-def apply_operator(stock: Stock, generator: Any, node: Any, operator: Any, lhs: Any, rhs: Any) -> Any:
-    name = versions.method_of(operator)
-    if name == "__add__" and isinstance(rhs, BlockPointer):
-        lhs, rhs = rhs, lhs
-    if not isinstance(lhs, BlockPointer):
-        return stock(generator, node, operator, lhs, rhs)
-    if name not in ("__add__", "__sub__"):
-        raise TypeError("a block pointer can only be advanced, with +, - or tl.advance")
-    return getattr(lhs, name)(rhs, _semantic=generator.semantic)
-
-
-def check_carried(stock: Stock, generator: Any, name: str, inside: Any, before: Any) -> None:
-    stock(generator, name, inside, before)
-    if isinstance(before, BlockPointer) and before.type != inside.type:
-        raise TypeError(f"the block pointer {name} changes its type or its block's shape in this loop")
+ACCESSES = {core.load: load, core.store: store, core.atomic_cas: _atomic(core.atomic_cas, "cmp", "val")} | {
+    update: _atomic(update, "val")
+    for update in (getattr(core, f"atomic_{kind}") for kind in ("add", "max", "min", "and", "or", "xor", "xchg"))
+}
+"""What each of Triton's functions becomes if its first argument is a block pointer."""

@@ -1,47 +1,176 @@
-"""Hooks that put our own version in place of a function of `triton.language`."""
+"""Hooks that put our own version in place of a function or a method of `triton.language`."""
 
+import ast
+import copy
 import inspect
 from typing import Any
 
+import triton.language as tl
+from triton.compiler.code_generator import BoundJITMethod
+from triton.compiler.errors import CompilationError
 from triton.language import core, standard
+from triton.runtime.jit import ConstexprFunction, JITFunction
 
-from anytile.frontend import Stock, blocks, ordering, slicing
-from anytile.frontend.slicing import unwrap
+from anytile.frontend import (
+    Stock,
+    assignments,
+    blocks,
+    diagnostics,
+    dots,
+    empty,
+    functions,
+    joining,
+    lists,
+    ordering,
+    scalars,
+    shapes,
+    syntax,
+    unrolling,
+)
+from anytile.frontend.values import (
+    is_number,
+    is_scalar,
+    is_sequence,
+    leaves_of,
+    make_list,
+    make_tuple,
+    shape_of,
+    unwrap,
+)
+
+ADDED_FUNCTIONS = {
+    "all": functions.all,
+    "any": functions.any,
+    "argsort": ordering.argsort,
+    "mean": functions.mean,
+    "stack": joining.stack,
+    "tanh": functions.tanh,
+}
+"""What `triton.language` gains. Each but `stack` is also a method of a tile."""
+
+_CONSTANT_PARAMETERS = {"axis", "dim", "dims", "k", "num_bins", "shape", "block_shape", "order", "boundary_check"}
+_SCALAR_ATTRIBUTES = {"dtype", *dir(core.tensor)} - {"type", *dir(core.constexpr)}
+_SYNONYMS = {"axis": "dim", "dim": "axis", "keepdims": "keep_dims", "keepdim": "keep_dims"}
+"""The keywords of NumPy and PyTorch."""
 
 
 @core.builtin
 def _cat(input: Any, other: Any, can_reorder: Any = False, dim: Any = 0, _semantic: Any = None) -> Any:
-    shape = slicing.shape_of(input)
-    suits_stock = len(shape) == 1 and shape == slicing.shape_of(other) and ordering.is_power_of_two(shape[0])
-    if unwrap(can_reorder) and suits_stock:
-        return core.cat(input, other, can_reorder, _semantic=_semantic)
-    return slicing.concatenate(_semantic, input, other, dim)
+    if isinstance(input, core.tensor) and isinstance(other, core.tensor) and unwrap(can_reorder):
+        shape = shape_of(input)
+        if len(shape) == 1 and shape == shape_of(other) and ordering.is_power_of_two(shape[0]):
+            return core.cat(input, other, can_reorder, _semantic=_semantic)
+    return joining.concatenate([input, other], dim, _semantic=_semantic)
 
 
-def _name_cat_axis(args: Any, kwargs: Any) -> tuple[Any, Any]:
+def _choose_cat(semantic: Any, args: list[Any], kwargs: dict[str, Any]) -> tuple[Any, list[Any], dict[str, Any]]:
     """In `tl.cat(a, b, 1)` the integer is the axis, as in NumPy, though Triton's third parameter is `can_reorder`.
 
     Tiles of one axis have no axis 1, so there it keeps Triton's meaning.
     """
+    has_second_tile = "other" in kwargs or (len(args) > 1 and not is_number(args[1]) and not is_scalar(args[1]))
+    if args and is_sequence(args[0]) and not has_second_tile:
+        return joining.concatenate, args, kwargs
     if len(args) != 3 or "dim" in kwargs:
-        return args, kwargs
-    third = unwrap(args[2])
+        return _cat, args, kwargs
+    third = unwrap(scalars.folded(semantic, args[2]))
     if isinstance(third, core.tensor) and not third.dtype.is_bool():
-        raise TypeError("the axis of tl.cat must be a constexpr")
-    if isinstance(third, int) and not isinstance(third, bool) and (third, len(args[0].shape)) != (1, 1):
-        return args[:2], {**kwargs, "dim": third}
-    return args, kwargs
+        raise TypeError(
+            "the axis of tl.cat must be a constexpr\nnote: for more than two tiles, write tl.cat([a, b, c])"
+        )
+    is_vector = empty.is_array(args[0]) and len(args[0].shape) == 1
+    if isinstance(third, int) and not isinstance(third, bool) and not (third == 1 and is_vector):
+        return _cat, args[:2], {**kwargs, "dim": third}
+    return _cat, args, kwargs
+
+
+_REPLACEMENTS = {
+    core.make_block_ptr: blocks.make,
+    core.advance: blocks.advance,
+    core.dot: dots.dot,
+    core.split: joining.split,
+    core.reshape: shapes.reshape,
+    core._reduce_with_indices: ordering.reduce_with_indices,
+}
+_TAKES_EMPTY_TILES = (_cat, joining.concatenate, joining.stack, joining.split, dots.dot, shapes.reshape)
+
+
+def _is_in_library(function: Any) -> bool:
+    """Whether it is one of Triton's own functions or of ours."""
+    is_kernel_function = core.is_builtin(function) or isinstance(function, JITFunction)
+    return is_kernel_function and function.__module__.startswith(("triton.language", "anytile."))
+
+
+def _signature(function: Any) -> inspect.Signature:
+    return inspect.signature(function.fn if isinstance(function, JITFunction) else function)
+
+
+def _with_synonyms(function: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+    if not kwargs.keys() & _SYNONYMS.keys():
+        return kwargs
+    parameters = _signature(function).parameters
+    return {
+        _SYNONYMS[name] if name not in parameters and _SYNONYMS.get(name) in parameters else name: value
+        for name, value in kwargs.items()
+    }
+
+
+def _with_constants(semantic: Any, function: Any, args: list[Any], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+    """Puts constexprs in place of known scalars, where a function of the library needs them."""
+    if not any(map(is_scalar, leaves_of([*args, *kwargs.values()]))):
+        return args, kwargs
+    names = {"start", "end"} if function is core.arange else _CONSTANT_PARAMETERS
+    if function in (blocks.make, core.make_tensor_descriptor):
+        names = names - {"shape"}
+    signature = _signature(function)
+    if not names & signature.parameters.keys():
+        return args, kwargs
+    bound = signature.bind(*args, **kwargs)
+    for name in names & bound.arguments.keys():
+        value = bound.arguments[name]
+        scalars_in_it = list(filter(is_scalar, leaves_of(value)))
+        for scalar in scalars_in_it:
+            scalars.require_constant(semantic, scalar, f"the `{name}` of {function.__name__}")
+        if scalars_in_it:
+            bound.arguments[name] = scalars.folded(semantic, value)
+    return list(bound.args), bound.kwargs
+
+
+def _call_constexpr_function(stock: Stock, generator: Any, node: Any, function: Any, args: Any, kwargs: Any) -> Any:
+    """Such a function may ask a scalar for its type, so it gets the known values only if it has refused the scalars."""
+    try:
+        return stock(generator, node, function, list(args), kwargs)
+    except CompilationError:
+        if not any(map(is_scalar, leaves_of(args))):
+            raise
+    return stock(generator, node, function, [scalars.folded(generator.semantic, arg) for arg in args], kwargs)
 
 
 def call_builtin(stock: Stock, generator: Any, node: Any, function: Any, args: Any, kwargs: Any) -> Any:
     """Replacing a builtin where it is called works under whichever name it was imported, and whenever."""
-    replacements = [(core.cat, _cat), (core.make_block_ptr, blocks.make), (core.advance, blocks.advance)]
-    if isinstance(args[0] if args else kwargs.get("pointer"), blocks.BlockPointer):
-        replacements += [(core.load, blocks.load), (core.store, blocks.store)]
+    if isinstance(function, BoundJITMethod):
+        function, args = function.__func__, [function.__self__, *args]
+    if isinstance(function, ConstexprFunction):
+        return _call_constexpr_function(stock, generator, node, function, args, kwargs)
+    if generator.is_gluon or not _is_in_library(function):
+        return stock(generator, node, function, args, kwargs)
+
     if function is core.cat:
-        args, kwargs = _name_cat_axis(args, kwargs)
-    replacement = next((new for old, new in replacements if old is function), function)
-    return stock(generator, node, replacement, args, kwargs)
+        kwargs = {"dim" if name == "axis" else name: value for name, value in kwargs.items()}
+        function, args, kwargs = _choose_cat(generator.semantic, args, kwargs)
+    elif isinstance(args[0] if args else kwargs.get("pointer"), blocks.BlockPointer) and function in blocks.ACCESSES:
+        function = blocks.ACCESSES[function]
+    function = _REPLACEMENTS.get(function, function)
+    kwargs = _with_synonyms(function, kwargs)
+    args, kwargs = _with_constants(generator.semantic, function, args, kwargs)
+    if function in _TAKES_EMPTY_TILES or not empty.is_among(*args, *kwargs.values()):
+        return stock(generator, node, function, args, kwargs)
+
+    def call(*operands: Any) -> Any:
+        keywords = dict(zip(kwargs, operands[len(args) :], strict=True))
+        return stock(generator, node, function, list(operands[: len(args)]), keywords)
+
+    return empty.apply(generator, function.__name__, [*args, *kwargs.values()], call)
 
 
 def call_library(stock: Stock, generator: Any, function: Any, args: Any, kwargs: Any, *rest: Any, **more: Any) -> Any:
@@ -49,13 +178,88 @@ def call_library(stock: Stock, generator: Any, function: Any, args: Any, kwargs:
     if function not in (standard.sort_impl, standard.flip, standard.bitonic_merge):
         return stock(generator, function, args, kwargs, *rest, **more)
     given = inspect.signature(function.fn).bind(*args, **kwargs).arguments
-    tile, dim = given["x"], unwrap(given.get("dim"))
-    sizes = [*slicing.shape_of(tile), unwrap(given.get("k")) or 1]
+    tile, dim, k = given["x"], unwrap(given.get("dim")), unwrap(given.get("k"))
+    sizes = [*shape_of(tile), k or 1]
     is_flip = function is standard.flip
     has_stock_axis = dim is not None if is_flip else dim in (None, len(tile.shape) - 1)
+    suits_stock = all(map(ordering.is_power_of_two, sizes)) and has_stock_axis
     on_gpu = generator.builder.options.backend_name != "cpu"
-    if all(map(ordering.is_power_of_two, sizes)) and has_stock_axis and (on_gpu or function is standard.bitonic_merge):
-        return stock(generator, function, args, kwargs, *rest, **more)
+
+    def call_stock(x: Any) -> Any:
+        return stock(generator, function, [], given | {"x": x}, *rest, **more)
+
+    if suits_stock and (function is standard.bitonic_merge or (on_gpu and is_flip)):
+        return call_stock(tile)
     if is_flip:
         return ordering.flip(generator.semantic, **given)
+    if suits_stock and on_gpu and (k is None or 0 < k <= shape_of(tile)[-1]):
+        return ordering.sort_by_network(generator, tile, k, given.get("descending"), call_stock)
     return ordering.sort(generator.semantic, **given)
+
+
+def _method(owner: Any, name: str) -> Any:
+    """The function that a method stands for, so that it is replaced as that is. None for any other attribute."""
+    if isinstance(owner, blocks.BlockPointer):
+        return getattr(core, name, None) if name.startswith("atomic_") else None
+    if type(owner) not in (core.tensor, empty.EmptyTile):
+        return None
+    if name == "to" and isinstance(owner, empty.EmptyTile):
+        return core.cast
+    is_method = name in ADDED_FUNCTIONS.keys() - {"stack"} or (name in tl.__all__ and hasattr(core.tensor, name))
+    return getattr(tl, name) if is_method else None
+
+
+def get_attribute(stock: Stock, generator: Any, owner: Any, name: str) -> Any:
+    if generator.is_gluon:
+        return stock(generator, owner, name)
+    if is_number(owner) and not hasattr(unwrap(owner), name) and name in _SCALAR_ATTRIBUTES:
+        owner = generator.semantic.to_tensor(owner)  # It may be an argument that happens to be 1.
+    if empty.is_array(owner) and name == "T" and (isinstance(owner, empty.EmptyTile) or len(owner.shape) != 2):
+        return shapes.reverse_axes(generator.semantic, owner)
+    if empty.is_array(owner) and name == "ndim":
+        return core.constexpr(len(owner.shape))
+    if function := _method(owner, name):
+        return BoundJITMethod(owner, function)
+    if isinstance(owner, core.tuple) and name not in (*dir(owner), *(owner.type.fields or ())):
+        raise diagnostics.no_attribute(owner, name)
+    try:
+        return stock(generator, owner, name)
+    except AttributeError:
+        raise diagnostics.no_attribute(owner, name) from None
+
+
+def _call_on_list(generator: Any, node: ast.Call, method: ast.Attribute) -> tuple[bool, Any]:
+    """Whether the method is a list's, and its result."""
+    place = assignments.with_known_keys(generator, method.value)
+    owner = generator.visit(place)
+    if not is_sequence(owner):
+        return False, owner
+    args = [generator.visit(arg) for arg in node.args]
+    if isinstance(place, ast.Name | ast.Subscript):
+        owner = generator.visit(place)  # An argument may have changed it, as in `kept.insert(0, kept.pop())`.
+    changed, result = lists.call_method(generator.semantic, owner, method.attr, args)
+    assignments.rebind(generator, place, changed)
+    return True, result
+
+
+def visit_call(stock: Stock, generator: Any, node: ast.Call) -> Any:
+    """For a list's methods, and for the functions of Python's that Triton does not apply to tiles."""
+    match unrolling.builtin_name(generator, node), node:
+        case _, ast.Call(func=ast.Attribute(attr=name) as method, keywords=[]) if name in lists.METHODS:
+            is_of_list, value = _call_on_list(generator, node, method)
+            if is_of_list:
+                return value
+            node = copy.copy(node)
+            node.func = ast.copy_location(ast.Attribute(syntax.known(value, method.value), name, ast.Load()), method)
+        case "list" | "tuple" as name, ast.Call(args=[] | [_] as args, keywords=[]):
+            items = unrolling.items_of(generator, args[0]) if args else []
+            return make_list(items) if name == "list" else make_tuple(items)
+        case "len" | "int" as name, ast.Call(args=[argument], keywords=[]):
+            value = generator.visit(argument)
+            if name == "len" and empty.is_array(value) and shape_of(value):
+                return core.constexpr(shape_of(value)[0])
+            if name == "int" and is_scalar(value):
+                return core.constexpr(int(scalars.require_constant(generator.semantic, value, "the argument of int")))
+            node = copy.copy(node)
+            node.args = [syntax.known(value, argument)]
+    return stock(generator, node)

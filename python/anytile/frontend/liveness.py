@@ -8,9 +8,10 @@ import ast
 from collections.abc import Sequence
 
 
-def loops_with_live_counters(function: ast.FunctionDef) -> set[ast.For]:
-    found: set[ast.For] = set()
-    _live_before(function.body, set(), found)
+def live_counters(function: ast.FunctionDef) -> set[ast.expr]:
+    """The targets of those loops."""
+    found: set[ast.expr] = set()
+    _live_before(function.body, set(), set(), found)
     return found
 
 
@@ -18,34 +19,38 @@ def _reads(node: ast.AST) -> set[str]:
     return {name.id for name in ast.walk(node) if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Load)}
 
 
-def _writes(target: ast.AST) -> set[str]:
+def writes(target: ast.AST) -> set[str]:
     return {name.id for name in ast.walk(target) if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store)}
 
 
-def _live_before(statements: Sequence[ast.stmt], live: set[str], found: set[ast.For]) -> set[str]:
-    """The names that are live before `statements`, given those that are `live` after them."""
+def _live_before(statements: Sequence[ast.stmt], live: set[str], at_jump: set[str], found: set[ast.expr]) -> set[str]:
+    """The names that are live before `statements`, given those that are after them and after a jump out of them."""
     for statement in reversed(statements):
         match statement:
-            case ast.For(target=target, iter=iterator, body=body):
-                if _writes(target) & live:
-                    found.add(statement)
+            case ast.For(target=target, iter=iterator, body=body, orelse=orelse):
+                live = live | _live_before(orelse, live, at_jump, found)
+                if writes(target) & live:
+                    found.add(target)
                 # A loop may run again, or not at all.
-                live = live | (_live_before(body, set(), found) - _writes(target))
-                _live_before(body, live, found)
+                live = live | (_live_before(body, set(), set(), found) - writes(target))
+                _live_before(body, live, live, found)
                 live = live | _reads(iterator)
-            case ast.While(test=test, body=body):
-                live = live | _reads(test) | _live_before(body, set(), found)
-                _live_before(body, live, found)
+            case ast.While(test=test, body=body, orelse=orelse):
+                live = live | _live_before(orelse, live, at_jump, found)
+                live = live | _reads(test) | _live_before(body, set(), set(), found)
+                _live_before(body, live, live, found)
             case ast.If(test=test, body=body, orelse=orelse):
-                live = _reads(test) | _live_before(body, live, found) | _live_before(orelse, live, found)
+                live = _reads(test).union(*(_live_before(arm, live, at_jump, found) for arm in (body, orelse)))
             case ast.With(items=items, body=body):
-                live = _live_before(body, live, found).union(*map(_reads, items))
+                live = _live_before(body, live, at_jump, found).union(*map(_reads, items))
+            case ast.Break() | ast.Continue():
+                live = at_jump
             case ast.Assign(targets=targets):
-                live = live.difference(*map(_writes, targets)) | _reads(statement)
+                live = live.difference(*map(writes, targets)) | _reads(statement)
             case ast.AnnAssign(target=target, value=ast.expr()):
-                live = (live - _writes(target)) | _reads(statement)
+                live = (live - writes(target)) | _reads(statement)
             case ast.AugAssign(target=target):
-                live = live | _writes(target) | _reads(statement)
+                live = live | writes(target) | _reads(statement)
             case ast.Return():
                 live = _reads(statement)
             case _:

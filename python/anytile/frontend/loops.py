@@ -8,12 +8,13 @@ import ast
 import copy
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from triton.language import core
 
 from anytile.frontend import Stock, liveness, signs, syntax
-from anytile.frontend.slicing import unwrap
+from anytile.frontend.values import describe, unwrap
 
 _BOUND_KEYWORDS = ("arg1", "arg2", "step")
 
@@ -24,15 +25,42 @@ class _Function:
 
     node: ast.FunctionDef
     unreadable: dict[str, str] = dataclasses.field(default_factory=dict)
-    """For a counter that has no value after its loop, the reason."""
+    """For a variable that has no value after its loop, the reason."""
+    jumping_loops: list[Any] = dataclasses.field(default_factory=list)
+    """Those around the current statement that `jumps` is emitting, from the outermost."""
 
     @functools.cached_property
-    def loops_with_live_counters(self) -> set[ast.For]:
-        return liveness.loops_with_live_counters(self.node)
+    def live_counters(self) -> set[ast.expr]:
+        return liveness.live_counters(self.node)
 
 
-def _refusal(counter: str, reason: str) -> NameError:
-    return NameError(f"the counter {counter} cannot be read after its loop: {reason}")
+def function_of(generator: Any) -> _Function:
+    function: _Function = generator.anytile_function
+    return function
+
+
+def _refusal(name: str, reason: str) -> NameError:
+    return NameError(f"{name} cannot be read after its loop: {reason}")
+
+
+def unbind(generator: Any, name: str) -> Any:
+    generator.local_defs.pop(name, None)
+    return generator.lscope.pop(name, None)
+
+
+def refuse_reads(generator: Any, variable: str, problem: str) -> None:
+    """Until the name is assigned again."""
+    look_up, unreadable = generator.dereference_name, function_of(generator).unreadable
+
+    def look_up_or_refuse(name: str) -> Any:
+        if name in unreadable and name not in generator.lscope:
+            raise _refusal(name, unreadable[name])
+        return look_up(name)
+
+    if not unreadable:
+        generator.dereference_name = look_up_or_refuse
+    unreadable[variable] = problem
+    unbind(generator, variable)
 
 
 def visit_function(stock: Stock, generator: Any, node: ast.FunctionDef) -> Any:
@@ -52,9 +80,22 @@ def visit_for(stock: Stock, generator: Any, node: ast.For) -> Any:
         return stock(generator, loop.node)  # Triton says what is wrong.
     if _may_count_down(generator, node.iter, loop.step):
         loop.allow_counting_down()
-    if node in generator.anytile_function.loops_with_live_counters:
+    if node.target in function_of(generator).live_counters:
         return loop.emit_and_keep_counter(stock)
     return loop.emit(stock)
+
+
+def emit_as_while(generator: Any, node: ast.For, kind: Any, goes_on: Callable[[], Any]) -> None:
+    """A loop over a range that also ends once the scalar from `goes_on` is false."""
+    loop = _Loop(generator, node, kind)
+    for bound in (loop.start, loop.end, loop.step):
+        if not _is_integer(bound):
+            raise TypeError(f"a range's bounds and step must be integers, not {describe(bound)}")
+    emit = functools.partial(loop.emit_as_while, goes_on)
+    if node.target in function_of(generator).live_counters:
+        loop.emit_and_keep_counter(emit)
+    else:
+        loop.emit(emit)
 
 
 def _may_count_down(generator: Any, call: ast.Call, step: Any) -> bool:
@@ -63,7 +104,7 @@ def _may_count_down(generator: Any, call: ast.Call, step: Any) -> bool:
         return False
     keywords = {keyword.arg: keyword.value for keyword in call.keywords}
     written = call.args[2] if len(call.args) > 2 else keywords.get("step")
-    return not signs.Signs(generator, generator.anytile_function.node).is_non_negative(written)
+    return not signs.Signs(generator, function_of(generator).node).is_non_negative(written)
 
 
 def _is_integer(value: Any) -> bool:
@@ -160,26 +201,41 @@ class _Loop:
         generator.set_value(latest, self._as(dtype, before))
         self.node.body = [*self.node.body, syntax.computed(remember, self.node)]
         stock(generator, self.node)
-        generator.set_value(self.counter, self._unbind(latest))
+        generator.set_value(self.counter, unbind(generator, latest))
         if problem and is_outer_name:  # The enclosing loop or branch reads it, to pass it on.
             raise _refusal(self.counter, problem)
         if problem:
-            self._refuse_reads(problem)
+            refuse_reads(generator, self.counter, problem)
 
-    def _refuse_reads(self, problem: str) -> None:
-        """Until the name is assigned again."""
-        generator, look_up = self.generator, self.generator.dereference_name
-        unreadable = generator.anytile_function.unreadable
+    def emit_as_while(self, goes_on: Callable[[], Any], generator: Any, node: ast.For) -> None:
+        """Stands in for Triton's `visit_For`. The last round is found before the step, which may wrap."""
+        semantic, dtype = self.semantic, self.counter_type
+        unsigned = core.get_int_dtype(dtype.int_bitwidth, signed=False)
+        upcoming, has_more = (f"{self.counter}.{role}.{node.lineno}" for role in ("next", "more"))
+        start, end, step = (self._as(dtype, bound) for bound in (self.start, self.end, self.step))
+        given_step, zero = semantic.to_tensor(self.step), semantic.to_tensor(0)
+        rises, falls = semantic.greater_than(given_step, zero), semantic.less_than(given_step, zero)
 
-        def look_up_or_refuse(name: str) -> Any:
-            if name in unreadable and name not in generator.lscope:
-                raise _refusal(name, unreadable[name])
-            return look_up(name)
+        def distance(first: Any, last: Any) -> Any:
+            onward = semantic.where(rises, semantic.sub(last, first, False), semantic.sub(first, last, False))
+            return semantic.cast(onward, unsigned)
 
-        if not unreadable:
-            generator.dereference_name = look_up_or_refuse
-        unreadable[self.counter] = problem
-        self._unbind(self.counter)
+        def start_round() -> None:
+            # Triton does not carry a variable to which the first round gives the very value that it has.
+            counter = semantic.add(generator.lscope[upcoming], 0, False)
+            generator.set_value(self.counter, counter)
+            generator.set_value(upcoming, semantic.add(counter, step, False))
+            generator.set_value(has_more, semantic.greater_than(distance(counter, end), stride))
+
+        stride = distance(self._as(dtype, 0), step)
+        runs_up = semantic.and_(rises, semantic.less_than(start, end))
+        generator.set_value(has_more, semantic.or_(runs_up, semantic.and_(falls, semantic.greater_than(start, end))))
+        generator.set_value(upcoming, start)
+        unbind(generator, self.counter)
+        test = syntax.computed(lambda: semantic.and_(generator.lscope[has_more], goes_on()), node)
+        generator.visit(ast.copy_location(ast.While(test, [syntax.computed(start_round, node), *node.body], []), node))
+        unbind(generator, has_more)
+        generator.set_value(self.counter, unbind(generator, upcoming))
 
     def _value_if_empty(self) -> tuple[Any, str]:
         """The counter's value after a loop of no iterations, and why Python's cannot be given, if it cannot."""
@@ -194,11 +250,7 @@ class _Loop:
         if generator.scf_stack:
             return self.start, "the loop may be empty, so give it a value before the enclosing loop"
         # Python would raise an error, so any value will do, unless an earlier loop has left one.
-        return self.start, generator.anytile_function.unreadable.get(self.counter, "")
-
-    def _unbind(self, name: str) -> Any:
-        self.generator.local_defs.pop(name, None)
-        return self.generator.lscope.pop(name)
+        return self.start, function_of(generator).unreadable.get(self.counter, "")
 
     def _as(self, dtype: Any, value: Any) -> Any:
         return self.semantic.cast(self.semantic.to_tensor(value), dtype)

@@ -1,0 +1,210 @@
+"""`break`, `continue` and `return` in loops, and arguments that happen to be 1. Python gives the values."""
+
+import numpy as np
+import pytest
+import triton
+import triton.language as tl
+from as_numpy import check, in_numpy, whole
+from tiles import get, put
+
+
+@triton.jit
+def break_and_continue(x, n):
+    total, skipped = tl.zeros((5,), tl.int32), 0
+    for i in range(n):
+        if x[i, 0] < -3:
+            skipped += 1
+            continue
+        row = x[i] * 2
+        if row[1] > 0:
+            if row[2] > 8:
+                break
+            sign = 1
+        else:
+            sign = -1
+        total += sign * row
+    else:
+        total += 1000
+    return total, skipped, i
+
+
+@triton.jit
+def nested(x, n):
+    count = 0
+    for i in range(n - 1, -1, -2):
+        j = 0
+        while True:
+            j += 1
+            if j > 4:
+                break
+            elif x[i, j] % 2 == 0:
+                continue
+            x[i, j] = count
+            count += 1
+        if count > 6:
+            break
+    return x, count
+
+
+@triton.jit
+def find(x, n, wanted):
+    for i in range(n):
+        for j in tl.static_range(5):
+            if x[i, j] == wanted:
+                return i, x[i] + j
+    return -1, x[0]
+
+
+@triton.jit
+def collatz(n):
+    steps = 0
+    while True:
+        if n == 1:
+            return steps
+        n = n // 2 if n % 2 == 0 else 3 * n + 1
+        steps += 1
+
+
+@triton.jit
+def returns(x, n):
+    row, values = find(x, n, x[5, 3])
+    missing, first = find(x, n, 99)
+    return row, values, missing, first, collatz(n), collatz(1)
+
+
+@triton.jit
+def unrolled(x, n):
+    total = tl.zeros((), tl.int32)
+    for i in tl.static_range(1, 9):
+        if i == 6:
+            break
+        if i == 2 or x[i, 1] < -4:
+            continue
+        part = x[i, :i]
+        total += tl.sum(part)
+        if total > n:
+            break
+    for weight in (1, 10, 100):
+        if total * weight > 50:
+            break
+    return total, i + n, weight + n
+
+
+@pytest.mark.parametrize("function", [break_and_continue, nested, returns, unrolled], ids=lambda it: it.__name__)
+def test_jumps_mean_what_they_do_in_python(mem, function):
+    for x, n in ((whole(9, 5), 9), (-whole(9, 5), 7), (whole(9, 5) // 4, 6)):
+        check(mem, function, x, n)
+
+
+def test_a_kernel_returns_from_a_loop_and_tests_nothing_after_a_break(mem):
+    @triton.jit
+    def kernel(source, out, n):
+        at = 0
+        while tl.load(source + at) > 0:
+            at += 1
+            if at == n:
+                at += 2**28  # The test would load from far outside.
+                break
+        for i in range(n):
+            if tl.load(source + i) == 3:
+                return
+            tl.store(out + i, at)
+
+    kernel[(1,)](mem.put([1, 2, 3, 4]), out := mem.ints(4), 4)
+    assert out.tolist() == [2**28 + 4, 2**28 + 4, -7, -7]
+
+
+@triton.jit
+def count_until(start, end, step, limit):
+    count, last = 0, start
+    for last in range(start, end, step):  # noqa: B007
+        if count == limit:
+            break
+        count += 1
+    return count, last
+
+
+@pytest.mark.parametrize(
+    "bounds",
+    [(2**31 - 8, 2**31 - 1, 5), (-(2**31), 2**31 - 1, 2**30), (9, -9, -4), (3, 3, 2), (5, 9, -2), (2, 2**31 - 1, 3)],
+    ids=str,
+)
+def test_a_loop_with_a_break_takes_any_range(host, bounds):
+    @triton.jit(do_not_specialize=["start", "end", "step"])
+    def kernel(out, start, end, step):
+        put(out, tl.stack(count_until(start, end, step, 7)))
+
+    kernel[(1,)](out := host.ints(2), *bounds)
+    assert tuple(out.tolist()) == in_numpy(count_until)(*bounds, 7)
+
+
+def test_a_jump_that_a_constexpr_rules_out_leaves_the_loop_as_it_is(reference):
+    @triton.jit
+    def kernel(out, n, STOPS: tl.constexpr):
+        for i in tl.range(n, num_stages=2):
+            if STOPS:  # noqa: SIM102
+                if i > 1:
+                    break
+            tl.store(out + i, i)
+
+    for stops, expected in ((False, [0, 1, 2]), (True, [0, 1, -7])):
+        source = kernel[(1,)](out := reference.ints(3), 3, stops).asm["source"]
+        assert (out.tolist(), "scf.while" in source, "tt.num_stages" in source) == (expected, stops, not stops)
+
+
+@triton.jit
+def halve(x, scale):
+    for _ in range(2):
+        scale *= 0.5
+    return x * scale
+
+
+@triton.jit
+def changed_arguments(x, a, b, c, d):
+    for _ in range(3):
+        while a < 5:
+            a *= 2
+    if x[0] > 100:
+        x += 1
+    else:
+        b = b + 3
+    for i in range(4):
+        if i == 2:
+            c -= 7
+            break
+    if x[0] < 100:
+        d += 1
+        if x[1] > 100:
+            return x * 1.0, a, b, c, d
+    return halve(x, 2.0), a, b, c, d
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_an_argument_of_one_may_change(mem, number):
+    check(mem, changed_arguments, whole(3), *[number] * 4)
+
+
+def test_an_argument_of_one_has_a_scalar_s_methods_and_stays_a_constant_unless_it_changes(reference):
+    @triton.jit
+    def kernel(out, stride, strides, CHANGES: tl.constexpr):
+        for _ in range(2):
+            if CHANGES:
+                stride += 1
+                strides = (strides[0] * 2, strides[1])
+        tl.static_assert((get(out, (2,)).to(tl.int8) * stride).dtype == (tl.int32 if CHANGES else tl.int8))
+        tl.store(out, stride.to(tl.int64) * strides[0] * strides[1])
+
+    for changes, expected in ((False, 5), (True, 60)):
+        kernel[(1,)](out := reference.ints(2), 1, (1, 5), changes)
+        assert out[0] == expected
+
+
+@triton.jit
+def chosen_values(x, n):
+    a, b = (x, n) if n > 2 else (-x, 0)
+    return a, b, x * 0.5 if n > 9 else 2 + tl.zeros((3,), tl.float32)
+
+
+def test_a_condition_chooses_between_tuples(mem):
+    for n in (2, 3):
+        check(mem, chosen_values, whole(3, dtype=np.float32), n)
