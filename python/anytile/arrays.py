@@ -119,6 +119,8 @@ def _convert(value: Any, wrap: Callable[[Any], Any]) -> Any:
         return wrap(value)
     if isinstance(value, np.generic):
         return value.item()
+    if hasattr(value, "as_kernel_argument"):
+        return _convert(value.as_kernel_argument(), wrap)
     if isinstance(value, dict):
         return {key: _convert(item, wrap) for key, item in value.items()}
     if isinstance(value, tuple):
@@ -127,10 +129,10 @@ def _convert(value: Any, wrap: Callable[[Any], Any]) -> Any:
 
 
 def has_numpy(value: Any) -> bool:
-    """Whether some arguments hold a foreign array, or one of NumPy's scalars."""
+    """Whether some arguments hold a foreign array, one of NumPy's scalars, or a strided descriptor."""
     if isinstance(value, tuple | dict):
         return any(map(has_numpy, value.values() if isinstance(value, dict) else value))
-    return is_foreign(value) or isinstance(value, np.generic)
+    return is_foreign(value) or isinstance(value, np.generic) or hasattr(value, "as_kernel_argument")
 
 
 def on_host(arguments: Any) -> Any:

@@ -14,6 +14,7 @@ from triton.runtime import jit
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.cache import FileCacheManager
 from triton.runtime.jit import JITFunction
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 from anytile import autotuning, cache, versions
 from anytile.cpu.compiler import CpuBackend
@@ -24,7 +25,9 @@ from anytile.frontend import (
     branches,
     calls,
     carrying,
+    descriptors,
     diagnostics,
+    functions,
     inductor,
     jumps,
     lists,
@@ -60,7 +63,9 @@ def table(driver: Any, device: str, policy: str | None, checked: bool) -> list[P
         # Shapes
         Patch(_utils, "is_power_of_two", hook(shapes.accept_extent), "a tile may have any positive extent"),
         Patch(TritonSemantic, "arange", hook(shapes.arange), "a range may have any length"),
-        Patch(TritonSemantic, "make_tensor_descriptor", hook(shapes.make_descriptor), "a row may be under 16 bytes"),
+        Patch(TritonSemantic, "make_tensor_descriptor", hook(descriptors.make_descriptor), "any rows, any strides"),
+        Patch(TensorDescriptor, "__post_init__", hook(descriptors.check_on_host), "any last stride on the host too"),
+        Patch(CodeGenerator, "visit_FunctionDef", hook(descriptors.visit_function), "such a one comes in parts"),
         Patch(ir.OpState, "verify", hook(shapes.accept_op), "Triton's verifier refuses odd shapes"),
         Patch(ir.module, "verify", hook(shapes.verify_module), "our importer verifies a module with odd shapes"),
         Patch(CodeGenerator, "call_JitFunction", hook(calls.call_library), "sort and flip need powers of two"),
@@ -91,10 +96,10 @@ def table(driver: Any, device: str, policy: str | None, checked: bool) -> list[P
         Patch(code_generator, "_apply_to_tuple_values", hook(lists.derive), "a list stays one under a name"),
         Patch(core.tuple, "__add__", hook(lists.derive), "joined lists are a list"),
         Patch(core.tuple, "__mul__", hook(lists.derive), "a repeated list is a list"),
-        Patch(core.tuple, "__getitem__", hook(lists.get_slice), "a slice of a list is a list"),
         Patch(core.tuple, "_setitem", hook(lists.fill_argument), "a list stays one as an argument"),
         # Loops and branches. Of the hooks on one method, the last runs first.
         Patch(CodeGenerator, "_verify_loop_carried_variable", hook(carrying.check_carried), "a list keeps its types"),
+        Patch(CodeGenerator, "_find_carries", hook(carrying.find_carried), "`previous = x` is carried with `x`"),
         Patch(CodeGenerator, "visit_For", hook(carrying.visit_loop), "a loop may change an argument that is 1"),
         Patch(CodeGenerator, "visit_While", hook(carrying.visit_loop), "a loop may change an argument that is 1"),
         Patch(CodeGenerator, "visit_if_scf", hook(carrying.visit_branch), "so may a branch"),
@@ -113,6 +118,7 @@ def table(driver: Any, device: str, policy: str | None, checked: bool) -> list[P
             Patch(triton.language, name, default(function), "NumPy has it", may_be_absent=True)
             for name, function in calls.ADDED_FUNCTIONS.items()
         ),
+        Patch(triton.language.math, "tanh", default(functions.tanh), "it is a math function", may_be_absent=True),
         Patch(CodeGenerator, "_method_name_for_bin_op", operators.add_matmul, "`@`", may_be_absent=True),
         Patch(CodeGenerator, "_operators", operators.add_matmul_and_reflection, "`@`", may_be_absent=True),
         Patch(CodeGenerator, "visit_UnaryOp", hook(operators.visit_unary), "a tile may be empty"),
@@ -120,6 +126,8 @@ def table(driver: Any, device: str, policy: str | None, checked: bool) -> list[P
         # Errors
         Patch(CodeGenerator, "visit_FunctionDef", hook(diagnostics.locate_errors), "an error names its file and line"),
         Patch(jit.DependenciesFinder, "visit_Attribute", hook(diagnostics.find_attribute), "so does a missing name"),
+        Patch(jit.DependenciesFinder, "visit_FunctionDef", hook(diagnostics.find_in_function), "and a foreign call"),
+        Patch(jit.JITCallable, "parse", hook(diagnostics.note_origin), "for which a tree must know its file"),
         Patch(TritonSemantic, "gather", hook(diagnostics.gather), "checked mode must see a negative index"),
         Patch(jit.JITCallable, "parse", hook(parsing.parse), "ast.parse is not safe on several threads"),
         # Caches

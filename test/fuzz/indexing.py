@@ -201,7 +201,11 @@ def judge(case, expected):
         (result,) = run_kernel([case], [None if expected is None else expected.shape])
     except CompilationError as error:
         message = str(error)
-        if not message.startswith("<indexing>:") or "Error" in message or "another shape" in (error.error_message or ""):
+        if (
+            not message.startswith("<indexing>:")
+            or "Error" in message
+            or "another shape" in (error.error_message or "")
+        ):
             return f"wrong: {message}"
         if expected is None:
             return "both refuse"

@@ -56,9 +56,13 @@ def _call(FUNCTION: tl.constexpr, inputs, INPUT_SHAPES: tl.constexpr, outputs, O
 def check(mem, function, *arguments, rtol=0):
     """Each array is loaded as a tile, and each number is a kernel's argument. The function returns a tuple."""
     with np.errstate(all="ignore"):
-        expected = [np.asarray(it) for it in in_numpy(function)(*(np.copy(it) if np.ndim(it) else it for it in arguments))]
+        expected = [
+            np.asarray(it) for it in in_numpy(function)(*(np.copy(it) if np.ndim(it) else it for it in arguments))
+        ]
     inputs = tuple(mem.put(it, torch.as_tensor(it).dtype) if np.ndim(it) else it for it in arguments)
-    outputs = tuple(mem.put([-7] * (it.size + 1), torch.float64 if it.dtype.kind == "f" else torch.int64) for it in expected)
+    outputs = tuple(
+        mem.put([-7] * (it.size + 1), torch.float64 if it.dtype.kind == "f" else torch.int64) for it in expected
+    )
     kernel = _call[(1,)](function, inputs, tuple(map(np.shape, arguments)), outputs, tuple(it.shape for it in expected))
     for number, (out, wanted) in enumerate(zip(outputs, expected, strict=True)):
         actual, message = out.cpu().numpy()[:-1].reshape(wanted.shape), f"result {number}"

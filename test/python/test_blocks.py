@@ -181,3 +181,47 @@ def test_descriptor_gather_and_scatter(mem):
     x, out = mem.whole_numbers(9, 12), mem.floats(10, 12)
     kernel[(1,)](x, out)
     assert (out[0] == 0).all() and torch.equal(out[1:], x.flip(0))
+
+
+def test_atomics_go_through_a_block_pointer(mem):
+    @triton.jit
+    def kernel(data, old):
+        block = tl.make_block_ptr(data, (3, 4), (4, 1), (1, 1), (3, 5), (1, 0))
+        tl.atomic_add(block, positions((3, 5)), boundary_check=(0, 1))
+        tl.debug_barrier()
+        block.atomic_max(7, tl.arange(0, 5) > 0, boundary_check=(0, 1))
+        corner = tl.make_block_ptr(data, (3, 4), (4, 1), (0, 0), (1, 3), (1, 0))
+        put(old, tl.atomic_cas(corner, tl.arange(1, 4), 9))
+
+    kernel[(1,)](data := mem.put(torch.ones(3, 4).int()), old := mem.ints(3))
+    assert (data.tolist(), old.tolist()) == ([[9, 1, 1, 1], [1, 1, 7, 7], [1, 6, 7, 8]], [1, 1, 1])
+
+
+@pytest.mark.parametrize("first", [0, 2])
+def test_a_condition_chooses_a_block_pointer_or_a_descriptor(mem, first):
+    @triton.jit
+    def kernel(a, b, out, first):
+        left = tl.make_block_ptr(a, (4, 8), (8, 1), (0, 0), (2, 5), (1, 0))
+        right = tl.make_block_ptr(b, (4, 8), (8, 1), (1, 2), (2, 5), (1, 0))
+        put(out, tl.load(left if first > 0 else right))
+        one, two = (
+            tl.make_tensor_descriptor(a, (4, 8), (8, 1), (2, 5)),
+            tl.make_tensor_descriptor(b, (4, 8), (8, 1), (2, 5)),
+        )
+        put(out + 10, (one if first > 0 else two).load((2, 0)))
+
+    a, b = mem.whole_numbers(4, 8), mem.whole_numbers(4, 8)
+    kernel[(1,)](a, b, out := mem.floats(4, 5), first)
+    assert torch.equal(out, torch.cat([a[:2, :5], a[2:, :5]] if first else [b[1:3, 2:7], b[2:, :5]]))
+
+
+@pytest.mark.parametrize("on_host", [False, True])
+def test_a_descriptor_s_last_stride_need_not_be_one(mem, on_host):
+    @triton.jit
+    def kernel(source, out, pitch, ON_HOST: tl.constexpr):
+        turned = source if ON_HOST else tl.make_tensor_descriptor(source, (5, 7), (1, pitch), (4, 8))
+        tl.make_tensor_descriptor(out, (4, 8), (16, 2), (4, 8)).store((0, 0), turned.load((2, 0)))
+
+    x, out = mem.whole_numbers(7, 5), mem.floats(4, 16)
+    kernel[(1,)](TensorDescriptor.from_tensor(x.T, [4, 8]) if on_host else x, out, 5, on_host)
+    assert torch.equal(out[:, ::2], torch.nn.functional.pad(x.T[2:], (0, 1, 0, 1))) and (out[:, 1::2] == -7).all()

@@ -22,22 +22,22 @@ def place_of(function, marker):
 def misuse(out, n, WHAT: tl.constexpr):
     x = tl.zeros((5, 80), tl.float32)
     if WHAT == "run time":
-        x = x[:, n : n + 40]  # run time
+        x = x[:, n : 2 * n]  # run time
     elif WHAT == "out of range":
         x = x[5, :]  # out of range
     elif WHAT == "empty":
-        x = x[3:3]  # empty
+        x = tl.max(x[3:3], 0)  # empty
     elif WHAT == "fit":
         x = al.extract_slice(x, (0, 41), (5, 40))  # fit
     elif WHAT == "too many":
         x = x[0, 0, 0]  # too many
     elif WHAT == "positive":
-        x = tl.zeros((0, 3), tl.float32)  # positive
-    elif WHAT == "below its end":
-        x = tl.arange(4, 4)  # below its end
+        x = tl.zeros((-1, 3), tl.float32)  # positive
+    elif WHAT == "past its end":
+        x = tl.arange(4, 3)  # past its end
 
 
-@pytest.mark.parametrize("what", ["run time", "out of range", "empty", "fit", "too many", "positive", "below its end"])
+@pytest.mark.parametrize("what", ["run time", "out of range", "empty", "fit", "too many", "positive", "past its end"])
 def test_a_misused_shape(cpu, what):
     with pytest.raises(CompilationError) as caught:
         misuse[(1,)](cpu.floats(1), 3, what)
@@ -127,3 +127,12 @@ def test_bad_arguments(arguments, error):
     compiled = anytile.compile(kernel("tt.store %p, %n : !tt.ptr<i32>", "%p: !tt.ptr<i32>, %n: i32"))
     with pytest.raises((TypeError, OverflowError), match=error):
         compiled[(1,)](*arguments)
+
+
+def test_a_function_from_outside_triton_is_refused_with_its_line(reference):
+    @triton.jit
+    def kernel(out):
+        tl.store(out, np.sum(tl.arange(0, 4)))  # foreign
+
+    with pytest.raises(RuntimeError, match=f"{place_of(kernel, 'foreign')}18: .*np.sum\nnote: "):
+        kernel[(1,)](reference.ints(1))

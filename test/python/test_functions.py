@@ -109,6 +109,8 @@ def reductions(x):
         tl.all(x, (0, 2), keep_dims=True),
         (x > -9).all(axis=-1),
         tl.mean(x),
+        tl.sum(x, (0, -1)),
+        x.argmax(),
         x.mean(axis=1, keepdims=True),
         tl.mean(x > 0, (0, 1)),
     )

@@ -1,5 +1,7 @@
 """Constants with plain names, windows, empty slices, and tiles and masks as indices. NumPy gives the values."""
 
+import time
+
 import anytile
 import anytile.language as al
 import numpy as np
@@ -120,6 +122,7 @@ def empty_slices(x):
         tl.dot(x[0, :0], x[:0], x[1]),
         none.reshape(5, 0)[1:3],
         x[[]],
+        tl.sum(tl.arange(0, 0)[:, None] * tl.zeros((0, 2), tl.int32), 0),
         tl.all(none > 0),
         none.any(0),
         tl.mean(none),
@@ -280,3 +283,39 @@ def test_random_keys_agree_with_numpy(host):
 @pytest.mark.slow
 def test_many_random_keys_agree_with_numpy(mem):
     check_random_keys(50_000, 100)
+
+
+@triton.jit
+def update_rows(data, rounds, ROWS: tl.constexpr, FORM: tl.constexpr):
+    x = get(data, (ROWS, 64))
+    for turn in range(rounds):
+        i = turn % 7 + 1
+        if FORM == "plain":
+            x[i] += x[i - 1]
+        elif FORM == "if":
+            if turn % 3 == 0:
+                x[i], x[i - 1] = x[i - 1], x[i]
+            elif turn % 3 == 1:
+                x[i : i + 2, 8:] *= 3
+        elif FORM == "indices":
+            x[tl.arange(0, 2) * 3 + i] += 1
+        else:
+            if x[i, 0] == 12345:
+                break
+            x[i] += x[i - 1] % 3
+    put(data, x)
+
+
+@pytest.mark.one_release
+@pytest.mark.parametrize("form", ["plain", "if", "indices", "break"])
+def test_updating_a_row_costs_the_cpu_only_that_row(cpu, form):
+    def seconds(rows):
+        data, times = cpu.put(torch.zeros(rows, 64).int()), []
+        for _ in range(4):
+            start = time.thread_time()
+            update_rows[(1,)](data, 20_000, rows, form)
+            times.append(time.thread_time() - start)
+        return min(times)
+
+    # Copying the tile in each round would make this 100 times as long.
+    assert seconds(1600) < 8 * seconds(16)

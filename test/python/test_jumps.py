@@ -1,5 +1,8 @@
 """`break`, `continue` and `return` in loops, and arguments that happen to be 1. Python gives the values."""
 
+import random
+import runpy
+
 import numpy as np
 import pytest
 import triton
@@ -208,3 +211,61 @@ def chosen_values(x, n):
 def test_a_condition_chooses_between_tuples(mem):
     for n in (2, 3):
         check(mem, chosen_values, whole(3, dtype=np.float32), n)
+
+
+@triton.jit
+def lagging(x, n):
+    before = earlier = x
+    for _ in range(n):
+        earlier, before = before, x
+        x = x + 1
+    return earlier, before, x
+
+
+def test_variables_that_start_as_one_value_are_each_carried(host):
+    check(host, lagging, whole(3), 5)
+
+
+def random_statements(rng, depth, counters, is_in_loop):
+    """They update rows of `x` and `y`. Unary plus copies in NumPy, and gives the same tile in a kernel."""
+    lines = []
+    for _ in range(rng.randint(1, 3)):
+        i, j = (f"({rng.choice([*counters, 's'])} + {rng.randrange(4)}) & 3" for _ in range(2))
+        a, b = rng.choice(["xx", "xx", "xy", "yx", "yy"])
+        test = rng.choice([f"{a}[{i}, 0] & 1", f"{b}[{j}, 1] > 0", "s & 2", f"{i} == 1"])
+        kind = rng.choice(["update"] * 3 + (["if", "if", "loop"] if depth else []) + ["jump"] * is_in_loop)
+        if kind == "update":
+            updates = [f"{a}[{i}] += {b}[{j}]", f"{a}[{i}], {b}[{j}] = +{b}[{j}], +{a}[{i}]", f"{a}[{i}] = row"]
+            updates += [f"row = +{a}[{i}]", f"{a} = +{b}", "x, y = y, x", f"{a} = {b} + 1", f"s += {a}[{i}, 2]"]
+            lines.append(rng.choice([*updates, f"{a}[[{i}, {j}], 1:] -= 1"]))
+        elif kind == "jump":
+            lines += [f"if {test}:", "    s += 1", "    " + rng.choice(["break", "continue", "return x, -y, row, s"])]
+        elif kind == "if":
+            for head in [f"if {test}:", "else:"][: rng.randint(1, 2)]:
+                lines += [head, *(f"    {it}" for it in random_statements(rng, depth - 1, counters, is_in_loop))]
+        else:
+            name = f"i{depth}"
+            heads = [[f"for {name} in range(n):"], [f"for {name} in tl.static_range(2):"]]
+            lines += rng.choice([*heads, [f"w{depth} = 0", f"while w{depth} < n:", f"    w{depth} += 1"]])
+            inner = [*counters, f"w{depth}" if lines[-1].endswith("1") else name]
+            lines += [f"    {it}" for it in random_statements(rng, depth - 1, inner, True)]
+    return lines
+
+
+def check_random_flow(mem, tmp_path, seeds):
+    for seed in seeds:
+        body = random_statements(random.Random(seed), 2, ["i"], True)
+        lines = ["s = n * 0", "for i in range(n):", *(f"    {it}" for it in body), "return x, y, row, s"]
+        source = "@triton.jit\ndef function(x, y, row, n):\n" + "".join(f"    {line}\n" for line in lines)
+        (path := tmp_path / f"seed{seed}.py").write_text(source)
+        scope = runpy.run_path(str(path), {"triton": triton, "tl": tl})
+        check(mem, scope["function"], whole(4, 5), whole(4, 5, below=4), whole(5), 3)
+
+
+def test_random_loops_agree_with_python(cpu, tmp_path):
+    check_random_flow(cpu, tmp_path, range(8))
+
+
+@pytest.mark.slow
+def test_many_random_loops_agree_with_python(mem, tmp_path):
+    check_random_flow(mem, tmp_path, range(100, 200 if mem.way == "cpu" else 115))

@@ -5,6 +5,7 @@ import torch
 import triton
 from torch.testing import assert_close
 
+from examples.indexing import route_top_k, solve_lower
 from examples.kernels import LOG2_E, attention, matmul, rms_norm, softmax
 
 
@@ -38,3 +39,17 @@ def test_attention(mem, head):
     attention[(1, 2)](q, k, v, out, 64, head**-0.5 * LOG2_E, head, 64, 32)
     expected = torch.nn.functional.scaled_dot_product_attention(q.float(), k.float(), v.float())
     assert_close(out, expected, atol=3e-3, rtol=1e-2)
+
+
+def test_a_triangular_solve(mem):
+    lower, rhs = mem.put(torch.randn(2, 7, 7).tril() + 5 * torch.eye(7)), mem.put(torch.randn(2, 7, 3))
+    solve_lower[(2,)](lower, rhs, out := mem.floats(2, 7, 3), 7, 3)
+    assert_close(out, torch.linalg.solve_triangular(lower, rhs, upper=False))
+
+
+def test_a_top_k_router(mem):
+    logits, experts, gates = mem.put(torch.randn(10, 12)), mem.ints(10, 3), mem.floats(10, 12)
+    route_top_k[(2,)](logits, experts, gates, 5, 12, 3)
+    best = logits.topk(3)
+    assert torch.equal(experts.long(), best.indices)
+    assert_close(gates, torch.zeros_like(logits).scatter(1, best.indices, best.values.softmax(1)))

@@ -34,7 +34,14 @@ def test_a_tile_is_joined_from_many_parts_and_split_into_them(mem):
 def tables(codes, x, n):
     levels, pairs, tiles = (0.5, -1, 2.0, 8), ((1, 2), (3, 4), (5, n)), (x, -x, x * 2)
     x[1:4] = [7, 8.0, n]
-    return levels[n] + tl.zeros((1,), tl.float32), tl.stack(levels)[codes], pairs[n][1] + codes, tiles[n], tiles[-n], x
+    return (
+        levels[1:][n] + tl.zeros((1,), tl.float32),
+        tl.stack(levels)[codes],
+        pairs[n][1] + codes,
+        tiles[n],
+        tiles[-n],
+        x,
+    )
 
 
 def test_a_tuple_is_indexed_at_run_time(mem):

@@ -81,8 +81,9 @@ def _suits_stock(target: ast.expr, value: Any) -> bool:
     """Some releases let a tuple have more items than there are names."""
     if not isinstance(target, ast.Tuple):
         return not isinstance(target, ast.Subscript | ast.List | ast.Starred)
-    has_enough = isinstance(value, core.tuple) and len(value) >= len(target.elts)
-    return has_enough and all(map(_suits_stock, target.elts, value))
+    if not isinstance(value, core.tuple) or hasattr(value.type, "anytile_unpacks_whole"):
+        return False
+    return len(value) >= len(target.elts) and all(map(_suits_stock, target.elts, value))
 
 
 def _assign_to(stock: Stock, generator: Any, target: ast.expr, value: Any) -> None:

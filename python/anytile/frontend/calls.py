@@ -90,6 +90,8 @@ _REPLACEMENTS = {
     core.dot: dots.dot,
     core.split: joining.split,
     core.reshape: shapes.reshape,
+    core.arange: shapes.range_or_empty,
+    core.full: shapes.full_or_empty,
     core._reduce_with_indices: ordering.reduce_with_indices,
 }
 _TAKES_EMPTY_TILES = (_cat, joining.concatenate, joining.stack, joining.split, dots.dot, shapes.reshape)
@@ -120,7 +122,7 @@ def _with_constants(semantic: Any, function: Any, args: list[Any], kwargs: dict[
     if not any(map(is_scalar, leaves_of([*args, *kwargs.values()]))):
         return args, kwargs
     names = {"start", "end"} if function is core.arange else _CONSTANT_PARAMETERS
-    if function in (blocks.make, core.make_tensor_descriptor):
+    if function in (core.make_block_ptr, core.make_tensor_descriptor):
         names = names - {"shape"}
     signature = _signature(function)
     if not names & signature.parameters.keys():
@@ -160,9 +162,11 @@ def call_builtin(stock: Stock, generator: Any, node: Any, function: Any, args: A
         function, args, kwargs = _choose_cat(generator.semantic, args, kwargs)
     elif isinstance(args[0] if args else kwargs.get("pointer"), blocks.BlockPointer) and function in blocks.ACCESSES:
         function = blocks.ACCESSES[function]
-    function = _REPLACEMENTS.get(function, function)
     kwargs = _with_synonyms(function, kwargs)
     args, kwargs = _with_constants(generator.semantic, function, args, kwargs)
+    function = _REPLACEMENTS.get(function, function)
+    if function in (standard.argmax, standard.argmin) and len(args) == 1:
+        kwargs = {"axis": core.constexpr(None), **kwargs}
     if function in _TAKES_EMPTY_TILES or not empty.is_among(*args, *kwargs.values()):
         return stock(generator, node, function, args, kwargs)
 
@@ -175,6 +179,11 @@ def call_builtin(stock: Stock, generator: Any, node: Any, function: Any, args: A
 
 def call_library(stock: Stock, generator: Any, function: Any, args: Any, kwargs: Any, *rest: Any, **more: Any) -> Any:
     """Replaces the library functions that count on powers of two. A GPU keeps them where they work."""
+    if function in (standard.sum, standard.max, standard.min) and any(
+        map(is_sequence, [*args[1:2], kwargs.get("axis")])
+    ):
+        given = inspect.signature(function.fn).bind(*args, **kwargs).arguments
+        return functions.reduce_axes(generator, function, given.pop("input"), given.pop("axis"), **given)
     if function not in (standard.sort_impl, standard.flip, standard.bitonic_merge):
         return stock(generator, function, args, kwargs, *rest, **more)
     given = inspect.signature(function.fn).bind(*args, **kwargs).arguments

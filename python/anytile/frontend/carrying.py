@@ -9,8 +9,8 @@ from typing import Any
 
 from triton.language import core
 
-from anytile.frontend import Stock, blocks, branches, liveness
-from anytile.frontend.values import at_run_time, describe, handles_of, is_number, is_sequence, leaves_of
+from anytile.frontend import Stock, blocks, branches, liveness, loops
+from anytile.frontend.values import at_run_time, describe, handles_of, is_number, leaves_of
 
 
 class _ParameterChanges(Exception):
@@ -45,12 +45,26 @@ def check_carried(stock: Stock, generator: Any, name: str, inside: Any, before: 
     if type(inside) is not type(before) or (
         isinstance(before, core.tuple) and _ir_types(generator, inside) != _ir_types(generator, before)
     ):
-        advice = "give it a first value of the same type" if handles_of(before) else "use a plain variable"
+        advice = "use a plain variable" if is_number(before) else "give it a first value of the same type"
         raise TypeError(
             f"Loop carried variable {name} changed type: it is {describe(before)} before this loop, and "
             f"{describe(inside)} after a round\nnote: {advice}, or unroll the loop with `tl.static_range`"
         )
     stock(generator, name, inside, before)
+
+
+def find_carried(stock: Stock, generator: Any, node: Any, before: dict[str, Any], **options: Any) -> Any:
+    """Triton carries what the first round changes. That misses `previous = x` if both start as one value."""
+    names, handles, types = stock(generator, node, before, **options)
+    carried = set(map(id, handles))
+    for name, value in before.items():
+        own = handles_of(value)
+        is_candidate = name not in (*names, *options.get("ignore", ())) and not carried.isdisjoint(map(id, own))
+        if is_candidate and name in liveness.writes_within(loops.function_of(generator).node, node):
+            names.append(name)
+            handles.extend(own)
+            types.append(value.type)
+    return names, handles, types
 
 
 def visit_loop(stock: Stock, generator: Any, node: ast.For | ast.While) -> Any:

@@ -104,7 +104,8 @@ def _suits_stock(a: Any, b: Any, acc: Any, options: dict[str, Any]) -> bool:
         has_stock_types = acc is None or getattr(acc, "dtype", None) == core.int32
     # Triton 3.6 takes an accumulator to be f32 unless it is told otherwise.
     knows_acc_type = acc is None or getattr(acc, "dtype", None) == unwrap(options.get("out_dtype", core.float32))
-    return bool(has_stock_shapes and has_stock_types and knows_acc_type)
+    fits_acc = acc is None or (empty.is_array(acc) and shape_of(acc) == [*shape_of(a)[:-1], shape_of(b)[-1]])
+    return bool(has_stock_shapes and has_stock_types and knows_acc_type and fits_acc)
 
 
 @core.builtin

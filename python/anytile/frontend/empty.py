@@ -92,7 +92,7 @@ def apply(generator: Any, name: str, operands: Sequence[Any], compute: Callable[
     try:
         with regions.trial(generator):
             result = compute(*(map_leaves(stand_in, it) if is_among(it) else it for it in operands))
-    except CompilationError:  # Its message would have the stand-ins' shapes.
+    except (CompilationError, ValueError):  # Its message would have the stand-ins' shapes.
         arrays = " and ".join(describe(leaf) for leaf in leaves_of(operands) if is_array(leaf))
         raise ValueError(f"{name} cannot take {arrays}") from None
     return map_leaves(outcome, result)

@@ -8,7 +8,7 @@ from triton.language import math as tl_math
 from triton.language.extra.cuda import libdevice
 
 from anytile.frontend import regions, scalars, slicing
-from anytile.frontend.values import as_list, describe, is_number, shape_of, unwrap
+from anytile.frontend.values import as_list, as_value, describe, is_number, shape_of, unwrap
 
 _MOST_FLOAT_FACTORS = 8
 """Each product rounds, so a higher power is left to `pow`."""
@@ -96,9 +96,13 @@ def _axes_of(semantic: Any, x: Any, axis: Any) -> list[int]:
     return sorted(axes, reverse=True)
 
 
-def _reduce(generator: Any, function: Any, x: Any, axes: list[int], keep_dims: Any) -> Any:
-    for axis in axes:
-        x = generator.call_JitFunction(function, [x, core.constexpr(axis)], {"keep_dims": core.constexpr(keep_dims)})
+def reduce_axes(generator: Any, function: Any, x: Any, axis: Any, **options: Any) -> Any:
+    """One of Triton's reductions along each of several axes."""
+    if unwrap(options.get("return_indices")):
+        raise ValueError("indices are found along one axis\nnote: merge the axes with tl.reshape")
+    options = {name: as_value(option) for name, option in options.items()}
+    for number in _axes_of(generator.semantic, x, axis):
+        x = generator.call_JitFunction(function, [x, core.constexpr(number)], options)
     return x
 
 
@@ -107,7 +111,7 @@ def mean(input: Any, axis: Any = None, keep_dims: Any = False, _semantic: Any = 
     """The mean along `axis`, which may be several axes, or of all elements. That of integers is an f32."""
     x = _numbers(_semantic, input, "tl.mean")
     axes = _axes_of(_semantic, x, axis)
-    total = _reduce(_generator, standard.sum, _widened(_semantic, x), axes, keep_dims)
+    total = reduce_axes(_generator, standard.sum, _widened(_semantic, x), axes, keep_dims=keep_dims)
     count = _semantic.full(shape_of(total), math.prod(shape_of(x)[axis] for axis in axes), total.dtype)
     # A GPU's plain f32 division is approximate.
     quotient = (
@@ -120,7 +124,7 @@ def _reduce_truths(generator: Any, function: Any, x: Any, axis: Any, keep_dims: 
     semantic = generator.semantic
     x = _widened(semantic, x) if x.dtype.is_floating() else x
     truths = semantic.cast(semantic.cast(x, core.int1), core.int32)
-    return semantic.cast(_reduce(generator, function, truths, _axes_of(semantic, x, axis), keep_dims), core.int1)
+    return semantic.cast(reduce_axes(generator, function, truths, axis, keep_dims=keep_dims), core.int1)
 
 
 @core.builtin

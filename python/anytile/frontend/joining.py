@@ -10,7 +10,7 @@ from triton.language import core
 from anytile.frontend import constants, empty, scalars, slicing
 from anytile.frontend.empty import EmptyTile
 from anytile.frontend.slicing import Window
-from anytile.frontend.values import as_list, describe, is_number, is_sequence, leaves_of, shape_of, unwrap
+from anytile.frontend.values import as_list, describe, is_number, is_sequence, leaves_of, make_tuple, shape_of, unwrap
 
 
 def _type_of_numbers(numbers: Sequence[int | float]) -> Any:
@@ -122,12 +122,19 @@ def unstack(semantic: Any, tile: Any, axis: int) -> list[Any]:
 
 
 @core.builtin
-def split(a: Any, _semantic: Any = None, _generator: Any = None) -> Any:
+def split(a: Any, *sections: Any, _semantic: Any = None, _generator: Any = None) -> Any:
+    if sections:
+        raise TypeError(
+            "tl.split takes one tile, and gives a part for each element of its last axis\n"
+            "note: for halves, write `a, b = x.reshape(2, -1)`, or take slices"
+        )
     if not (empty.is_array(a) and shape_of(a)):
         raise TypeError(f"tl.split takes a tile, not {describe(a)}")
     if isinstance(a, core.tensor) and shape_of(a)[-1] == 2:
         return core.split(a, _semantic=_semantic, _generator=_generator)
-    return tuple(unstack(_semantic, a, len(a.shape) - 1))
+    parts = make_tuple(unstack(_semantic, a, len(a.shape) - 1))
+    parts.type.anytile_unpacks_whole = True  # Triton 3.6 would let `a, b = parts` drop a third.
+    return parts
 
 
 def resolve_shape(tile: Any, shape: list[int]) -> list[int]:

@@ -173,6 +173,8 @@ class _Resolver:
         if sum(index is Ellipsis for index in items) > 1:
             raise IndexError("an index can have only one ellipsis")
         spare = len(self.extents) - sum(map(self._count_axes, items))
+        if spare < 0 and not self.extents:
+            raise IndexError("a scalar has no elements\nnote: to read memory, write `tl.load(pointer + index)`")
         if spare < 0:
             raise IndexError(f"too many indices for a tile of shape {tuple(self.extents)}")
 

@@ -160,11 +160,6 @@ def derive(stock: Stock, source: Any, *rest: Any, **options: Any) -> Any:
     return mark_as_list(result) if is_list(source) else result
 
 
-def get_slice(stock: Stock, source: Any, index: Any) -> Any:
-    """A slice of a list is a list. An item is whatever it was."""
-    return derive(stock, source, index) if keys.is_slice(index) else stock(source, index)
-
-
 def fill_argument(stock: Stock, target: Any, index: Any, value: Any) -> None:
     """Triton fills in a function's arguments with this, and it gives `target` a new type."""
     was_list = is_list(target)

@@ -23,6 +23,19 @@ def writes(target: ast.AST) -> set[str]:
     return {name.id for name in ast.walk(target) if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store)}
 
 
+def writes_within(function: ast.FunctionDef, place: ast.stmt) -> set[str]:
+    """The names that are assigned, in whole or in part, in the lines of `place`, whose own tree may be rewritten."""
+    names = set()
+    for node in ast.walk(function):
+        if isinstance(node, ast.Name | ast.Subscript) and isinstance(node.ctx, ast.Store):
+            root: ast.expr = node
+            while isinstance(root, ast.Subscript):
+                root = root.value
+            if isinstance(root, ast.Name) and place.lineno <= node.lineno <= (place.end_lineno or place.lineno):
+                names.add(root.id)
+    return names
+
+
 def _live_before(statements: Sequence[ast.stmt], live: set[str], at_jump: set[str], found: set[ast.expr]) -> set[str]:
     """The names that are live before `statements`, given those that are after them and after a jump out of them."""
     for statement in reversed(statements):

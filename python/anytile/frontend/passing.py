@@ -5,7 +5,6 @@ scalars adds their values to that name, as a call with constexprs does.
 """
 
 import ast
-import copy
 import dataclasses
 import inspect
 from typing import Any
@@ -86,9 +85,7 @@ def visit_function(stock: Stock, generator: Any, node: ast.FunctionDef) -> Any:
         for name, numbers in call.arguments.items():
             _assume(generator.semantic, generator.lscope.get(name), numbers)
 
-    node = copy.copy(node)
-    node.body = [syntax.computed(assume_arguments, node), *node.body]
-    return stock(generator, node)
+    return stock(generator, syntax.starting_with(assume_arguments, node))
 
 
 def visit_return(stock: Stock, generator: Any, node: ast.Return) -> Any:

@@ -19,7 +19,7 @@ def arange(stock: Stock, semantic: Any, start: Any, end: Any, **options: Any) ->
     if not isinstance(start, int) or not isinstance(end, int) or options.get("ret_ty") is not None:
         return stock(semantic, start, end, **options)
     if not -(2**31) <= start < end < 2**31:
-        raise ValueError(f"arange needs a start below its end, both in int32, not {start} and {end}")
+        raise ValueError(f"arange needs a start that is not past its end, both in int32, not {start} and {end}")
     tile_type = core.block_type(core.int32, [end - start])
     if start < 0:
         return semantic.add(arange(stock, semantic, 0, end - start), semantic.to_tensor(start), False)
@@ -37,6 +37,21 @@ def verify_module(stock: Stock, module: Any) -> Any:
     if "ttg.target" not in text and cuda.needs_legalizing(text):
         return True
     return stock(module)
+
+
+@core.builtin
+def range_or_empty(start: Any, end: Any, _semantic: Any = None) -> Any:
+    if isinstance(unwrap(start), int) and isinstance(unwrap(end), int) and unwrap(start) == unwrap(end):
+        return empty.EmptyTile([0], core.int32)
+    return core.arange(start, end, _semantic=_semantic)
+
+
+@core.builtin
+def full_or_empty(shape: Any, value: Any, dtype: Any, _semantic: Any = None) -> Any:
+    extents = as_list(shape)
+    if all(isinstance(extent, int) and extent >= 0 for extent in extents) and 0 in extents:
+        return empty.EmptyTile(extents, unwrap(dtype))
+    return core.full(shape if is_sequence(shape) else extents, value, dtype, _semantic=_semantic)
 
 
 @core.builtin
@@ -67,31 +82,3 @@ def histogram(stock: Stock, semantic: Any, tile: Any, bins: int, mask: Any, *res
     return core.tensor(
         semantic.builder.create_histogram(tile.handle, bins, counted), core.block_type(core.int32, [bins])
     )
-
-
-def make_descriptor(
-    stock: Stock, semantic: Any, base: Any, shape: Any, strides: Any, block_shape: Any, *rest: Any
-) -> Any:
-    """Lifts the rules that a row is contiguous and has 16 bytes, which only the hardware's own descriptors need."""
-    block, strides = as_list(block_shape), as_list(strides)
-    row_bits = block[-1] * base.dtype.element_ty.primitive_bitwidth if block else 0
-    is_contiguous = not strides or scalars.constant(semantic, strides[-1]) == 1
-    if is_contiguous and strides:
-        strides[-1] = 1
-    if is_contiguous and row_bits >= cuda.LEAST_DESCRIPTOR_BITS:
-        return stock(semantic, base, shape, strides, block_shape, *rest)
-
-    # Triton checks and converts the arguments, for a descriptor that it accepts and that nothing uses.
-    strides = [semantic.make_scalar(unwrap(stride), core.int64) for stride in strides]
-    accepted = stock(semantic, base, shape, [*strides[:-1], 1], [*block[:-1], 16], *rest)
-    if not is_contiguous:
-        strides[-1] = slicing.marker(semantic, "stride", strides[-1:], [])
-    handle = semantic.builder.create_make_tensor_descriptor(
-        base.handle,
-        [extent.handle for extent in accepted.shape],
-        [stride.handle for stride in strides],
-        block,
-        accepted.dtype.is_int_signed(),
-        semantic._str_to_padding_option(rest[0] if rest else "zero"),
-    )
-    return core.tensor_descriptor(handle, list(accepted.shape), strides, core.block_type(accepted.dtype, block))

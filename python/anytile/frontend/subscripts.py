@@ -4,7 +4,7 @@ import ast
 from typing import Any
 
 from anytile.frontend import Stock, empty, keys, lists, picking, syntax
-from anytile.frontend.values import describe, is_number, is_sequence
+from anytile.frontend.values import as_list, describe, is_list, is_number, is_sequence, make_list, make_tuple
 
 
 def get_item(stock: Stock, tile: Any, key: Any, _semantic: Any = None) -> Any:
@@ -22,6 +22,8 @@ def visit_subscript(stock: Stock, generator: Any, node: ast.Subscript) -> Any:
         raise TypeError(f"{describe(owner)} has no items")
     if is_sequence(owner):
         key = lists.fold_key(semantic, owner, key)
+        if isinstance(key, slice):
+            return (make_list if is_list(owner) else make_tuple)(as_list(owner)[key])
         if empty.is_array(key):
             return lists.look_up(semantic, owner, key)
     known = ast.Subscript(syntax.known(owner, node.value), syntax.known(key, node.slice), node.ctx)

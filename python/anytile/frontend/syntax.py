@@ -1,6 +1,7 @@
 """A node that lets a hook hand values, or work of its own, to Triton's code generator inside a syntax tree."""
 
 import ast
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -20,6 +21,13 @@ def computed(compute: Callable[[], Any], place: ast.AST) -> Any:
 def known(value: Any, place: ast.AST) -> Any:
     """Stands for the expression at `place`, which has been evaluated and must not be again."""
     return computed(lambda: value, place)
+
+
+def starting_with(compute: Callable[[], Any], function: ast.FunctionDef) -> ast.FunctionDef:
+    """A copy of `function` that calls `compute` once its parameters have their values."""
+    function = copy.copy(function)
+    function.body = [computed(compute, function), *function.body]
+    return function
 
 
 def visit_computed(generator: Any, node: Computed) -> Any:
