@@ -57,7 +57,7 @@ def power(semantic: Any, base: Any, exponent: Any) -> Any:
     """The result has the type that a product would."""
     base, exponent = (it if is_number(it) else _numbers(semantic, it, "**") for it in map(unwrap, (base, exponent)))
     known_base = scalars.constant(semantic, base)
-    known = exponent if is_number(exponent) else scalars.constant(semantic, exponent)
+    known: Any = exponent if is_number(exponent) else scalars.constant(semantic, exponent)
     base, exponent = semantic.binary_op_type_checking_impl(base, exponent)
     if base.dtype.is_bool():
         base, exponent = semantic.cast(base, core.int32), semantic.cast(exponent, core.int32)

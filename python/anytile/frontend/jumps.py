@@ -21,7 +21,7 @@ from typing import Any
 from triton.language import core
 
 from anytile.frontend import Stock, branches, loops, regions, scalars, syntax, unrolling
-from anytile.frontend.values import at_run_time, describe, is_number, unwrap
+from anytile.frontend.values import as_value, at_run_time, describe, is_number, unwrap
 
 _RESULT = "return.value"
 
@@ -163,7 +163,7 @@ class _Body:
             if len(holders) == 2:
                 self.retyped[name] = " or ".join(describe(arm.scope[name]) for arm in holders)
             if name in source.scope:
-                choice.add_from(source, branches.as_value(source.scope[name]))
+                choice.add_from(source, as_value(source.scope[name]))
             return name in source.scope
 
         branches.merge_scopes(choice, settle)

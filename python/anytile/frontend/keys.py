@@ -139,7 +139,7 @@ def _constant_mask(semantic: Any, index: Any) -> Any:
     """A list of truth values that are known at compile time, as an array. None for anything else."""
     if not is_sequence(index):
         return None
-    truths = [scalars.constant(semantic, leaf) for leaf in leaves_of(index)]
+    truths: list[Any] = [scalars.constant(semantic, leaf) for leaf in leaves_of(index)]
     if not truths or not all(isinstance(truth, bool) for truth in truths):
         return None
     return np.reshape(truths, shape_of(joining.as_array(semantic, index, core.int1)))

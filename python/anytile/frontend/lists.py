@@ -4,7 +4,6 @@ A list is a value, like a tile: `kept.append(x)` makes a longer list, and binds 
 """
 
 import ast
-import functools
 from typing import Any
 
 from triton.language import core
@@ -77,8 +76,10 @@ def look_up(semantic: Any, sequence: Any, index: Any) -> Any:
         table = joining.as_array(semantic, sequence, joining.common_type(semantic, sequence))
         return picking.get_item(semantic, table, index)
     _require_one_type(items)
-    choices = zip(_conditions(semantic, sequence, index)[1:], items[1:], strict=True)
-    return functools.reduce(lambda other, choice: _select(semantic, *choice, other), choices, items[0])
+    chosen = items[0]
+    for condition, item in zip(_conditions(semantic, sequence, index)[1:], items[1:], strict=True):
+        chosen = _select(semantic, condition, item, chosen)
+    return chosen
 
 
 def fold_key(semantic: Any, sequence: Any, key: Any) -> Any:

@@ -44,7 +44,7 @@ def items_of(generator: Any, node: Any) -> list[Any]:
     name = builtin_name(generator, node)
     if name in _ADAPTERS:
         sequences = node.args[:1] if name == "enumerate" else node.args
-        args = [items_of(generator, arg) for arg in sequences]
+        args: list[Any] = [items_of(generator, arg) for arg in sequences]
         args += [_option(generator, arg) for arg in node.args[len(sequences) :]]
         options = {keyword.arg: _option(generator, keyword.value) for keyword in node.keywords}
         return list(make_tuple(_ADAPTERS[name](*args, **options)))
