@@ -99,9 +99,7 @@ def table(driver: Any, device: str, policy: str | None, checked: bool) -> list[P
         Patch(core.tuple, "_setitem", hook(lists.fill_argument), "a list stays one as an argument"),
         # Loops and branches. Of the hooks on one method, the last runs first.
         Patch(CodeGenerator, "_verify_loop_carried_variable", hook(carrying.check_carried), "a list keeps its types"),
-        Patch(CodeGenerator, "_find_carries", hook(carrying.find_carried), "`previous = x` is carried with `x`"),
-        Patch(CodeGenerator, "visit_For", hook(carrying.visit_loop), "a loop may change an argument that is 1"),
-        Patch(CodeGenerator, "visit_While", hook(carrying.visit_loop), "a loop may change an argument that is 1"),
+        Patch(CodeGenerator, "_find_carries", hook(carrying.find_carried), "a loop may change an argument that is 1"),
         Patch(CodeGenerator, "visit_if_scf", hook(carrying.visit_branch), "so may a branch"),
         Patch(CodeGenerator, "visit_then_else_blocks", hook(carrying.visit_arms), "a known choice has a known result"),
         Patch(CodeGenerator, "visit_if_top_level", hook(carrying.visit_returning_branch), "also one that returns"),

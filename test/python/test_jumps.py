@@ -226,6 +226,35 @@ def test_variables_that_start_as_one_value_are_each_carried(host):
     check(host, lagging, whole(3), 5)
 
 
+@triton.jit
+def unlike_the_first_round(x, n):
+    tiles, is_first, k = (x, x * 3, x * 5), 1, 0
+    chosen, power, total = x, x, x
+    for _ in range(n):
+        chosen, power = tiles[k], x ** (k + 1)
+        k += 1
+        if is_first == 1:
+            is_first = 0
+            continue
+        total = total + chosen
+    return chosen, power, total
+
+
+def test_what_is_known_in_the_first_round_does_not_decide_what_is_carried(host):
+    check(host, unlike_the_first_round, whole(3), 3)
+
+
+def test_a_kernel_may_choose_its_kind_of_range(reference):
+    @triton.jit
+    def kernel(out, N: tl.constexpr, UNROLLS: tl.constexpr):
+        for i in (tl.static_range if UNROLLS else range)(N):
+            tl.store(out + i, i)
+
+    for count, unrolls in ((np.int64(3), True), (3, False)):
+        kernel[(1,)](out := reference.ints(3), count, unrolls)
+        assert out.tolist() == [0, 1, 2]
+
+
 def random_statements(rng, depth, counters, is_in_loop):
     """They update rows of `x` and `y`. Unary plus copies in NumPy, and gives the same tile in a kernel."""
     lines = []

@@ -234,7 +234,8 @@ private:
     };
     if (load.getHoles() || plan.streamed.contains(load) ||
         uniformInteger(load.getBox()) == 0 ||
-        llvm::any_of(load->getUsers(), isReshaped) || llvm::any_of(load->getUses(), isReread))
+        llvm::any_of(load->getUsers(), isReshaped) ||
+        llvm::any_of(load->getUses(), isReread))
       return;
     ArrayRef<Operation *> stores = writesBetween(
         start[load], std::max(start[load], lastRead.lookup(load)));
@@ -337,9 +338,9 @@ private:
   }
 
   void planDot(tt::DotOp dot) {
-    DotLayout layout(dot, machine, buffers, plan.borrowed, [&](Value x, Value y) {
-      return slotOf.at(x) == slotOf.at(y);
-    });
+    DotLayout layout(
+        dot, machine, buffers, plan.borrowed,
+        [&](Value x, Value y) { return slotOf.at(x) == slotOf.at(y); });
     scratchOfDot[dot] = newSlot(std::max(layout.scratchBytes, kVectorBytes),
                                 layout.loop ? layout.loop : dot.getOperation());
     if (layout.loop)
@@ -454,6 +455,8 @@ private:
 
 } // namespace
 
-Plan::Plan(tt::FuncOp kernel, const Machine &machine) { Planner(kernel, machine, *this); }
+Plan::Plan(tt::FuncOp kernel, const Machine &machine) {
+  Planner(kernel, machine, *this);
+}
 
 } // namespace anytile::cpu

@@ -93,8 +93,8 @@ llvm::Value *Emitter::computeMerged(tt::ReshapeOp op, const Lanes &lanes,
   from.at.insert(from.at.begin() + minor,
                  b.CreateURem(lanes.at[major], b.index(group)));
   from.at[major] = b.CreateUDiv(lanes.at[major], b.index(group));
-  // A vector starts at a multiple of its width, so it holds whole groups or lies
-  // within one.
+  // A vector starts at a multiple of its width, so it holds whole groups or
+  // lies within one.
   if (lanes.axis != major || lanes.width % group != 0) {
     from.axis += lanes.axis >= major ? 1 : 0;
     return evaluate(op.getSrc(), from, memo);

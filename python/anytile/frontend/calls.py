@@ -48,7 +48,11 @@ ADDED_FUNCTIONS = {
 }
 """What `triton.language` gains. Each but `stack` is also a method of a tile."""
 
-_CONSTANT_PARAMETERS = {"axis", "dim", "dims", "k", "num_bins", "shape", "block_shape", "order", "boundary_check"}
+_CONSTANT_PARAMETERS = {
+    *("axis", "dim", "dims", "order", "boundary_check"),
+    *("shape", "block_shape", "k", "num_bins"),
+    *("descending", "keep_dims", "reverse"),
+}
 _SCALAR_ATTRIBUTES = {"dtype", *dir(core.tensor)} - {"type", *dir(core.constexpr)}
 _SYNONYMS = {"axis": "dim", "dim": "axis", "keepdims": "keep_dims", "keepdim": "keep_dims"}
 """The keywords of NumPy and PyTorch."""

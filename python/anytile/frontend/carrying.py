@@ -9,7 +9,7 @@ from typing import Any
 
 from triton.language import core
 
-from anytile.frontend import Stock, blocks, branches, liveness, loops
+from anytile.frontend import Stock, blocks, branches, loops, regions
 from anytile.frontend.values import at_run_time, describe, handles_of, is_number, leaves_of
 
 
@@ -21,10 +21,6 @@ def _is_specialised(generator: Any, name: str, value: Any) -> bool:
     """Whether `name` is a parameter that holds a constant without having asked for one."""
     is_plain = any(parameter.name == name and not parameter.is_constexpr for parameter in generator.jit_fn.params)
     return is_plain and not generator.is_gluon and any(map(is_number, leaves_of(value)))
-
-
-def _unspecialise(generator: Any, name: str) -> None:
-    generator.set_value(name, at_run_time(generator.semantic, generator.lscope[name]))
 
 
 def _ir_types(generator: Any, value: Any) -> list[str]:
@@ -53,34 +49,41 @@ def check_carried(stock: Stock, generator: Any, name: str, inside: Any, before: 
     stock(generator, name, inside, before)
 
 
+def _renewed(builder: Any, value: Any) -> Any:
+    """Another value of the same type, of which nothing is known."""
+    handles = [builder.create_poison(handle.get_type()) for handle in handles_of(value)]
+    return value.type._unflatten_ir(handles, 0)[0] if handles else value
+
+
 def find_carried(stock: Stock, generator: Any, node: Any, before: dict[str, Any], **options: Any) -> Any:
-    """Triton carries what the first round changes. That misses `previous = x` if both start as one value."""
-    names, handles, types = stock(generator, node, before, **options)
-    carried = set(map(id, handles))
-    for name, value in before.items():
-        own = handles_of(value)
-        is_candidate = name not in (*names, *options.get("ignore", ())) and not carried.isdisjoint(map(id, own))
-        if is_candidate and name in liveness.writes_within(loops.function_of(generator).node, node):
-            names.append(name)
-            handles.extend(own)
-            types.append(value.type)
-    return names, handles, types
+    """Triton tries one round, and carries the variables that it changes. `before` is the scope around the loop.
 
-
-def visit_loop(stock: Stock, generator: Any, node: ast.For | ast.While) -> Any:
-    location = generator.builder.get_loc()
-    while True:
+    The first round could mislead it: `previous = x` changes nothing if both start as one value, and neither does
+    `y = x ** k` while `k` is known to be 1. So the round gets new values for whatever the loop may assign.
+    """
+    if generator.is_gluon:
+        return stock(generator, node, before, **options)
+    assigned, parameter = loops.function_of(generator).assigned_within(node), None
+    with regions.trial(generator):
+        renewed = {
+            name: _renewed(generator.builder, value) if name in assigned or loops.is_hidden(name) else value
+            for name, value in before.items()
+        }
+        generator.lscope = dict(renewed)
         try:
-            return stock(generator, node)
+            names, _, types = stock(generator, node, renewed, **options)
         except _ParameterChanges as change:
-            generator.builder.set_loc(location)
-            _unspecialise(generator, *change.args)
+            (parameter,) = change.args
+    if parameter:
+        before[parameter] = at_run_time(generator.semantic, before[parameter])
+        return find_carried(stock, generator, node, before, **options)
+    generator.lscope, generator.local_defs = dict(before), {}
+    return names, [handle for name in names for handle in handles_of(before[name])], types
 
 
 def _specialised_targets(generator: Any, node: ast.If) -> list[str]:
-    return [
-        name for name in sorted(liveness.writes(node)) if _is_specialised(generator, name, generator.lscope.get(name))
-    ]
+    assigned = sorted(loops.function_of(generator).assigned_within(node))
+    return [name for name in assigned if _is_specialised(generator, name, generator.lscope.get(name))]
 
 
 def visit_arms(stock: Stock, generator: Any, *args: Any) -> Any:
@@ -104,5 +107,5 @@ def visit_branch(stock: Stock, generator: Any, condition: Any, node: ast.If) -> 
 
 def visit_returning_branch(stock: Stock, generator: Any, condition: Any, node: ast.If) -> None:
     for name in _specialised_targets(generator, node):
-        _unspecialise(generator, name)
+        generator.set_value(name, at_run_time(generator.semantic, generator.lscope[name]))
     stock(generator, condition, node)

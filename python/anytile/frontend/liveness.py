@@ -1,4 +1,4 @@
-"""Which `for` loops have a counter that may be read after they end.
+"""Where variables are assigned, and which `for` loops have a counter that may be read after they end.
 
 A name is live at a point if some path from there reads it before assigning to it. Every branch counts as a path,
 even one that a constexpr rules out.
@@ -6,6 +6,8 @@ even one that a constexpr rules out.
 
 import ast
 from collections.abc import Sequence
+
+from anytile.frontend.lists import METHODS as LIST_METHODS
 
 
 def live_counters(function: ast.FunctionDef) -> set[ast.expr]:
@@ -23,17 +25,22 @@ def writes(target: ast.AST) -> set[str]:
     return {name.id for name in ast.walk(target) if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store)}
 
 
-def writes_within(function: ast.FunctionDef, place: ast.stmt) -> set[str]:
-    """The names that are assigned, in whole or in part, in the lines of `place`, whose own tree may be rewritten."""
-    names = set()
+def assignments(function: ast.FunctionDef) -> list[tuple[int, str]]:
+    """The line and the name of each variable that is assigned, in whole or in part, or changed by a list's method."""
+    found = []
     for node in ast.walk(function):
-        if isinstance(node, ast.Name | ast.Subscript) and isinstance(node.ctx, ast.Store):
-            root: ast.expr = node
-            while isinstance(root, ast.Subscript):
-                root = root.value
-            if isinstance(root, ast.Name) and place.lineno <= node.lineno <= (place.end_lineno or place.lineno):
-                names.add(root.id)
-    return names
+        match node:
+            case ast.Name(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
+                root: ast.expr = node
+            case ast.Attribute(value=root, attr=method) if method in LIST_METHODS:
+                pass
+            case _:
+                continue
+        while isinstance(root, ast.Subscript):
+            root = root.value
+        if isinstance(root, ast.Name):
+            found.append((root.lineno, root.id))
+    return found
 
 
 def _live_before(statements: Sequence[ast.stmt], live: set[str], at_jump: set[str], found: set[ast.expr]) -> set[str]:

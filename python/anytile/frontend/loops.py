@@ -33,6 +33,20 @@ class _Function:
     def live_counters(self) -> set[ast.expr]:
         return liveness.live_counters(self.node)
 
+    @functools.cached_property
+    def _assignments(self) -> list[tuple[int, str]]:
+        return liveness.assignments(self.node)
+
+    def assigned_within(self, statement: ast.stmt) -> set[str]:
+        """It goes by lines, since the statement's own tree may have been rewritten."""
+        lines = range(statement.lineno, (statement.end_lineno or statement.lineno) + 1)
+        return {name for line, name in self._assignments if line in lines}
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a variable is one of our own. Their names have a dot, so that no kernel can use them."""
+    return "." in name
+
 
 def function_of(generator: Any) -> _Function:
     function: _Function = generator.anytile_function
@@ -221,8 +235,7 @@ class _Loop:
             return semantic.cast(onward, unsigned)
 
         def start_round() -> None:
-            # Triton does not carry a variable to which the first round gives the very value that it has.
-            counter = semantic.add(generator.lscope[upcoming], 0, False)
+            counter = generator.lscope[upcoming]
             generator.set_value(self.counter, counter)
             generator.set_value(upcoming, semantic.add(counter, step, False))
             generator.set_value(has_more, semantic.greater_than(distance(counter, end), stride))

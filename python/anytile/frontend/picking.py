@@ -157,22 +157,17 @@ def _is_for_gpu(semantic: Any) -> bool:
     return options.backend_name != "cpu" or options.arch == "xe" or "+" in options.arch
 
 
-def _unchanged(semantic: Any, tile: Any) -> Any:
-    """Triton finds what a loop carries by trying one round, in which a slice may be empty though it is not later."""
-    return tile if isinstance(tile, EmptyTile) else scattering.select(semantic, semantic.to_tensor(True), tile, tile)
-
-
 def set_item(semantic: Any, tile: Any, key: Any, value: Any) -> Any:
     """The tile that `tile[key] = value` leaves. Where an index repeats, the last value stays."""
     selection = keys.resolve(semantic, tile, key)
     is_empty = any(window.size == 0 for window in selection.windows) or 0 in selection.shape
     if selection.mask is not None:
-        return _unchanged(semantic, tile) if is_empty else _set_masked(semantic, tile, selection, value)
+        return tile if is_empty else _set_masked(semantic, tile, selection, value)
     value = joining.as_array(semantic, value, tile.dtype)
     if not (selection.indices and isinstance(value, core.tensor) and not is_tile(value)):
         value = slicing.broadcast(semantic, value, selection.shape)
     if is_empty:
-        return _unchanged(semantic, tile)
+        return tile
     if not selection.indices:
         return slicing.insert(semantic, tile, value, selection.windows)
     return (_set_at_once if _is_for_gpu(semantic) else _set_in_turn)(semantic, tile, selection, value)

@@ -15,6 +15,7 @@ names. A variable that a loop changes is a new value there, of which nothing is 
 import collections
 import operator
 from collections.abc import Callable, Hashable
+from numbers import Integral
 from typing import Any
 
 from triton.language import core
@@ -180,7 +181,7 @@ def constant(semantic: Any, value: Any) -> int | None:
     """The value of an integer or a truth value, if it is known at compile time."""
     value = unwrap(value)
     if not _is_integer(value):
-        return None
+        return int(value) if isinstance(value, Integral) else None
     number = _number_of(_formulas(semantic).of(value))
     is_truth = isinstance(value, bool) or (is_scalar(value) and value.dtype.is_bool())
     return bool(number) if is_truth and number is not None else number

@@ -6,7 +6,7 @@ from typing import Any
 from triton.language import core
 
 from anytile.frontend import Stock, lists, scalars
-from anytile.frontend.values import as_list, make_list, make_tuple
+from anytile.frontend.values import as_list, make_list, make_tuple, unwrap
 
 _ADAPTERS: dict[str, Any] = {"enumerate": enumerate, "zip": zip, "reversed": reversed}
 
@@ -23,10 +23,12 @@ def range_kind(generator: Any, node: ast.expr) -> Any:
     """`range`, `tl.range` or `tl.static_range`, if `node` calls one of them."""
     if not isinstance(node, ast.Call) or builtin_name(generator, node) in (*_ADAPTERS, "list", "tuple"):
         return None
-    named = node.func
-    while isinstance(named, ast.Attribute):
-        named = named.value
-    function = generator.visit(node.func) if isinstance(named, ast.Name) else None
+    owner = node.func
+    while isinstance(owner, ast.Attribute):
+        owner = owner.value
+    if owner is not node.func and not isinstance(owner, ast.Name):
+        return None  # A method, as in `tl.load(p).split()`, whose owner must be evaluated only once.
+    function = unwrap(generator.visit(node.func))
     return next((kind for kind in (range, core.range, core.static_range) if function is kind), None)
 
 
