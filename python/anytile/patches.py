@@ -32,6 +32,7 @@ from anytile.frontend import (
     jumps,
     lists,
     loops,
+    methods,
     operators,
     parsing,
     passing,
@@ -92,7 +93,7 @@ def table(driver: Any, device: str, policy: str | None, checked: bool) -> list[P
         # Lists
         Patch(CodeGenerator, "visit_List", hook(lists.visit_list), "a list is not a tuple"),
         Patch(CodeGenerator, "visit_ListComp", hook(unrolling.visit_comprehension), "it takes any constant iterable"),
-        Patch(CodeGenerator, "visit_Call", hook(calls.visit_call), "a list's methods, and `len` of a tile"),
+        Patch(CodeGenerator, "visit_Call", hook(methods.visit_call), "a list's methods, and `len` of a tile"),
         Patch(code_generator, "_apply_to_tuple_values", hook(lists.derive), "a list stays one under a name"),
         Patch(core.tuple, "__add__", hook(lists.derive), "joined lists are a list"),
         Patch(core.tuple, "__mul__", hook(lists.derive), "a repeated list is a list"),
@@ -110,11 +111,11 @@ def table(driver: Any, device: str, policy: str | None, checked: bool) -> list[P
         Patch(CodeGenerator, "visit_IfExp", hook(branches.visit_conditional), "it chooses between values of any type"),
         # Functions, operators and block pointers
         Patch(CodeGenerator, "call_Function", hook(calls.call_builtin), "our block pointers, dots, tl.cat and others"),
-        Patch(CodeGenerator, "get_Attribute", hook(calls.get_attribute), "the same as methods"),
+        Patch(CodeGenerator, "get_Attribute", hook(methods.get_attribute), "the same as methods"),
         Patch(triton.language, "advance", value(core.advance), "newer releases lack the name", may_be_absent=True),
         *(
             Patch(triton.language, name, default(function), "NumPy has it", may_be_absent=True)
-            for name, function in calls.ADDED_FUNCTIONS.items()
+            for name, function in methods.ADDED_FUNCTIONS.items()
         ),
         Patch(triton.language.math, "tanh", default(functions.tanh), "it is a math function", may_be_absent=True),
         Patch(CodeGenerator, "_method_name_for_bin_op", operators.add_matmul, "`@`", may_be_absent=True),

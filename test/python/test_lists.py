@@ -84,10 +84,12 @@ def kept_tiles(x, n):
         if turn > 1:
             sums[2][turn] = 9
         sums[turn % 3] = sums[turn % 3] * 2
-    total = 0
+    total, slots = 0, [None] * 2
+    for i in tl.static_range(2):
+        slots[i] = x[i] - n
     for weight, tile in zip((1, 10, 100), reversed(sums)):  # noqa: B905
         total += weight * tile
-    return tl.stack(kept), total, tl.stack(list(x)[1 : len(x) - 1])
+    return tl.stack(kept + slots), total, tl.stack(list(x)[1 : len(x) - 1])
 
 
 def test_a_list_of_tiles_grows_changes_and_goes_round_a_loop(mem):

@@ -72,14 +72,13 @@ class _Body:
     def is_below(self, state: _State) -> Any:
         return self.semantic.less_than(self.generator.lscope[self.state_name], self.semantic.to_tensor(int(state)))
 
-    def run_round(self) -> bool:
+    def run_round(self) -> None:
         self.set_state(_State.RUNNING)
         self.enclosing.append(self)
         try:
             self.run(self.node.body)
         finally:
             self.enclosing.pop()
-        return True
 
     def end_round(self) -> None:
         for name, types in self.retyped.items():
@@ -192,7 +191,8 @@ def _unroll(generator: Any, node: ast.For) -> None:
 
     def run_round(item: Any) -> bool:
         unrolling.bind(generator, node.target, item)
-        return body.run_round()
+        body.run_round()
+        return True  # Even after a jump, what the round assigns is needed.
 
     for item in items:
         state = body.known_state()
@@ -258,13 +258,13 @@ def visit_for(stock: Stock, generator: Any, node: ast.For) -> Any:
     return stock(generator, node)
 
 
-def _with_constant_bounds(generator: Any, node: Any) -> ast.For:
+def _with_constant_bounds(generator: Any, node: Any) -> Any:
     bounds = unrolling.constant_range(generator, node.iter)
     node = copy.copy(node)
     node.iter = copy.copy(node.iter)
     node.iter.args = [syntax.known(core.constexpr(it), node.iter) for it in (bounds.start, bounds.stop, bounds.step)]
     node.iter.keywords = []
-    return node  # type: ignore[no-any-return]
+    return node
 
 
 def visit_while(stock: Stock, generator: Any, node: ast.While) -> Any:
@@ -282,14 +282,13 @@ def visit_while(stock: Stock, generator: Any, node: ast.While) -> Any:
         value = test()
         return branches.as_condition(semantic, value.condition) if isinstance(value, core.condition) else value
 
-    def emit(loop: ast.While, goes_on: Callable[[], Any] | None) -> None:
-        def test_unless_left() -> Any:
-            """After a jump, the test could load from where it must not."""
-            assert goes_on is not None
-            return goes_on() if is_endless else branches.choose(generator, goes_on(), bare_test, lambda: False)
+    def test_unless_left(goes_on: Callable[[], Any]) -> Any:
+        """After a jump, the test could load from where it must not."""
+        return goes_on() if is_endless else branches.choose(generator, goes_on(), bare_test, lambda: False)
 
+    def emit(loop: ast.While, goes_on: Callable[[], Any] | None) -> None:
         loop = copy.copy(loop)
-        loop.test = syntax.computed(test_unless_left if goes_on else test, node.test)
+        loop.test = syntax.computed(functools.partial(test_unless_left, goes_on) if goes_on else test, node.test)
         stock(generator, loop)
 
     if (any(_jumps_in(node.body)) or node.orelse) and (body := _emit_loop(generator, node, emit)):

@@ -9,26 +9,24 @@ from typing import Any
 
 from triton.language import core
 
-unwrap = core._unwrap_if_constexpr
 
-
-def _bare(value: Any) -> Any:
-    """Unlike `unwrap`, it leaves a list its mark."""
+def unwrap(value: Any) -> Any:
+    """What a constexpr holds. Unlike Triton's function for that, it leaves the items of a tuple alone."""
     return value.value if isinstance(value, core.constexpr) else value
 
 
 def is_sequence(value: Any) -> bool:
-    return isinstance(_bare(value), core.tuple | tuple | list)
+    return isinstance(unwrap(value), core.tuple | tuple | list)
 
 
 def is_list(value: Any) -> bool:
-    value = _bare(value)
+    value = unwrap(value)
     return hasattr(value.type, "anytile_is_list") if isinstance(value, core.tuple) else isinstance(value, list)
 
 
 def is_number(value: Any) -> bool:
     """Whether it is one of Python's numbers, and so has no type of Triton's yet."""
-    return isinstance(_bare(value), int | float)
+    return isinstance(unwrap(value), int | float)
 
 
 def is_tile(value: Any) -> bool:
@@ -41,7 +39,7 @@ def is_scalar(value: Any) -> bool:
 
 def as_list(values: Any) -> list[Any]:
     """The items of a sequence, or else the one value, without Triton's wrappers for constants."""
-    return [_bare(item) for item in _bare(values)] if is_sequence(values) else [_bare(values)]
+    return [unwrap(item) for item in unwrap(values)] if is_sequence(values) else [unwrap(values)]
 
 
 def shape_of(tile: Any) -> list[int]:
@@ -83,15 +81,15 @@ def with_items(sequence: Any, items: Iterable[Any]) -> Any:
 def leaves_of(value: Any) -> Iterator[Any]:
     """Everything in a sequence and in those within it."""
     if is_sequence(value):
-        for item in _bare(value):
+        for item in unwrap(value):
             yield from leaves_of(item)
     else:
-        yield _bare(value)
+        yield unwrap(value)
 
 
 def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
     if is_sequence(value):
-        return with_items(value, [map_leaves(function, item) for item in _bare(value)])
+        return with_items(value, [map_leaves(function, item) for item in unwrap(value)])
     return function(value)
 
 
@@ -113,7 +111,7 @@ def describe(value: Any) -> str:
     if is_sequence(value):
         items = ", ".join(map(describe, as_list(value)[:3])) + (", ..." if len(as_list(value)) > 3 else "")
         return f"a {'list' if is_list(value) else 'tuple'} of {len(as_list(value))}" + (f" ({items})" if items else "")
-    value = _bare(value)
+    value = unwrap(value)
     if is_scalar(value):
         return f"a scalar of {value.dtype}"
     if isinstance(value, core.tensor):
