@@ -49,12 +49,6 @@ def check_carried(stock: Stock, generator: Any, name: str, inside: Any, before: 
     stock(generator, name, inside, before)
 
 
-def _renewed(builder: Any, value: Any) -> Any:
-    """Another value of the same type, of which nothing is known."""
-    handles = [builder.create_poison(handle.get_type()) for handle in handles_of(value)]
-    return value.type._unflatten_ir(handles, 0)[0] if handles else value
-
-
 def find_carried(stock: Stock, generator: Any, node: Any, before: dict[str, Any], **options: Any) -> Any:
     """Triton tries one round, and carries the variables that it changes. `before` is the scope around the loop.
 
@@ -65,17 +59,19 @@ def find_carried(stock: Stock, generator: Any, node: Any, before: dict[str, Any]
         return stock(generator, node, before, **options)
     assigned, parameter = loops.function_of(generator).assigned_within(node), None
     with regions.trial(generator):
-        renewed = {
-            name: _renewed(generator.builder, value) if name in assigned or loops.is_hidden(name) else value
-            for name, value in before.items()
-        }
-        generator.lscope = dict(renewed)
+        renewed = dict(before)
+        for name, value in before.items():
+            if (name in assigned or loops.is_hidden(name)) and handles_of(value):
+                handles = [generator.builder.create_poison(handle.get_type()) for handle in handles_of(value)]
+                # Two copies, since Triton 3.6 lets a builtin change an aggregate in place.
+                for scope in (renewed, generator.lscope):
+                    scope[name] = value.type._unflatten_ir(handles, 0)[0]
         try:
             names, _, types = stock(generator, node, renewed, **options)
         except _ParameterChanges as change:
             (parameter,) = change.args
     if parameter:
-        before[parameter] = at_run_time(generator.semantic, before[parameter])
+        before[parameter] = generator.lscope[parameter] = at_run_time(generator.semantic, before[parameter])
         return find_carried(stock, generator, node, before, **options)
     generator.lscope, generator.local_defs = dict(before), {}
     return names, [handle for name in names for handle in handles_of(before[name])], types

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from triton.compiler import code_generator
 from triton.language import core
 
 
@@ -24,7 +25,8 @@ def inside(builder: Any, block: Any = None) -> Iterator[Any]:
 @contextlib.contextmanager
 def own_scope(generator: Any) -> Iterator[None]:
     """Forgets what is assigned inside."""
-    scope, defined = dict(generator.lscope), dict(generator.local_defs)
+    copy = getattr(code_generator, "_clone_scope", dict)  # The releases whose values can change in place have it.
+    scope, defined = copy(generator.lscope), copy(generator.local_defs)
     try:
         yield
     finally:
