@@ -185,7 +185,7 @@ def _improved(text: str, settings: Settings) -> str | None:
     found = scan(text)
     improves_dots = settings.trim or settings.tma is None or settings.merge is not False
     may_gain = settings.divisors or settings.tma or (found.has_dot and improves_dots)
-    if not found.needs_legalizing and (found.loses_by_import or not may_gain):
+    if not found.needs_legalizing and (found.loses_by_import or not (may_gain or found.may_crash_triton)):
         return None
     with compiling("<ttir>", text):
         try:

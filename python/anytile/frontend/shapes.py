@@ -5,7 +5,8 @@ from typing import Any
 from triton.language import core
 
 from anytile.cuda import stock as cuda
-from anytile.frontend import Stock, slicing
+from anytile.frontend import Stock, empty, joining, scalars, slicing
+from anytile.frontend.values import as_list, describe, is_sequence, shape_of, unwrap
 
 
 def accept_extent(stock: Stock, extent: int) -> bool:
@@ -18,7 +19,7 @@ def arange(stock: Stock, semantic: Any, start: Any, end: Any, **options: Any) ->
     if not isinstance(start, int) or not isinstance(end, int) or options.get("ret_ty") is not None:
         return stock(semantic, start, end, **options)
     if not -(2**31) <= start < end < 2**31:
-        raise ValueError(f"arange needs a start below its end, both in int32, not {start} and {end}")
+        raise ValueError(f"arange needs a start that is not past its end, both in int32, not {start} and {end}")
     tile_type = core.block_type(core.int32, [end - start])
     if start < 0:
         return semantic.add(arange(stock, semantic, 0, end - start), semantic.to_tensor(start), False)
@@ -38,20 +39,46 @@ def verify_module(stock: Stock, module: Any) -> Any:
     return stock(module)
 
 
-def make_descriptor(
-    stock: Stock, semantic: Any, base: Any, shape: Any, strides: Any, block_shape: Any, *rest: Any
-) -> Any:
-    """Lifts the rule that a row has 16 bytes, which only the hardware's own descriptors need."""
-    block = slicing.as_list(block_shape)
-    if block[-1] * base.dtype.element_ty.primitive_bitwidth >= cuda.LEAST_DESCRIPTOR_BITS:
-        return stock(semantic, base, shape, strides, block_shape, *rest)
-    wide = stock(semantic, base, shape, strides, [*block[:-1], 16], *rest)
-    handle = semantic.builder.create_make_tensor_descriptor(
-        base.handle,
-        [extent.handle for extent in wide.shape],
-        [stride.handle for stride in wide.strides],
-        block,
-        wide.dtype.is_int_signed(),
-        semantic._str_to_padding_option(rest[0] if rest else "zero"),
+@core.builtin
+def range_or_empty(start: Any, end: Any, _semantic: Any = None) -> Any:
+    if isinstance(unwrap(start), int) and isinstance(unwrap(end), int) and unwrap(start) == unwrap(end):
+        return empty.EmptyTile([0], core.int32)
+    return core.arange(start, end, _semantic=_semantic)
+
+
+@core.builtin
+def full_or_empty(shape: Any, value: Any, dtype: Any, _semantic: Any = None) -> Any:
+    extents = as_list(shape)
+    if all(isinstance(extent, int) and extent >= 0 for extent in extents) and 0 in extents:
+        return empty.EmptyTile(extents, unwrap(dtype))
+    return core.full(shape if is_sequence(shape) else extents, value, dtype, _semantic=_semantic)
+
+
+@core.builtin
+def reshape(input: Any, *shape: Any, can_reorder: Any = False, _semantic: Any = None, _generator: Any = None) -> Any:
+    if not empty.is_array(input):
+        raise TypeError(f"tl.reshape takes a tile, not {describe(input)}")
+    given = as_list(shape[0] if len(shape) == 1 and is_sequence(shape[0]) else shape)
+    extents = joining.resolve_shape(input, [scalars.require_constant(_semantic, it, "an extent") for it in given])
+    if isinstance(input, empty.EmptyTile) or not shape_of(input):
+        return slicing.reshape(_semantic, input, extents)
+    return core.reshape(input, extents, can_reorder=can_reorder, _semantic=_semantic, _generator=_generator)
+
+
+def reverse_axes(semantic: Any, tile: Any) -> Any:
+    """`tile.T`."""
+    if isinstance(tile, empty.EmptyTile):
+        return empty.EmptyTile(shape_of(tile)[::-1], tile.dtype)
+    return semantic.permute(tile, list(reversed(range(len(tile.shape))))) if len(tile.shape) > 1 else tile
+
+
+def histogram(stock: Stock, semantic: Any, tile: Any, bins: int, mask: Any, *rest: Any) -> Any:
+    """Newer releases count only integers of 32 bits."""
+    if rest or len(tile.shape) != 1 or not tile.dtype.is_int() or tile.dtype.int_bitwidth == 32:
+        return stock(semantic, tile, bins, mask, *rest)
+    if mask is not None and not mask.dtype.is_bool():
+        raise ValueError("Mask must have boolean scalar type")
+    counted = None if mask is None else semantic.broadcast_impl_shape(mask, tile.shape).handle
+    return core.tensor(
+        semantic.builder.create_histogram(tile.handle, bins, counted), core.block_type(core.int32, [bins])
     )
-    return core.tensor_descriptor(handle, list(wide.shape), list(wide.strides), core.block_type(wide.dtype, block))
