@@ -24,9 +24,10 @@ void addCpuTrimming(OpPassManager &passes, const ByArgument &values) {
 void buildCpuPipeline(OpPassManager &passes, const cpu::Settings &settings) {
   std::string device = settings.arch.empty() ? kHostCpu : settings.arch;
   addExpand(passes);
+  passes.addPass(createExpandPtxPass());
   passes.addPass(createCheckInterfacePass());
   if (settings.isChecked)
-    passes.addPass(createInsertChecksPass());
+    passes.addPass(createInsertChecksPass({settings.isStrict}));
   addNormalizeAddresses(passes);
   addCpuTrimming(passes, settings.values);
   passes.addPass(createFindBoundsPass());
@@ -34,7 +35,8 @@ void buildCpuPipeline(OpPassManager &passes, const cpu::Settings &settings) {
   passes.addPass(cpu::createWidenDotsPass({device}));
   passes.addPass(createLowerAccessesPass({.prepare = false}));
   passes.addPass(createSimplifyPass());
-  passes.addPass(cpu::createEmitPass({device, settings.contract}));
+  passes.addPass(
+      cpu::createEmitPass({device, settings.contract, settings.isStrict}));
 }
 
 void buildTritonPipeline(OpPassManager &passes,
@@ -81,6 +83,7 @@ void buildReferencePipeline(OpPassManager &passes,
     passes.addPass(legalize::createLegalizeShapesPass(
         {.policy = *policy, .poisonPadding = true}));
   addExpand(passes);
+  passes.addPass(createExpandPtxPass());
   passes.addPass(createCheckInterfacePass());
 }
 

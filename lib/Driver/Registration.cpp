@@ -26,9 +26,13 @@ struct CpuOptions : PassPipelineOptions<CpuOptions> {
                         desc("Let a product and a sum round once"), init(true)};
   Option<bool> checked{*this, "checked",
                        desc("Check accesses, divisions and slices")};
+  Option<bool> strict{*this, "strict", desc("Check all that strict mode does")};
 
   cpu::Settings settings() const {
-    return {.contract = contract, .arch = device, .isChecked = checked};
+    return {.contract = contract,
+            .arch = device,
+            .isChecked = checked || strict,
+            .isStrict = strict};
   }
 };
 

@@ -1,6 +1,7 @@
 // Control flow, and the choice of what to do with each op.
 
 #include "Reference/Program.h"
+#include "Runtime/HostCalls.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -17,7 +18,7 @@ Values Program::valuesOf(ValueRange range) const {
 FailureOr<Values> Program::runRegion(Region &region, Values arguments) {
   for (Block *block = &region.front();;) {
     if (!isa<tt::ReduceOp, tt::ScanOp>(region.getParentOp()) &&
-        launch.isInterrupted()) {
+        (turn ? !turn->mayGoOn() : launch.isInterrupted())) {
       error = kInterrupted;
       return failure();
     }
@@ -76,6 +77,7 @@ FailureOr<Values> Program::runFor(scf::ForOp op) {
 
 FailureOr<Values> Program::runWhile(scf::WhileOp op) {
   FailureOr<Values> carried = valuesOf(op.getInits());
+  bool waits = turn && isWaitingLoop(op);
   while (succeeded(carried)) {
     carried = runRegion(op.getBefore(), std::move(*carried));
     if (failed(carried))
@@ -87,6 +89,10 @@ FailureOr<Values> Program::runWhile(scf::WhileOp op) {
     carried->erase(carried->begin());
     if (!*again)
       break;
+    if (waits && !turn->wait()) {
+      error = kInterrupted;
+      return failure();
+    }
     carried = runRegion(op.getAfter(), std::move(*carried));
   }
   return carried;
@@ -109,6 +115,9 @@ FailureOr<Values> Program::runElementwise(Operation *op) {
                        divides ? "a divisor" : "an argument");
     }
     out = function(in);
+    if (isa<tt::AddPtrOp, tt::BitcastOp>(op))
+      out.isForeign = in[0].isForeign;
+    out.isForeign |= isa<tt::IntToPtrOp>(op);
   }
   return Values{std::move(result)};
 }

@@ -14,7 +14,9 @@ static std::string describeElement(Value value, int64_t element) {
 }
 
 LogicalResult Program::fail(Operation *op, const Twine &message) {
-  error = (describeLocation(op->getLoc()) + ": error: " + message).str();
+  error = (describeLocation(op->getLoc()) + ": error: " + message +
+           describeCalls(op->getLoc()))
+              .str();
   return failure();
 }
 
@@ -65,6 +67,22 @@ static uint64_t applyAtomic(tt::AtomicKind kind, uint64_t old, uint64_t value,
   return value;
 }
 
+bool Program::isInsideAnArray(const Element &pointer, uint64_t bytes) {
+  auto holds = [&](Extent extent) { return extent.holds(pointer.bits, bytes); };
+  if (llvm::any_of(launch.memory, holds))
+    return true;
+  if (!pointer.isForeign || !launch.findMemory)
+    return false;
+  if (llvm::any_of(liveArrays, holds))
+    return true;
+  auto find = [&] { liveArrays.push_back(launch.findMemory(pointer.bits)); };
+  if (turn)
+    turn->onThreadStack(find);
+  else
+    find();
+  return holds(liveArrays.back());
+}
+
 FailureOr<Values> Program::runAccess(Operation *op, Value pointers,
                                      Value mask) {
   Type type = elementOf(pointeeOf(pointers.getType()));
@@ -84,11 +102,9 @@ FailureOr<Values> Program::runAccess(Operation *op, Value pointers,
     if (failed(observe(op, pointers, element, "an address")))
       return failure();
     uint64_t address = pointer.bits;
-    if (llvm::none_of(launch.memory, [&](Extent extent) {
-          return address >= extent.begin && address < extent.end &&
-                 extent.end - address >= size;
-        }))
-      return fail(op, "this access is outside every argument" +
+    if (!isInsideAnArray(pointer, size))
+      return fail(op, Twine("this access is outside every argument") +
+                          (pointer.isForeign ? " and every live array" : "") +
                           describeElement(pointers, element));
     if (launch.trace)
       launch.trace->back().addresses.push_back(address);
@@ -96,7 +112,8 @@ FailureOr<Values> Program::runAccess(Operation *op, Value pointers,
     auto *memory = std::bit_cast<char *>(address);
     uint64_t old = 0;
     std::memcpy(&old, memory, size);
-    result[element] = {truncate(old, type)};
+    result[element] = {truncate(old, type), Validity::Defined,
+                       isa<tt::PointerType>(type)};
     if (load)
       continue;
     for (Value operand : op->getOperands())
@@ -141,8 +158,9 @@ FailureOr<Values> Program::runAssert(tt::AssertOp op) {
     if (failed(observe(op, op.getCondition(), element, "an assertion")))
       return failure();
     if (!condition.bits) {
-      error =
-          assertionMessage(op) + describeElement(op.getCondition(), element);
+      error = assertionMessage(op) +
+              describeElement(op.getCondition(), element) +
+              describeCalls(op.getLoc());
       return failure();
     }
   }

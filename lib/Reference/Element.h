@@ -20,6 +20,9 @@ struct Element {
   /// Zero-extended from the element's width.
   uint64_t bits = 0;
   Validity validity = Validity::Defined;
+  /// For a pointer: it was loaded, or cast from an integer, so it may lead to
+  /// an array that is no argument.
+  bool isForeign = false;
 
   bool isDefined() const { return validity == Validity::Defined; }
 };

@@ -4,7 +4,7 @@
 
 #include "Dialect/Tile/Tile.h"
 #include "Reference/Element.h"
-#include "Runtime/Launch.h"
+#include "Runtime/Turns.h"
 
 namespace anytile::reference {
 
@@ -19,8 +19,10 @@ int64_t positionOf(ArrayRef<int64_t> coordinates, ArrayRef<int64_t> shape);
 
 class Program {
 public:
-  Program(const ElementFunctions &functions, const Launch &launch, Grid id)
-      : functions(functions), launch(launch), id(id) {}
+  /// `turn` is null unless the programs may wait for each other.
+  Program(const ElementFunctions &functions, const Launch &launch, Grid id,
+          Turn *turn = nullptr)
+      : functions(functions), launch(launch), id(id), turn(turn) {}
 
   /// Runs a region to its end, and gives the operands of its last terminator.
   FailureOr<Values> runRegion(Region &region, Values arguments);
@@ -49,6 +51,7 @@ private:
   Elements runSort(tile::SortOp op);
 
   // Effects.cpp
+  bool isInsideAnArray(const Element &pointer, uint64_t bytes);
   FailureOr<Values> runAccess(Operation *op, Value pointers, Value mask);
   FailureOr<Values> runPrint(tt::PrintOp op);
   FailureOr<Values> runAssert(tt::AssertOp op);
@@ -65,6 +68,9 @@ private:
   const ElementFunctions &functions;
   const Launch &launch;
   Grid id;
+  Turn *turn;
+  /// The arrays that foreign pointers have led to.
+  SmallVector<Extent> liveArrays;
   DenseMap<Value, Elements> values;
   std::string error;
 };

@@ -11,7 +11,8 @@ using namespace reference;
 class Interpreter : public Executable {
 public:
   Interpreter(tt::FuncOp kernel, ElementFunctions functions)
-      : body(kernel.getBody()), functions(std::move(functions)) {}
+      : body(kernel.getBody()), functions(std::move(functions)),
+        mayWait(hasWaitingLoop(kernel)) {}
 
   size_t argumentCount() const override { return body.getNumArguments(); }
 
@@ -20,19 +21,28 @@ public:
     for (auto [bits, type] :
          llvm::zip(launch.arguments, body.getArgumentTypes()))
       arguments.push_back({Element{truncate(bits, type)}});
+    auto runProgram = [&](Grid id, Turn *turn) {
+      Program program(functions, launch, id, turn);
+      return failed(program.runRegion(body, arguments))
+                 ? withDetail(program.getError(), describeProgram(id))
+                 : "";
+    };
+    if (mayWait)
+      return runInTurns(launch, Threads::One, /*arenaBytes=*/0,
+                        [&](Turn &turn) { return runProgram(turn.id, &turn); });
     for (int32_t z = 0; z < launch.grid[2]; ++z)
       for (int32_t y = 0; y < launch.grid[1]; ++y)
-        for (int32_t x = 0; x < launch.grid[0]; ++x) {
-          Program program(functions, launch, {x, y, z});
-          if (failed(program.runRegion(body, arguments)))
-            return program.getError() + describeProgram({x, y, z});
-        }
+        for (int32_t x = 0; x < launch.grid[0]; ++x)
+          if (std::string error = runProgram({x, y, z}, nullptr);
+              !error.empty())
+            return error;
     return {};
   }
 
 private:
   Region &body;
   ElementFunctions functions;
+  bool mayWait;
 };
 
 } // namespace

@@ -2,7 +2,8 @@
 //
 // It runs one program at a time and one element at a time, and uses no
 // analysis. Every access is checked against the memory that the kernel was
-// given, and a junk element that can be observed is an error.
+// given or, if its pointer was loaded or cast, against the live arrays, and a
+// junk element that can be observed is an error.
 
 #pragma once
 

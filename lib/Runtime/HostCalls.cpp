@@ -39,6 +39,49 @@ std::string assertionMessage(tt::AssertOp op) {
          op.getMessage().str();
 }
 
+std::string describeCalls(Location location) {
+  std::string notes;
+  bool isInnermost = true;
+  for (SmallVector<Location> pending = {location}; !pending.empty();) {
+    Location next = pending.pop_back_val();
+    if (auto call = dyn_cast<CallSiteLoc>(next)) {
+      pending.append({call.getCaller(), call.getCallee()});
+    } else if (auto named = dyn_cast<NameLoc>(next)) {
+      pending.push_back(named.getChildLoc());
+    } else if (auto place = dyn_cast<FileLineColLoc>(next)) {
+      if (!place.getFilename().strref().contains("/triton/language/") &&
+          !std::exchange(isInnermost, false))
+        notes += "\n" + describeLocation(place) + ": note: called from here";
+    }
+  }
+  return notes;
+}
+
+bool observesOthers(Operation *op) {
+  auto load = dyn_cast<tt::LoadOp>(op);
+  return (load ? load.getIsVolatile()
+               : isa<tt::AtomicRmwOp, tt::AtomicCasOp>(op)) &&
+         !op->use_empty();
+}
+
+bool isWaitingLoop(scf::WhileOp loop) {
+  // With nothing carried, only memory can end the loop.
+  auto visit = [&](Operation *op) {
+    bool waits =
+        observesOthers(op) || (isa<tt::LoadOp>(op) && loop.getInits().empty());
+    return waits ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return loop->walk(visit).wasInterrupted();
+}
+
+bool hasWaitingLoop(tt::FuncOp kernel) {
+  auto visit = [](scf::WhileOp loop) {
+    return isWaitingLoop(loop) ? WalkResult::interrupt()
+                               : WalkResult::advance();
+  };
+  return kernel.walk(visit).wasInterrupted();
+}
+
 LogicalResult reportUnsupportedOnHost(Operation *op) {
   InFlightDiagnostic error = emitError(op->getLoc());
   if (isa<tt::InlineAsmOp>(op))

@@ -18,6 +18,17 @@ PrintFormat printFormatOf(tt::PrintOp op, unsigned operand);
 /// The start of the error that a failed assertion raises.
 std::string assertionMessage(tt::AssertOp op);
 
+/// A note for each call that leads to `describeLocation(location)`, innermost
+/// first. Each starts a new line.
+std::string describeCalls(Location location);
+
+/// Whether the kernel learns from this op what other programs have done: it is
+/// an atomic or a volatile load, and its result is used.
+bool observesOthers(Operation *op);
+/// Whether a loop may go round until another program does something.
+bool isWaitingLoop(scf::WhileOp loop);
+bool hasWaitingLoop(tt::FuncOp kernel);
+
 /// Explains that `op` cannot run on the host. Always fails.
 LogicalResult reportUnsupportedOnHost(Operation *op);
 

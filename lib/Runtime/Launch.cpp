@@ -67,6 +67,14 @@ static void finishStores() {
 #endif
 }
 
+std::string withDetail(std::string message, const std::string &detail) {
+  constexpr llvm::StringLiteral kNote = ": note: ";
+  // An assertion's own text may have several lines.
+  size_t note = message.find(kNote);
+  size_t end = note == std::string::npos ? note : message.rfind('\n', note);
+  return message.insert(std::min(end, message.size()), detail);
+}
+
 std::string describeProgram(const Grid &program) {
   return ", in program (" + std::to_string(program[0]) + ", " +
          std::to_string(program[1]) + ", " + std::to_string(program[2]) + ")";
@@ -146,9 +154,9 @@ private:
           kernel.function(launch.arguments.data(), arena, &worker, grid.data());
       if (message && !failed) {
         const auto *element = reinterpret_cast<int64_t *>(arena);
-        fail(message +
+        fail(withDetail(message,
              describeElement(llvm::ArrayRef(element + 1, element[0])) +
-             describeProgram(program));
+             describeProgram(program)));
       }
       if (message)
         return;

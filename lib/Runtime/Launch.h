@@ -19,6 +19,26 @@ using Grid = std::array<int32_t, 3>;
 struct Extent {
   uint64_t begin;
   uint64_t end;
+
+  bool holds(uint64_t address, uint64_t bytes) const {
+    return begin <= address && address < end && end - address >= bytes;
+  }
+  bool operator==(const Extent &) const = default;
+};
+
+/// The extent of a pointer argument that was given as a bare address.
+constexpr Extent kEverywhere = {0, UINT64_MAX};
+
+/// Where the elements of an array lie. The f32 view `x[:, :6]` of a 3x10 array
+/// has runs of 24 bytes, and one axis: 3 runs, 40 bytes apart.
+struct ArrayLayout {
+  struct Axis {
+    uint64_t extent, stride;
+  };
+  Extent span;
+  uint64_t runBytes;
+  /// The outermost first. There are none if the array has no gaps.
+  std::vector<Axis> axes;
 };
 
 /// The addresses that one run of one access met.
@@ -43,9 +63,14 @@ struct Launch {
   /// Called often, on the launching thread alone. Once it is true, the launch
   /// ends.
   std::function<bool()> isInterrupted = [] { return false; };
+  /// For a strict kernel: the array of each pointer argument.
+  llvm::ArrayRef<ArrayLayout> arrays;
+  /// If not null, finds the live array that holds an address, or else gives an
+  /// empty extent. It is called on the launching thread alone.
+  std::function<Extent(uint64_t)> findMemory;
 };
 
-constexpr const char *kInterrupted = "error: the launch was interrupted";
+inline constexpr const char *kInterrupted = "error: the launch was interrupted";
 
 class Executable {
 public:
@@ -90,6 +115,9 @@ struct NativeKernel {
 
 /// Runs every program of the grid.
 std::string runGrid(const NativeKernel &kernel, const Launch &launch);
+
+/// Adds some words to the first line of an error, ahead of its notes.
+std::string withDetail(std::string message, const std::string &detail);
 
 /// The words that follow an error to say which program met it.
 std::string describeProgram(const Grid &program);

@@ -1,2 +1,2 @@
 anytile_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Transform)
-anytile_library(AnytileTransforms AnytileAnalysis AnytileDevice AnytileImport)
+anytile_library(AnytileTransforms AnytileAnalysis AnytileDevice AnytileImport AnytilePtx)

@@ -3,7 +3,8 @@
 
 #include "Transforms/Checks.h"
 
-#include "Transforms/MergePoints.h"
+#include "Checking/Calls.h"
+#include "Transforms/Origins.h"
 #include "Transforms/Passes.h"
 
 namespace anytile::checks {
@@ -22,96 +23,52 @@ Value maskOperandOf(Operation *op) {
     return load.getMask();
   if (auto store = dyn_cast<tt::StoreOp>(op))
     return store.getMask();
+  if (auto load = dyn_cast<tile::LoadOp>(op))
+    return load.getMask();
+  if (auto store = dyn_cast<tile::StoreOp>(op))
+    return store.getMask();
   auto atomic = dyn_cast<tt::AtomicRmwOp>(op);
   return atomic ? atomic.getMask() : Value();
 }
 
 bool isAccess(Operation *op) {
-  return isa<tt::LoadOp, tt::StoreOp, tt::AtomicRmwOp, tt::AtomicCasOp>(op);
+  return isa<tt::LoadOp, tt::StoreOp, tt::AtomicRmwOp, tt::AtomicCasOp,
+             tile::LoadOp, tile::StoreOp>(op);
 }
 
-static bool holdsPointers(Value value) {
-  return isa<tt::PointerType>(elementOf(value));
+Value addressesOf(TileBuilder &b, Value pointers, Value mask) {
+  Type type = withElement(pointers.getType(), b.getI64Type());
+  Value addresses = b.make<tt::PtrToIntOp>(type, pointers);
+  return mask ? b.select(mask, addresses, b.zero(type)) : addresses;
 }
 
-/// Whether an op makes pointers that lead nowhere, such as the null ones that
-/// `tl.cat` writes its parts over. They say nothing of where the others in
-/// their tile came from.
-static bool isPlaceholder(Operation *op) {
-  if (auto cast = dyn_cast<tt::IntToPtrOp>(op))
-    return uniformInteger(cast.getSrc()) == 0;
-  return isa<ub::PoisonOp>(op);
+Value callHost(TileBuilder &b, StringRef symbol, ValueRange arguments) {
+  return b.make<tt::ExternOp>(
+      withElement(arguments[0].getType(), b.getI32Type()), arguments, "", "",
+      symbol, /*pure=*/false);
 }
 
 namespace {
 
-/// Where each pointer may flow.
-class Flows {
-public:
-  explicit Flows(tt::FuncOp kernel) {
-    kernel.getBody().walk([&](Operation *op) { follow(op); });
-  }
-
-  SetVector<Value> from(ArrayRef<Value> sources) const {
-    SetVector<Value> reached(llvm::from_range, sources);
-    for (size_t index = 0; index < reached.size(); ++index)
-      reached.insert_range(next.lookup(reached[index]));
-    return reached;
-  }
-
-  /// Pointers that come from no argument, such as those that were loaded.
-  SmallVector<Value> unknown;
-
-private:
-  void follow(Operation *op) {
-    for (const MergePoint &mergePoint : mergePointsOf(op))
-      for (OpOperand *source : mergePoint.sources)
-        llvm::append_range(next[source->get()], mergePoint.targets);
-    if (isa<scf::SCFDialect>(op->getDialect()) || isPlaceholder(op))
-      return;
-    // What enters a combiner or a map, or leaves it, may turn up in any of its
-    // arguments and results.
-    auto sources = llvm::to_vector_of<Value>(op->getOperands()),
-         targets = llvm::to_vector_of<Value>(op->getResults());
-    for (Region &region : op->getRegions()) {
-      llvm::append_range(sources,
-                         region.front().getTerminator()->getOperands());
-      llvm::append_range(targets, region.getArguments());
-    }
-    llvm::erase_if(sources, std::not_fn(holdsPointers));
-    llvm::erase_if(targets, std::not_fn(holdsPointers));
-    if (sources.empty() || isAccess(op))
-      return llvm::append_range(unknown, targets);
-    for (Value source : sources)
-      llvm::append_range(next[source], targets);
-  }
-
-  DenseMap<Value, SmallVector<Value, 2>> next;
-};
-
-/// A pointer argument, and the two arguments that give its array's bounds.
-struct Array {
-  std::string name;
+/// The two arguments that give the bounds of a pointer argument's array.
+struct Bounds {
   Value begin, bytes;
-  SetVector<Value> pointers;
 };
 
 } // namespace
 
-static void checkAccess(Operation *op, ArrayRef<Array> arrays) {
+static void checkAccess(Operation *op, const Origins &origins,
+                        ArrayRef<Bounds> bounds) {
   TileBuilder b(op);
   Value pointers = op->getOperand(0), isOutside = maskOperandOf(op);
   ArrayRef<int64_t> shape = shapeOf(pointers);
-  Value addresses =
-      b.make<tt::PtrToIntOp>(tileOf(shape, b.getI64Type()), pointers);
+  Value addresses = addressesOf(b, pointers, {});
   SmallVector<StringRef> names;
-  for (const Array &array : arrays) {
-    if (!array.pointers.contains(pointers))
-      continue;
-    names.push_back(array.name);
-    Value offset =
-              b.make<arith::SubIOp>(addresses, b.splat(array.begin, shape)),
-          bytes = b.splat(array.bytes, shape);
+  for (int32_t array : origins.arraysOf(pointers)) {
+    names.push_back(origins.names[array]);
+    Value offset = b.make<arith::SubIOp>(addresses,
+                                         b.splat(bounds[array].begin, shape)),
+          bytes = b.splat(bounds[array].bytes, shape);
     Value isCut =
         b.compare(Predicate::ult, b.make<arith::SubIOp>(bytes, offset),
                   bytesOf(pointeeOf(elementOf(pointers))));
@@ -120,34 +77,48 @@ static void checkAccess(Operation *op, ArrayRef<Array> arrays) {
         b.make<arith::OrIOp>(
             b.make<arith::CmpIOp>(Predicate::uge, offset, bytes), isCut));
   }
-  if (!names.empty())
-    refuse(b, isOutside,
-           Twine("this ") + nameOfAccess(op) + " is out of the bounds of " +
-               llvm::join(names, " and "));
+  refuse(b, isOutside,
+         Twine("this ") + nameOfAccess(op) + " is out of the bounds of " +
+             llvm::join(names, " and "));
+}
+
+/// For pointers whose array is not known.
+static void checkMapped(Operation *op) {
+  TileBuilder b(op);
+  Value pointers = op->getOperand(0);
+  Type words = withElement(pointers.getType(), b.getI32Type());
+  bool writes = !isa<tt::LoadOp>(op);
+  Value isMapped =
+      callHost(b, checking::kIsMapped,
+               {addressesOf(b, pointers, {}),
+                b.integer(words, bytesOf(pointeeOf(elementOf(pointers)))),
+                b.integer(words, writes)});
+  refuse(b, b.both(maskOperandOf(op), b.compare(Predicate::eq, isMapped, 0)),
+         Twine("this ") + nameOfAccess(op) +
+             " is through a pointer that is null, or leads to no memory that "
+             "can be " +
+             (writes ? "written" : "read"));
 }
 
 static void checkBounds(tt::FuncOp kernel) {
-  Flows flows(kernel);
-  SmallVector<Array> arrays;
+  Origins origins(kernel);
   Type word = IntegerType::get(kernel.getContext(), 64);
   auto append = [&] {
     (void)kernel.insertArgument(kernel.getNumArguments(), word, {},
                                 kernel.getLoc());
     return kernel.getArguments().back();
   };
-  for (BlockArgument argument : llvm::to_vector(kernel.getArguments())) {
-    if (!holdsPointers(argument))
-      continue;
-    auto named = dyn_cast<NameLoc>(argument.getLoc());
-    arrays.push_back(
-        {named ? named.getName().str()
-               : "argument " + std::to_string(argument.getArgNumber()),
-         append(), append(), flows.from(argument)});
-  }
-  SetVector<Value> unknown = flows.from(flows.unknown);
+  SmallVector<Bounds> bounds;
+  while (bounds.size() < origins.names.size())
+    bounds.push_back({append(), append()});
   kernel.walk([&](Operation *op) {
-    if (isAccess(op) && !unknown.contains(op->getOperand(0)))
-      checkAccess(op, arrays);
+    if (!isAccess(op))
+      return;
+    Value pointers = op->getOperand(0);
+    if (origins.isUnknown(pointers) || origins.arraysOf(pointers).empty())
+      checkMapped(op);
+    else
+      checkAccess(op, origins, bounds);
   });
 }
 
@@ -180,9 +151,13 @@ static void checkGather(tt::GatherOp op) {
 
 namespace anytile {
 
-void insertChecks(tt::FuncOp kernel) {
+void insertChecks(tt::FuncOp kernel, bool isStrict) {
   // The other checks add uses of values that are not the kernel's own.
   checks::checkDivisions(kernel);
+  if (isStrict) {
+    checks::checkUnwritten(kernel);
+    checks::checkPromises(kernel);
+  }
   kernel.walk([](Operation *op) {
     if (auto slice = dyn_cast<tile::SliceOp>(op))
       checks::checkWindow(op, Window(slice));

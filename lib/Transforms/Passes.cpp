@@ -1,5 +1,6 @@
 #include "Transforms/Passes.h"
 
+#include "Ptx/Ptx.h"
 #include "Transforms/Interface.h"
 #include "Transforms/TilePass.h"
 
@@ -8,6 +9,7 @@ namespace anytile {
 #define GEN_PASS_DEF_INLINEPASS
 #define GEN_PASS_DEF_EXPANDHANDLESPASS
 #define GEN_PASS_DEF_EXPANDSCALEDDOTSPASS
+#define GEN_PASS_DEF_EXPANDPTXPASS
 #define GEN_PASS_DEF_CHECKINTERFACEPASS
 #define GEN_PASS_DEF_INSERTCHECKSPASS
 #define GEN_PASS_DEF_REBUILDINDICESPASS
@@ -48,6 +50,18 @@ struct ExpandScaledDotsPass
   }
 };
 
+struct ExpandPtxPass : TilePass<impl::ExpandPtxPassBase<ExpandPtxPass>> {
+  using TilePass::TilePass;
+  Needs needs() override { return {Stage::Imported}; }
+  LogicalResult transform(ModuleOp module) override {
+    if (!contains<tt::InlineAsmOp>(module))
+      return unchanged();
+    WalkResult walk = module.walk(
+        [](tt::InlineAsmOp op) -> WalkResult { return ptx::expand(op); });
+    return failure(walk.wasInterrupted());
+  }
+};
+
 struct CheckInterfacePass
     : TilePass<impl::CheckInterfacePassBase<CheckInterfacePass>> {
   using TilePass::TilePass;
@@ -69,7 +83,7 @@ struct InsertChecksPass
     return interfaceOf(module);
   }
   LogicalResult transform(ModuleOp module) override {
-    insertChecks(findKernel(module));
+    insertChecks(findKernel(module), strict);
     return success();
   }
 };

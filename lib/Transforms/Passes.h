@@ -49,8 +49,9 @@ void lowerAccesses(ModuleOp module);
 
 /// Asserts that no access leaves its array, no divisor is zero and no slice is
 /// clamped. For each pointer argument, the kernel gains two last ones: the
-/// first byte of its array, and its size.
-void insertChecks(tt::FuncOp kernel);
+/// first byte of its array, and its size. With `isStrict`, it also asserts
+/// that promises are kept and that no unwritten memory is used.
+void insertChecks(tt::FuncOp kernel, bool isStrict);
 
 /// Gives a dot one element type throughout, of at least 32 bits.
 void widenDot(tt::DotOp op);

@@ -21,6 +21,10 @@ def ExpandScaledDotsPass : TilePass<"expand-scaled-dots"> {
   let summary = "Replace each scaled dot by decoding, scaling and a plain dot";
 }
 
+def ExpandPtxPass : TilePass<"expand-ptx"> {
+  let summary = "Replace inline PTX that is plain arithmetic by ops on tiles";
+}
+
 def CheckInterfacePass : TilePass<"check-interface"> {
   let summary = "Require one kernel that takes scalars and pointers";
   let description = "Its finding is the `Interface`.";
@@ -28,6 +32,10 @@ def CheckInterfacePass : TilePass<"check-interface"> {
 
 def InsertChecksPass : TilePass<"insert-checks"> {
   let summary = "Add the checked mode's assertions, and the bounds of each array as arguments";
+  let options = [
+    Option<"strict", "strict", "bool", "false",
+           "Also check promises, and the use of memory that was never written">
+  ];
 }
 
 def RebuildIndicesPass : TilePass<"rebuild-indices"> {

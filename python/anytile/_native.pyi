@@ -22,7 +22,14 @@ class Dispatcher:
 # An interface is a kernel's name, and its argument types joined by semicolons.
 
 def compile_cpu(
-    text: str, name: str, contract: bool, values: bytes = b"", arch: str = "", checked: bool = False, /
+    text: str,
+    name: str,
+    contract: bool,
+    values: bytes = b"",
+    arch: str = "",
+    checked: bool = False,
+    strict: bool = False,
+    /,
 ) -> tuple[tuple[str, str], bytes, str, str]:
     """The interface, an object file, the LLVM IR that it came from, and each bound as `argument:longest`.
 
@@ -76,10 +83,13 @@ def launch(
     arguments: bytes,
     memory: bytes,
     trace: Callable[[str, str, tuple[int, int, int], bytes], None] | None = None,
+    find: Callable[[int], tuple[int, int]] | None = None,
+    layouts: bytes = b"",
     /,
 ) -> dict[str, int]:
     """`arguments` has 8 bytes for each, and `memory` a pair of addresses for each range that may be touched.
 
+    `find` gives the live array that an address is in. For a strict kernel, `layouts` describes each pointer's array.
     Returns what the Xe emulator counted.
     """
 
@@ -89,6 +99,10 @@ def host_cpu() -> tuple[str, str]:
 def opt_main(argv: bytes, respell: Callable[[str], str], read: Callable[[str], tuple[str, str]], /) -> int:
     """Takes the words of the command line joined by zero bytes, a filter for the printed IR, and a reader of files."""
 
+def track_allocation(begin: int, end: int, /) -> None:
+    """Fills new memory with a pattern, and has strict mode take it as unwritten."""
+
+def forget_allocation(begin: int, /) -> None: ...
 def thread_count() -> int: ...
 def written_arguments(text: str, name: str, /) -> list[str]:
     """For each argument, the location of the first store or atomic that may reach it, or an empty string."""

@@ -1,22 +1,26 @@
 """Switching anytile on and off."""
 
 import contextlib
+import importlib
 import os
 import threading
 import warnings
 from typing import Any
 
-from anytile import freezing, loading, patching, versions
+from anytile import freezing, loading, patching, torch_modes, versions
 from anytile.errors import Error
-from anytile.settings import choose_checked, choose_policy
+from anytile.settings import STRICT, Checked, choose_as_cuda, choose_checked, choose_policy
 
 DEVICES = ("cpu", "cuda", "reference", "xe")
 
 _lock = threading.RLock()
 _undo = contextlib.ExitStack()
+_is_enabling = False
 
 
-def enable(device: str | None = None, *, policy: str | None = None, checked: bool | None = None) -> None:
+def enable(
+    device: str | None = None, *, policy: str | None = None, checked: Checked | None = None, as_cuda: bool | None = None
+) -> None:
     """Gives plain `@triton.jit` kernels anytile's language, and runs them on `device`.
 
     `device` is "cpu", "cuda", "reference", or "xe" for the Xe emulator. The default is the NVIDIA GPU where
@@ -24,22 +28,37 @@ def enable(device: str | None = None, *, policy: str | None = None, checked: boo
     `policy` says how an odd axis is made legal for a GPU: "auto", "pad" or "split". Given one, the
     reference interpreter runs what a GPU would.
     `checked`, or `ANYTILE_CHECKED=1`, runs kernels on the CPU with their accesses, divisions and slices checked.
+    As "strict", it also finds races, reads of unwritten memory and false promises.
+    `as_cuda`, or `ANYTILE_AS_CUDA=1`, has the CPU stand in for a CUDA GPU, to PyTorch and to Triton.
     """
+    global _is_enabling
     loading.require_library()
     versions.warn_if_untested()
     policy, checked = choose_policy(policy), choose_checked(checked)
+    as_cuda = choose_as_cuda(as_cuda)
     with _lock:
+        _is_enabling = True
         try:
-            device = device or ("cpu" if checked else default_device())
+            if as_cuda and device == "cuda":
+                device = "cpu"
+            device = device or ("cpu" if checked or as_cuda else default_device())
             if device is None:
                 warnings.warn(left_alone(), RuntimeWarning, stacklevel=2)
                 disable()
             else:
-                _enable(device, policy, checked)
+                _enable(device, policy, checked, as_cuda)
         except (ImportError, AttributeError) as error:
             if versions.problem():
                 raise _misfit(str(error)) from error
             raise
+        finally:
+            _is_enabling = False
+
+
+def enable_for_torch() -> None:
+    """PyTorch has just been imported under `ANYTILE_AS_CUDA=1`, perhaps by `enable` itself."""
+    if not _is_enabling:
+        enable()
 
 
 def disable() -> None:
@@ -80,11 +99,12 @@ def _active_back_ends() -> list[str]:
     return active
 
 
-def _enable(device: str, policy: str | None, checked: bool) -> None:
+def _enable(device: str, policy: str | None, checked: Checked, as_cuda: bool) -> None:
     """Whatever can fail comes before the first change."""
     from triton.backends import Backend, backends
 
     from anytile import patches
+    from anytile.checking import empties
     from anytile.cpu.compiler import CpuBackend
     from anytile.cpu.driver import CpuDriver
 
@@ -92,15 +112,43 @@ def _enable(device: str, policy: str | None, checked: bool) -> None:
         raise ValueError(f"unknown device {device!r}: use one of {', '.join(DEVICES)}")
     if checked and device != "cpu":
         raise ValueError(f'checked mode needs the device "cpu", not {device!r}')
-    driver = _nvidia_driver() if device == "cuda" else CpuDriver(device, policy)
-    table = patches.table(driver, device, policy, checked)
+    modes, more_patches = [], []
+    if checked == STRICT and _imports_torch():
+        modes.append(empties.torch_mode())
+    if as_cuda:
+        driver, mode, more_patches = _stand_in(device, policy)
+        modes.append(mode)
+    else:
+        driver = _nvidia_driver() if device == "cuda" else CpuDriver(device, policy)
+    table = patches.table(driver, device, policy, checked) + more_patches + (patches.for_modes() if modes else [])
     if absent := patching.missing(table):
         raise _misfit(f"it has no {', '.join(absent)}")
 
     disable()
     _undo.push(patching.apply(table))
+    if modes:
+        _undo.enter_context(torch_modes.installed(modes))
     # The entry point registers this too, but only in an installed package. Like that, it outlasts `disable`.
     backends.setdefault("cpu", Backend(CpuBackend, CpuDriver))
+
+
+def _imports_torch() -> bool:
+    try:
+        importlib.import_module("torch")
+    except ImportError:
+        return False
+    return True
+
+
+def _stand_in(device: str, policy: str | None) -> tuple[Any, Any, list[patching.Patch]]:
+    """The driver, the mode and the patches with which the CPU stands in for a GPU."""
+    if not _imports_torch():
+        raise Error("the CPU can stand in for a CUDA GPU only with PyTorch, which cannot be imported")
+    from anytile.as_cuda import driver, gpu, patches, tensors
+
+    properties = gpu.describe()
+    stand_in = driver.StandInDriver(device, policy, properties)
+    return stand_in, tensors.AsCuda(), patches.table(stand_in, properties)
 
 
 def _nvidia_driver() -> Any:

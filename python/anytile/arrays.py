@@ -56,20 +56,25 @@ def address_of(array: Any) -> int:
     return int(array.__array_interface__["data"][0] if isinstance(array, np.ndarray) else array.data_ptr())
 
 
+def steps_of(array: Any) -> tuple[int, list[tuple[int, int]]]:
+    """The bytes of an element, and the extent and the stride in bytes of each axis."""
+    array = underlying(array)
+    if isinstance(array, _NUMPY_LIKE):
+        return array.itemsize, list(zip(array.shape, array.strides, strict=True))
+    size = array.element_size()
+    return size, [(extent, stride * size) for extent, stride in zip(array.shape, array.stride(), strict=True)]
+
+
 def span_of(array: Any) -> tuple[int, int]:
     """The first byte of an array or a tensor, and the one after its last."""
     array = underlying(array)
-    if isinstance(array, _NUMPY_LIKE):
-        size, strides = array.itemsize, array.strides
-    elif hasattr(array, "stride"):
-        size = array.element_size()
-        strides = tuple(stride * size for stride in array.stride())
-    else:
+    if not isinstance(array, _NUMPY_LIKE) and not hasattr(array, "stride"):
         return EVERYWHERE
+    size, steps = steps_of(array)
     first = address_of(array)
     if 0 in array.shape:
         return first, first
-    reaches = [(extent - 1) * stride for extent, stride in zip(array.shape, strides, strict=True)]
+    reaches = [(extent - 1) * stride for extent, stride in steps]
     begin = first + sum(min(reach, 0) for reach in reaches)
     end = first + sum(max(reach, 0) for reach in reaches) + size
     if hasattr(array, "untyped_storage"):  # A tensor keeps its shape when its storage is shrunk or freed.

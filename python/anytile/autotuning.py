@@ -1,9 +1,17 @@
-"""Lets the autotuner's `reset_to_zero` and `restore_value` take any array that a launch takes."""
+"""Hooks on Triton's autotuner.
+
+Its `reset_to_zero` and `restore_value` take any array that a launch takes, and on the CPU it times only the
+configurations that differ there.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
 from anytile import arrays
+from anytile.cpu.compiler import option_names
+
+_CPU_OPTIONS = ("enable_fp_fusion", "debug", "ir_override", "anytile_checked", "anytile_policy", "anytile_trim")
+"""The options that change what runs there."""
 
 
 class _HostArray:
@@ -42,6 +50,41 @@ class _TakingAnyArray:
         return self._hook(arguments | tensors, *rest, **options)
 
 
+def _sources(tuner: Any) -> str:
+    """Of the kernel, and of its heuristics, which are given the options too."""
+    function, found = tuner.fn, ""
+    while hasattr(function, "fn"):
+        found += getattr(function, "src", "")
+        for rule in getattr(function, "values", {}).values():
+            found += str(getattr(getattr(rule, "__code__", None), "co_consts", ""))
+        function = function.fn
+    return found
+
+
+def prune(device: str, stock: Callable[..., Any], tuner: Any, kwargs: dict[str, Any]) -> Any:
+    """Replaces `Autotuner.prune_configs`, and keeps the first of each set that differs only on a GPU."""
+    configs = stock(tuner, kwargs)
+    tuner.anytile_has_choice = True
+    if device in ("cuda", "xe"):
+        return configs
+    # A kernel may take an option as a parameter, or ask for it.
+    source = _sources(tuner).replace("num_threads", "num_warps")
+    ignored = {
+        name
+        for name in option_names().difference(_CPU_OPTIONS, tuner.arg_names)
+        if f"{name}()" not in source and repr(name) not in source
+    }
+    distinct: list[Any] = []
+    kept = []
+    for config in configs:
+        key = {name: value for name, value in config.all_kwargs().items() if name not in ignored}, config.pre_hook
+        if key not in distinct:
+            distinct.append(key)
+            kept.append(config)
+    tuner.anytile_has_choice = len(kept) > 1
+    return kept
+
+
 def bench(stock: Callable[..., Any], tuner: Any, *args: Any, **kwargs: Any) -> Any:
     """Replaces `Autotuner._bench`, which runs only while tuning. A user's own hooks get the arrays as they are."""
     names = [*tuner.reset_to_zero, *tuner.restore_value]
@@ -50,4 +93,6 @@ def bench(stock: Callable[..., Any], tuner: Any, *args: Any, **kwargs: Any) -> A
             tuner.pre_hook = _TakingAnyArray(tuner.pre_hook, names)
         if not tuner.user_defined_post_hook and not isinstance(tuner.post_hook, _TakingAnyArray):
             tuner.post_hook = _TakingAnyArray(tuner.post_hook, names)
+    if not getattr(tuner, "anytile_has_choice", True):
+        return [0.0, 0.0, 0.0]
     return stock(tuner, *args, **kwargs)

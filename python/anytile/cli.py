@@ -16,7 +16,7 @@ from anytile.kernel import TARGETS
 from anytile.outputs import choose_format, spare_inputs
 from anytile.picture import draw
 from anytile.report import explain_text
-from anytile.settings import POLICIES, choose_policy
+from anytile.settings import POLICIES, STRICT, Checked, choose_policy
 from anytile.source import read_file
 
 # What `anytile compile` can write for each target, by the output's suffix. The first is the default.
@@ -29,13 +29,15 @@ FORMATS = {
 }
 
 
-def _pass_to_workers(args: argparse.Namespace) -> None:
+def pass_to_workers(device: str | None, policy: str | None, checked: Checked | None, as_cuda: bool | None) -> None:
     """Leaves the command's settings in the environment, for `startup/sitecustomize.py` and for `enable`."""
-    os.environ["ANYTILE_RUN_DEVICE"] = args.device or ""
-    if args.policy:
-        os.environ["ANYTILE_POLICY"] = args.policy
-    if args.checked:
-        os.environ["ANYTILE_CHECKED"] = "1"
+    os.environ["ANYTILE_RUN_DEVICE"] = device or ""
+    if policy:
+        os.environ["ANYTILE_POLICY"] = policy
+    if checked:
+        os.environ["ANYTILE_CHECKED"] = STRICT if checked == STRICT else "1"
+    if as_cuda:
+        os.environ["ANYTILE_AS_CUDA"] = "1"
     folders = [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH", "")]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
 
@@ -54,8 +56,8 @@ def _run(args: argparse.Namespace) -> None:
     words = args.module or args.script
     if not words:
         raise ValueError("give a script, or a module with -m")
-    anytile.enable(args.device, policy=args.policy, checked=args.checked)
-    _pass_to_workers(args)
+    anytile.enable(args.device, policy=args.policy, checked=args.checked, as_cuda=args.as_cuda)
+    pass_to_workers(args.device, args.policy, args.checked, args.as_cuda)
     sys.argv = words
     sys.path.insert(0, os.getcwd() if args.module else os.path.dirname(os.path.abspath(words[0])))
     if not args.module and not os.path.exists(words[0]):
@@ -147,6 +149,15 @@ def _parser() -> argparse.ArgumentParser:
 
     run.add_argument("--device", choices=DEVICES, help="default: the GPU where there is one, else the CPU")
     run.add_argument("--checked", action="store_true", default=None, help="check accesses, divisions and slices")
+    # An optional value would swallow the script's name, so this spelling is an option of its own.
+    run.add_argument(
+        "--checked=strict",
+        dest="checked",
+        action="store_const",
+        const=STRICT,
+        help="also find races, reads of unwritten memory and false promises",
+    )
+    run.add_argument("--as-cuda", action="store_true", default=None, help="have the CPU stand in for a CUDA GPU")
     run.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="a module to run, and its arguments")
     run.add_argument("script", nargs=argparse.REMAINDER, help="a script to run, and its arguments")
 

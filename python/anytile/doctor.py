@@ -71,7 +71,7 @@ def _try_kernel(device: str) -> None:
         tl.store(at, tl.load(at)[::-1])
 
     row = np.arange(5, dtype=np.float32)
-    anytile.enable(device, checked=False)
+    anytile.enable(device, checked=False, as_cuda=False)
     try:
         reverse[(1,)](row)
     finally:

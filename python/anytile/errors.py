@@ -25,7 +25,11 @@ class CacheError(Error):
 
 
 def quote_source(message: str, name: str = "", text: str = "") -> str:
-    """Adds the line that a message points to. `text` is the content of the file called `name`."""
+    """Adds the line that a message points to, and that of each note. `text` is the content of the file `name`."""
+    return "\n".join(_quote(part, name, text) for part in re.split(r"\n(?=.*:\d+:\d+: note: )", message))
+
+
+def _quote(message: str, name: str, text: str) -> str:
     place = re.match(r"(.*?):(\d+):(\d+): ", message)
     if not place:
         return message

@@ -6,6 +6,7 @@ import functools
 import math
 import operator
 import struct
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -13,7 +14,9 @@ import numpy as np
 
 from anytile import _native, readonly
 from anytile.arrays import EVERYWHERE, Pointer, address_of, is_read_only, span_of, underlying
+from anytile.checking import layouts, live
 from anytile.errors import KernelError, compiling, quote_source
+from anytile.settings import STRICT, Checked
 
 Trace = Callable[[str, str, tuple[int, int, int], bytes], None]
 
@@ -100,11 +103,25 @@ def _bounds(value: Any) -> bytes:
     return struct.pack("<2Q", begin, end - begin)
 
 
+def _layout(value: Any) -> bytes:
+    return layouts.describe(value) if _is_array(value) else layouts.describe_address(value or 0)
+
+
 class HostLauncher:
-    """Packs arguments of the given types, and runs a grid. `text` is the kernel's IR, and `file` its name."""
+    """Packs arguments of the given types, and runs a grid. `text` is the kernel's IR, and `file` its name.
+
+    A profiler knows a launch by `name`.
+    """
 
     def __init__(
-        self, argument_types: str, *, checks_bounds: bool, is_checked: bool = False, text: str = "", file: str = ""
+        self,
+        argument_types: str,
+        *,
+        checks_bounds: bool,
+        is_checked: Checked = False,
+        text: str = "",
+        file: str = "",
+        name: str = "kernel",
     ) -> None:
         self.types = argument_types.split(";") if argument_types else []
         self._converters = [_converter(kind) for kind in self.types]
@@ -113,7 +130,7 @@ class HostLauncher:
         self._pack = struct.Struct(f"<{len(self.types)}Q").pack
         self._checks_bounds = checks_bounds
         self._is_checked = is_checked
-        self._text, self._file = text, file
+        self._text, self._file, self._name = text, file, name
 
     @functools.cached_property
     def _writes(self) -> dict[int, str]:
@@ -129,6 +146,12 @@ class HostLauncher:
             )
         return self._pack(*[convert(value) for convert, value in zip(self._converters, values, strict=True)])
 
+    def _reachable(self, values: Sequence[Any]) -> bytes:
+        """The span of each array, and of the live array that each bare address is in."""
+        spans = [span_of(array) for array in filter(_is_array, values)]
+        spans += [live.find(values[at]) for at in self._pointers if isinstance(values[at], int) and values[at]]
+        return b"".join(struct.pack("<2Q", *span) for span in spans)
+
     def __call__(
         self, executable: _native.Executable, grid: Sequence[int], values: Sequence[Any], trace: Trace | None = None
     ) -> dict[str, int]:
@@ -139,12 +162,18 @@ class HostLauncher:
                 if is_read_only(values[number]) and number in self._writes:
                     with readonly.protected(values, self._writes) as safe:
                         return self(executable, grid, safe, trace)
-        memory = b""
+        checks: tuple[Any, ...] = (b"", trace)
         if self._checks_bounds:
-            memory = b"".join(struct.pack("<2Q", *span_of(array)) for array in filter(_is_array, values))
-        if self._is_checked:
-            arguments += b"".join(_bounds(values[number]) for number in self._pointers)
+            checks = self._reachable(values), trace, live.find
+        elif self._is_checked:
+            pointers = [values[number] for number in self._pointers]
+            arguments += b"".join(map(_bounds, pointers))
+            checks = b"", trace, live.find, b"".join(map(_layout, pointers)) if self._is_checked == STRICT else b""
         try:
-            return _native.launch(executable, grid[0], grid[1], grid[2], arguments, memory, trace)
+            profiler = sys.modules.get("torch.autograd.profiler")
+            if profiler and getattr(profiler, "_is_profiler_enabled", False):
+                with profiler.record_function(self._name):
+                    return _native.launch(executable, grid[0], grid[1], grid[2], arguments, *checks)
+            return _native.launch(executable, grid[0], grid[1], grid[2], arguments, *checks)
         except _native.Error as error:
             raise KernelError(quote_source(str(error))) from None

@@ -11,7 +11,7 @@ from anytile.elements import ElementChecker
 from anytile.errors import CompileError, compiling
 from anytile.host import HostLauncher, Trace, flatten
 from anytile.options import fuses_floats, validated
-from anytile.settings import choose_checked, choose_policy
+from anytile.settings import STRICT, Checked, choose_checked, choose_policy
 from anytile.source import read_source
 
 TARGETS = ("reference", "cpu", "cuda", "xe", "linalg")
@@ -51,14 +51,14 @@ class Kernel:
 
 class HostKernel(Kernel):
     def __init__(
-        self, text: str, file: str, target: str, policy: str | None, options: dict[str, Any], checked: bool = False
+        self, text: str, file: str, target: str, policy: str | None, options: dict[str, Any], checked: Checked = False
     ) -> None:
         super().__init__(text, file, target, policy)
         self._arch = str(options.get("arch") or "") if target == "cpu" else ""
         if target == "cpu":
             contract = fuses_floats(options.get("enable_fp_fusion"))
             (self.name, types), self.asm["o"], self.asm["llir"], _ = _native.compile_cpu(
-                text, file, contract, b"", self._arch, checked
+                text, file, contract, b"", self._arch, bool(checked), checked == STRICT
             )
             if not self._arch:
                 self._executable = _native.load(self.asm["o"])
@@ -68,7 +68,9 @@ class HostKernel(Kernel):
             self.asm = xe.Assembly(text, file, policy, self.xe_options)
         else:
             (self.name, types), self._executable = _native.interpret(text, file, policy)
-        self._launcher = HostLauncher(types, checks_bounds=target != "cpu", is_checked=checked, text=text, file=file)
+        self._launcher = HostLauncher(
+            types, checks_bounds=target != "cpu", is_checked=checked, text=text, file=file, name=self.name
+        )
         self.argument_types = self._launcher.types
         self._check_elements = ElementChecker(self.argument_types)
 
@@ -143,7 +145,7 @@ def compile(
     target: str = "cpu",
     *,
     policy: str | None = None,
-    checked: bool | None = None,
+    checked: Checked | None = None,
     **options: Any,
 ) -> Kernel:
     """Compiles Triton IR, given as a path or as text, for "cpu", "cuda", "xe", "linalg" or the "reference" interpreter.

@@ -1,7 +1,12 @@
-"""Every place where anytile changes Triton or PyTorch. The replacements are in their topics' modules."""
+"""Every place where anytile changes Triton or PyTorch. The replacements are in their topics' modules.
 
+Standing in for a GPU has a list of its own, in `as_cuda.patches`.
+"""
+
+import threading
 from typing import Any
 
+import numpy as np
 import triton
 from triton import _utils
 from triton._C.libtriton import ir
@@ -15,7 +20,8 @@ from triton.runtime.autotuner import Autotuner
 from triton.runtime.cache import FileCacheManager
 from triton.runtime.jit import JITFunction
 
-from anytile import autotuning, cache, versions
+from anytile import autotuning, cache, torch_modes, versions
+from anytile.checking import empties, hints
 from anytile.cpu.compiler import CpuBackend
 from anytile.cuda import hooks as cuda_hooks
 from anytile.cuda import stock as cuda
@@ -32,6 +38,7 @@ from anytile.frontend import (
     syntax,
 )
 from anytile.patching import Lifetime, Patch, hook, value, wrapper
+from anytile.settings import STRICT, Checked
 
 # Importing Inductor takes seconds, so that is left to whoever uses it.
 _ASYNC_COMPILE = "torch._inductor.async_compile:AsyncCompile"
@@ -44,10 +51,15 @@ _TUNER = "torch._inductor.runtime.triton_heuristics:CachingAutotuner"
 _INDUCTOR_WRAPPER = "torch._inductor.codegen.wrapper"
 
 
-def table(driver: Any, device: str, policy: str | None, checked: bool) -> list[Patch]:
+def table(driver: Any, device: str, policy: str | None, checked: Checked) -> list[Patch]:
     """The patches, in the order in which they are applied, for what `enable` was asked for."""
     nvidia = backends["nvidia"]
     key_suffix = f"-anytile-{policy}-{checked}"
+    if device != "cuda" and (target := driver.get_current_target()).backend == "cuda":
+        key_suffix += f"-as-sm{target.arch}"  # A kernel can ask which GPU it is for.
+    track_empties = [
+        Patch(np, name, hook(empties.numpy_empty), "strict mode follows it") for name in ("empty", "empty_like")
+    ]
     choose_variant = Patch(driver, "launcher_cls", hook(cuda_hooks.make_launcher), "a launch chooses its variant")
     return [
         # Shapes
@@ -84,6 +96,12 @@ def table(driver: Any, device: str, policy: str | None, checked: bool) -> list[P
         Patch(CodeGenerator, "visit_FunctionDef", hook(diagnostics.locate_errors), "an error names its file and line"),
         Patch(TritonSemantic, "gather", hook(diagnostics.gather), "checked mode must see a negative index"),
         Patch(jit.JITCallable, "parse", hook(parsing.parse), "ast.parse is not safe on several threads"),
+        # Strict mode
+        *(
+            Patch(TritonSemantic, name, hook(hints.keep_hint), "a promise is checked where it is made")
+            for name in ("multiple_of", "max_contiguous", "max_constancy")
+        ),
+        *(track_empties if checked == STRICT else []),
         # Caches
         Patch(FileCacheManager, "__init__", hook(cache.init), "the cache's folder may be read-only"),
         Patch(FileCacheManager, "put", hook(cache.put), "the cache's disk may be full"),
@@ -96,6 +114,7 @@ def table(driver: Any, device: str, policy: str | None, checked: bool) -> list[P
         Patch(CpuBackend, "checked", value(checked), "kernels are compiled with or without checks"),
         Patch(JITFunction, "run", wrapper(cuda_hooks.wrap_run, device == "cuda"), "a launch takes NumPy's values"),
         Patch(Autotuner, "_bench", hook(autotuning.bench), "it resets and restores arrays that are not tensors"),
+        Patch(Autotuner, "prune_configs", hook(autotuning.prune, device), "some differ only on a GPU"),
         # NVIDIA GPUs
         Patch(nvidia.compiler, "get_codegen_implementation", hook(cuda_hooks.lift_dot_minimum), "a dot may be small"),
         Patch(nvidia.compiler, "parse_options", hook(cuda_hooks.parse_options, policy), "our own launch options"),
@@ -142,4 +161,13 @@ def table(driver: Any, device: str, policy: str | None, checked: bool) -> list[P
             Lifetime.PROCESS,
             may_be_absent=True,
         ),
+    ]
+
+
+def for_modes() -> list[Patch]:
+    """What strict mode and standing in for a GPU both need. See `torch_modes`."""
+    return [
+        Patch(threading.Thread, "_bootstrap_inner", hook(torch_modes.call), "a mode is on in one thread"),
+        Patch("torch.autograd", "_engine_run_backward", hook(torch_modes.call), "a backward pass runs a user's code"),
+        Patch("torch.library:Library", "impl", hook(torch_modes.register_kernel), "so does a custom op"),
     ]

@@ -4,10 +4,15 @@ import functools
 import hashlib
 import os
 from pathlib import Path
+from typing import Final, Literal
+
+from anytile_entry import is_set
 
 from anytile import _native
 
 POLICIES = ("auto", "pad", "split")
+STRICT: Final = "strict"
+Checked = bool | Literal["strict"]
 
 
 def choose_policy(policy: str | None) -> str | None:
@@ -18,11 +23,20 @@ def choose_policy(policy: str | None) -> str | None:
     return policy
 
 
-def choose_checked(checked: bool | None) -> bool:
-    """Whether checked mode was asked for, here or through `ANYTILE_CHECKED`."""
-    if checked is not None:
-        return checked
-    return os.environ.get("ANYTILE_CHECKED", "").lower() not in ("", "0", "false", "off", "no")
+def choose_checked(checked: bool | str | None) -> Checked:
+    """Whether checked mode or strict mode was asked for, here or through `ANYTILE_CHECKED`."""
+    if checked is None:
+        return STRICT if os.environ.get("ANYTILE_CHECKED", "").lower() == STRICT else is_set("ANYTILE_CHECKED")
+    if checked == STRICT:
+        return STRICT
+    if isinstance(checked, str) and checked.lower() not in ("", "1", "true", "on", "yes"):
+        raise ValueError(f'checked must be True, False or "strict", not {checked!r}')
+    return bool(checked)
+
+
+def choose_as_cuda(as_cuda: bool | None) -> bool:
+    """Whether the CPU is to stand in for a CUDA GPU, as asked here or through `ANYTILE_AS_CUDA`."""
+    return is_set("ANYTILE_AS_CUDA") if as_cuda is None else as_cuda
 
 
 @functools.cache

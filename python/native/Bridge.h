@@ -32,8 +32,9 @@ inline PyObject *raise(llvm::StringRef message) {
   return nullptr;
 }
 
-// The functions of Cpu.cpp, Cuda.cpp, Xe.cpp and Lengths.cpp.
+// The functions of Cpu.cpp, Checking.cpp, Cuda.cpp, Xe.cpp and Lengths.cpp.
 PyMethodDef *cpuFunctions();
+PyMethodDef *checkingFunctions();
 PyMethodDef *cudaFunctions();
 PyMethodDef *hopperFunctions();
 PyMethodDef *xeFunctions();

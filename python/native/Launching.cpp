@@ -1,7 +1,8 @@
 // Turns Python's values into a kernel's arguments, and runs the kernel.
 
-#include "Bridge.h"
+#include "Checking.h"
 
+#include "Checking/Mapped.h"
 #include "Driver/WrittenArguments.h"
 #include "Runtime/Launch.h"
 #include "Runtime/ThreadPool.h"
@@ -151,13 +152,15 @@ private:
 } // namespace
 
 PyObject *launch(PyObject *, PyObject *args) {
-  PyObject *capsule = nullptr, *trace = Py_None;
+  PyObject *capsule = nullptr, *trace = Py_None, *find = Py_None;
   PyObject *x = nullptr, *y = nullptr, *z = nullptr;
-  const char *argumentBytes = nullptr, *memoryBytes = nullptr;
-  Py_ssize_t argumentLength = 0, memoryLength = 0;
-  if (!PyArg_ParseTuple(args, "OOOOy#y#|O", &capsule, &x, &y, &z,
+  const char *argumentBytes = nullptr, *memoryBytes = nullptr,
+             *layoutBytes = "";
+  Py_ssize_t argumentLength = 0, memoryLength = 0, layoutLength = 0;
+  if (!PyArg_ParseTuple(args, "OOOOy#y#|OOy#", &capsule, &x, &y, &z,
                         &argumentBytes, &argumentLength, &memoryBytes,
-                        &memoryLength, &trace))
+                        &memoryLength, &trace, &find, &layoutBytes,
+                        &layoutLength))
     return nullptr;
   auto *executable =
       static_cast<Executable *>(PyCapsule_GetPointer(capsule, kCapsuleName));
@@ -187,11 +190,18 @@ PyObject *launch(PyObject *, PyObject *args) {
   std::vector<Touch> touches;
   std::map<std::string, uint64_t> counts;
   SignalWatch watch;
-  std::string error = withoutGil([&] {
-    return executable->run({grid, arguments, memory,
-                            trace == Py_None ? nullptr : &touches, &counts,
-                            std::ref(watch)});
-  });
+  std::vector<ArrayLayout> arrays =
+      toLayouts(unpack<uint64_t>(layoutBytes, layoutLength));
+  Launch launch{
+      grid,    arguments,       memory, trace == Py_None ? nullptr : &touches,
+      &counts, std::ref(watch), arrays};
+  if (find != Py_None) {
+    checking::forgetMappings();
+    launch.findMemory = [find](uint64_t address) {
+      return findMemory(find, address);
+    };
+  }
+  std::string error = withoutGil([&] { return executable->run(launch); });
   if (PyErr_Occurred())
     return nullptr;
   for (const Touch &touch : touches) {

@@ -69,8 +69,8 @@ PyMODINIT_FUNC PyInit__native() {
   if (!module || PyModule_AddObjectRef(module, "Error", nativeError) < 0)
     return nullptr;
   for (PyMethodDef *functions :
-       {cpuFunctions(), cudaFunctions(), hopperFunctions(), xeFunctions(),
-        lengthFunctions()})
+       {cpuFunctions(), checkingFunctions(), cudaFunctions(), hopperFunctions(),
+        xeFunctions(), lengthFunctions()})
     if (PyModule_AddFunctions(module, functions) < 0)
       return nullptr;
   return addDispatcherType(module) ? module : nullptr;

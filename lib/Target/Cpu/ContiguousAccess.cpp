@@ -22,6 +22,9 @@ ContiguousAccess Emitter::contiguousAccessOf(Op op) {
           evaluateAll(op.getWrapPoints(), {})};
 }
 
+template ContiguousAccess Emitter::contiguousAccessOf(tile::LoadOp);
+template ContiguousAccess Emitter::contiguousAccessOf(tile::StoreOp);
+
 /// The elements from `from` to the next of any wrap points, or to `end`.
 static llvm::Value *runLength(CodeBuilder &b,
                               ArrayRef<llvm::Value *> wrapPoints,

@@ -25,12 +25,17 @@ LogicalResult Emitter::run() {
              argument.getType(), 1);
   for (tt::DotOp dot : plan.keepingDots)
     DotEmitter(*this, dot).startProgram();
+  if (isStrict)
+    describeSites();
   spend(kernel.getBody());
   emitBody(kernel.getBody());
   b.CreateRet(llvm::Constant::getNullValue(pointer));
   outliner.run(*function);
 
-  std::array<int64_t, 3> sizes = {plan.arenaBytes, kernel.getNumArguments(), !plan.deferredIn.empty()};
+  Runner runner = hasWaitingLoop(kernel) ? Runner::InTurns : Runner::Plain;
+  std::array<int64_t, 4> sizes = {
+      plan.arenaBytes, kernel.getNumArguments(), !plan.deferredIn.empty(),
+      static_cast<int64_t>(isStrict ? Runner::Strict : runner)};
   auto *table = cast<llvm::GlobalVariable>(
       b.global(llvm::ConstantDataArray::get(b.getContext(), sizes)));
   table->setName(kSizesSymbol);
@@ -151,6 +156,10 @@ void Emitter::emitWhile(scf::WhileOp op) {
     b.branch(again, [&] {
       receive(op.getAfterArguments(), op.getResults());
       spend(op->getRegions());
+      if (isWaitingLoop(op)) {
+        llvm::Value *message = b.call(kWaitSymbol, b.getPtrTy(), program);
+        leaveIf(b.CreateIsNotNull(message), [&] { return message; });
+      }
       emitBody(op.getAfter());
       sendAll(op.getYieldOp().getResults(), op.getBeforeArguments());
     });
@@ -195,6 +204,8 @@ void Emitter::emitOp(Operation *op) {
   if (isBarrier(op) || isAssumption(op))
     return;
   forgetStaleChunks(op);
+  if (sites.contains(op))
+    watch(op);
   llvm::SaveAndRestore guesses(nextTiles, guessNextTiles(op));
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](scf::ForOp loop) { emitFor(loop); })

@@ -23,6 +23,8 @@ struct Settings {
   std::string arch;
   /// See `insertChecks`.
   bool isChecked = false;
+  /// Only with `isChecked`. See `checking::Watcher` too.
+  bool isStrict = false;
 };
 
 } // namespace anytile::cpu

@@ -228,7 +228,8 @@ void Emitter::emitAssert(tt::AssertOp op) {
                   for (auto [index, word] : llvm::enumerate(at))
                     b.CreateStore(word, b.CreateConstGEP1_64(b.getInt64Ty(),
                                                              arena, index));
-                  return b.CreateGlobalString(assertionMessage(op));
+                  return b.CreateGlobalString(assertionMessage(op) +
+                                              describeCalls(op.getLoc()));
                 });
       });
 }

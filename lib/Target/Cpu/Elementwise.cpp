@@ -1,5 +1,6 @@
 #include "Target/Cpu/Elementwise.h"
 
+#include "Checking/Calls.h"
 #include "Runtime/HostCalls.h"
 #include "Runtime/Libdevice.h"
 
@@ -196,8 +197,10 @@ llvm::Value *emitElementwise(CodeBuilder &b, Operation *op,
     return b.CreateAdd(x, b.CreateMul(b.CreateSExt(in[1], x->getType()),
                                       b.integer(x, bytesOf(pointeeOf(from)))));
   if (auto call = dyn_cast<tt::ExternOp>(op)) {
-    bool matches =
-        libdevice().lookup(call.getSymbol()).signature == signatureOf(op);
+    const auto &table = checking::functions().contains(call.getSymbol())
+                            ? checking::functions()
+                            : libdevice();
+    bool matches = table.lookup(call.getSymbol()).signature == signatureOf(op);
     return matches ? emitLibdevice(b, call.getSymbol(),
                                    b.typeOf(to, widthOf(x)), in)
                    : nullptr;

@@ -58,8 +58,9 @@ struct Fetch {
 
 class Emitter {
 public:
-  Emitter(CodeBuilder &b, tt::FuncOp kernel, bool contract)
-      : b(b), kernel(kernel), plan(kernel, b.machine), outliner(b), contract(contract) {}
+  Emitter(CodeBuilder &b, tt::FuncOp kernel, bool contract, bool isStrict)
+      : b(b), kernel(kernel), plan(kernel, b.machine), outliner(b), contract(contract),
+        isStrict(isStrict) {}
 
   LogicalResult run();
 
@@ -208,11 +209,17 @@ private:
   void spend(MutableArrayRef<Region> regions);
   void emitAssert(tt::AssertOp op);
 
+  // Watch.cpp
+  /// Makes a `checking::Site` for each access.
+  void describeSites();
+  void watch(Operation *op);
+
   CodeBuilder &b;
   tt::FuncOp kernel;
   Plan plan;
   Outliner outliner;
-  bool contract;
+  bool contract, isStrict;
+  DenseMap<Operation *, llvm::Constant *> sites;
   bool hasFailed = false, bypassing = false;
   llvm::Value *arena = nullptr, *program = nullptr, *grid = nullptr;
   DenseMap<Value, llvm::Value *> scalars;

@@ -1,7 +1,10 @@
 #include "Target/Cpu/Machine.h"
 
+#include "Checking/Calls.h"
 #include "Runtime/Libdevice.h"
 #include "Runtime/Print.h"
+#include "Runtime/Turns.h"
+#include "Target/Cpu/PerfMap.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
@@ -93,6 +96,9 @@ static Expected<std::unique_ptr<orc::LLJIT>> startJit() {
   };
   define(kPrintSymbol, printElement);
   define(kSortSymbol, sortRows);
+  define(kWaitSymbol, waitForOthers);
+  for (const auto &function : checking::functions())
+    define(function.first(), function.second.call);
   for (const auto &function : libdevice())
     define(function.first(), function.second.call);
   if (Error error = (*jit)->getMainJITDylib().define(
@@ -125,6 +131,13 @@ public:
 
   size_t argumentCount() const override { return sizes[1]; }
   std::string run(const Launch &launch) const override {
+    auto runner = static_cast<Runner>(sizes[3]);
+    if (runner == Runner::Strict)
+      return checking::runStrictly(program, sizes[0], launch);
+    if (runner == Runner::InTurns)
+      return runInTurns(launch, Threads::All, sizes[0], [&](Turn &turn) {
+        return TurnState(turn).run(program, launch);
+      });
     return runGrid({program, static_cast<size_t>(sizes[0]), sizes[2] != 0},
                    launch);
   }
@@ -166,6 +179,7 @@ Expected<std::unique_ptr<Executable>> loadObject(StringRef object) {
     return sizes.takeError();
   kernel->program = program->toPtr<ProgramFunction>();
   kernel->sizes = sizes->toPtr<const int64_t *>();
+  addToPerfMap(object, program->getValue());
   return kernel;
 }
 

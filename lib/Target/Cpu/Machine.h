@@ -23,13 +23,17 @@ struct Machine : Device {
   llvm::Expected<std::string> compile(llvm::Module &module) const;
 };
 
-/// The symbols that an object file defines: a `ProgramFunction`, and three i64:
-/// the size of its arena, the number of its arguments, and whether it shares work.
+/// What runs the grid: `runGrid`, `runInTurns` or `checking::runStrictly`.
+enum class Runner : uint8_t { Plain, InTurns, Strict };
+
+/// The symbols that an object file defines: a `ProgramFunction`, and four i64:
+/// the size of its arena, the number of its arguments, whether it shares work, and its `Runner`.
 constexpr const char *kProgramSymbol = "anytile_program",
                      *kSizesSymbol = "anytile_sizes";
-/// The symbols that it may use, beside those of libdevice.
+/// The symbols that it may use, beside those of libdevice and of checked mode.
 constexpr const char *kPrintSymbol = "anytile_print",
-                     *kSortSymbol = "anytile_sort";
+                     *kSortSymbol = "anytile_sort",
+                     *kWaitSymbol = "anytile_wait";
 
 llvm::Expected<std::unique_ptr<Executable>> loadObject(llvm::StringRef object);
 

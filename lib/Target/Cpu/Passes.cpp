@@ -146,7 +146,7 @@ struct EmitPass : TilePass<impl::EmitPassBase<EmitPass>> {
     code.module =
         std::make_unique<llvm::Module>(kernel.getSymName(), code.context);
     CodeBuilder b(*code.module, code.machine);
-    if (failed(Emitter(b, kernel, contract).run()))
+    if (failed(Emitter(b, kernel, contract, strict).run()))
       return failure();
     Translation &translation = finding<Translation>() = {"", ".ll"};
     llvm::raw_string_ostream(translation.text) << *code.module;

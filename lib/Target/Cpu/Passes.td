@@ -22,6 +22,7 @@ def EmitPass : TilePass<"cpu-emit"> {
   let description = "Its findings are the `Translation` and the `Code`.";
   let options = [
     CpuOption,
-    Option<"contract", "contract", "bool", "true", "Let a product and a sum round once">
+    Option<"contract", "contract", "bool", "true", "Let a product and a sum round once">,
+    Option<"strict", "strict", "bool", "false", "Report each access to strict mode's watcher">
   ];
 }

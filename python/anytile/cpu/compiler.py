@@ -16,7 +16,7 @@ from triton.backends.compiler import BaseBackend, GPUTarget
 from anytile import _native, cache, xe
 from anytile.errors import compiling
 from anytile.options import fuses_floats
-from anytile.settings import build_key, choose_checked
+from anytile.settings import STRICT, Checked, build_key, choose_checked
 
 INTERPRETED = ("reference", "xe")
 
@@ -67,7 +67,7 @@ class Options:
     anytile_tma: bool | None = None
     anytile_native: bool | None = None
     anytile_schedule: str = ""
-    anytile_checked: bool = False
+    anytile_checked: Checked = False
 
     def hash(self) -> str:
         """A builtin can read any option as the kernel is traced, as `num_warps()` does."""
@@ -114,8 +114,9 @@ def _compile(text: str, options: Options) -> _Compiled:
     key = text, options.enable_fp_fusion, options.anytile_checked, options.arch
     first_options, result = _recent.get(key, (options, None))
     if first_options == options or knobs.compilation.always_compile:
+        checked = options.anytile_checked
         interface, binary, _, bounds = _native.compile_cpu(
-            text, "<ttir>", options.enable_fp_fusion, b"", "", options.anytile_checked
+            text, "<ttir>", options.enable_fp_fusion, b"", "", bool(checked), checked == STRICT
         )
         result = interface, binary, bounds
         if len(_recent) >= _MAX_RECENT:
@@ -130,7 +131,7 @@ def _read_bounds(text: str) -> list[list[int]]:
 
 
 class CpuBackend(BaseBackend):
-    checked: bool | None = None
+    checked: Checked | None = None
     """What `anytile.enable` chose."""
 
     def __init__(self, target: GPUTarget) -> None:
@@ -153,7 +154,8 @@ class CpuBackend(BaseBackend):
     def parse_options(self, options: dict[str, Any]) -> Options:
         known = {field.name for field in dataclasses.fields(Options)}
         given = {name: value for name, value in options.items() if name in known and value is not None}
-        if given.setdefault("anytile_checked", choose_checked(self.checked)) and not given.get("debug"):
+        given["anytile_checked"] = choose_checked(given.get("anytile_checked", self.checked))
+        if given["anytile_checked"] and not given.get("debug"):
             given |= {"debug": True, "sanitize_overflow": False}  # Assertions count, and integers still wrap.
         given["enable_fp_fusion"] = fuses_floats(given.get("enable_fp_fusion"))
         parsed = Options(**{**given, "arch": self.target.arch})
@@ -188,7 +190,7 @@ class CpuBackend(BaseBackend):
                     if (lengths or rows) and options.anytile_trim and not options.anytile_checked:
                         metadata.update(bounds=lengths, row_bounds=rows)
             metadata.update(name=interface[0], argument_types=interface[1], text=text)
-            metadata.update(shared=1, device=device, policy=policy)
+            metadata.update(target=self.target, shared=1, device=device, policy=policy)
             return cache.seal(binary)
 
         stages["ttir"] = lambda module, metadata: module

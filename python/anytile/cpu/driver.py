@@ -37,6 +37,7 @@ class Launcher:
             is_checked=is_native and metadata.anytile_checked,
             text=metadata.text,
             file="<ttir>",
+            name=metadata.name,
         )
         self._kinds = list(source.signature.values())
         passed = [position for position, kind in enumerate(self._kinds) if kind != "constexpr"]

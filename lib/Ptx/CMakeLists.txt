@@ -1,0 +1,1 @@
+anytile_library(AnytilePtx AnytileTile)

@@ -1,0 +1,15 @@
+"""What pytest and PyTorch load whenever they start. It imports anytile only if that has been asked for."""
+
+import os
+
+
+def is_set(variable: str) -> bool:
+    return os.environ.get(variable, "").lower() not in ("", "0", "false", "off", "no")
+
+
+def on_torch_import() -> None:
+    """Lets `ANYTILE_AS_CUDA=1` work for a script that plain `python` runs."""
+    if is_set("ANYTILE_AS_CUDA"):
+        from anytile.activation import enable_for_torch
+
+        enable_for_torch()
