@@ -122,10 +122,8 @@ std::optional<Race> RaceDetector::checkStore(const Window &window) {
        {&page.loads[0], &page.loads[1], &page.atomics[0], &page.atomics[1]})
     for (size_t at = findConcurrent(*cells, window, window.first);
          at < window.end; at = findConcurrent(*cells, window, at + 1)) {
-      // A load of what a concurrent store left is not harmed by the same bits.
-      bool mayRepeat =
-          isConcurrent(page.store[at]) && (*cells)[at] > page.store[at];
-      if (!mayRepeat)
+      // Over a concurrent store, this one must leave the bits as they are.
+      if (!isConcurrent(page.store[at]))
         return raceWith((*cells)[at], window.addressOf(at));
     }
   unsigned bytes = 1U << page.shift;

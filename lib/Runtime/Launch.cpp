@@ -154,9 +154,9 @@ private:
           kernel.function(launch.arguments.data(), arena, &worker, grid.data());
       if (message && !failed) {
         const auto *element = reinterpret_cast<int64_t *>(arena);
-        fail(withDetail(message,
-             describeElement(llvm::ArrayRef(element + 1, element[0])) +
-             describeProgram(program)));
+        fail(withDetail(
+            message, describeElement(llvm::ArrayRef(element + 1, element[0])) +
+                         describeProgram(program)));
       }
       if (message)
         return;

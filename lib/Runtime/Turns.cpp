@@ -216,7 +216,9 @@ std::string runInTurns(const Launch &launch, Threads threads, size_t arenaBytes,
     return "error: the grid has more than 2^63 programs";
   Schedule schedule{launch, total, arenaBytes, program};
   if (threads == Threads::All && total > 1)
-    shareWork(threadCount(), [&](unsigned) { serve(schedule); }, [&] { schedule.checkInterrupt(); });
+    shareWork(
+        threadCount(), [&](unsigned) { serve(schedule); },
+        [&] { schedule.checkInterrupt(); });
   else
     serve(schedule);
   return schedule.error;
@@ -228,8 +230,14 @@ static const char *refill(ProgramState *state) {
                                                          : kInterrupted;
 }
 
+/// No thread is idle while programs take turns, so none would help.
+static void runAllParts(ProgramState *, PartsFunction function, char *arena,
+                        int64_t parts) {
+  function(arena, 0, parts);
+}
+
 TurnState::TurnState(Turn &turn)
-    : ProgramState{turn.id, kBudget, refill}, turn(turn) {}
+    : ProgramState{turn.id, kBudget, refill, runAllParts}, turn(turn) {}
 
 std::string TurnState::run(ProgramFunction function, const Launch &launch) {
   const char *message =

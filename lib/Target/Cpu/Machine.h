@@ -27,7 +27,8 @@ struct Machine : Device {
 enum class Runner : uint8_t { Plain, InTurns, Strict };
 
 /// The symbols that an object file defines: a `ProgramFunction`, and four i64:
-/// the size of its arena, the number of its arguments, whether it shares work, and its `Runner`.
+/// the size of its arena, the number of its arguments, whether it shares work,
+/// and its `Runner`.
 constexpr const char *kProgramSymbol = "anytile_program",
                      *kSizesSymbol = "anytile_sizes";
 /// The symbols that it may use, beside those of libdevice and of checked mode.
