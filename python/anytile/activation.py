@@ -101,6 +101,7 @@ def _active_back_ends() -> list[str]:
 
 def _enable(device: str, policy: str | None, checked: Checked, as_cuda: bool) -> None:
     """Whatever can fail comes before the first change."""
+    import triton
     from triton.backends import Backend, backends
 
     from anytile import patches
@@ -121,13 +122,17 @@ def _enable(device: str, policy: str | None, checked: Checked, as_cuda: bool) ->
     else:
         driver = _nvidia_driver() if device == "cuda" else CpuDriver(device, policy)
     table = patches.table(driver, device, policy, checked) + more_patches + (patches.for_modes() if modes else [])
+    if triton.knobs.runtime.interpret:
+        from anytile.interpreting import patches as interpreter_patches
+
+        table += interpreter_patches.table()
     if absent := patching.missing(table):
         raise _misfit(f"it has no {', '.join(absent)}")
 
     disable()
     _undo.push(patching.apply(table))
     if modes:
-        _undo.enter_context(torch_modes.installed(modes))
+        torch_modes.install(modes, _undo)
     # The entry point registers this too, but only in an installed package. Like that, it outlasts `disable`.
     backends.setdefault("cpu", Backend(CpuBackend, CpuDriver))
 

@@ -1,6 +1,6 @@
 """Every place where anytile changes Triton or PyTorch. The replacements are in their topics' modules.
 
-Standing in for a GPU has a list of its own, in `as_cuda.patches`.
+Standing in for a GPU and `TRITON_INTERPRET=1` have lists of their own, in `as_cuda` and `interpreting`.
 """
 
 import threading

@@ -6,7 +6,7 @@ user's code again, so those, and each new thread, put the modes back.
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 _KERNEL_KEYS = ("", "CPU", "CUDA", "CompositeExplicitAutograd", "CompositeImplicitAutograd")
@@ -21,8 +21,8 @@ def _restack(change: Callable[[list[Any]], list[Any]]) -> None:
         _C._push_on_torch_function_stack(mode)
 
 
-@contextlib.contextmanager
-def _entered() -> Iterator[None]:
+def _enter() -> list[Any]:
+    """Returns the modes that were not on yet."""
     from torch.overrides import _get_current_function_mode_stack
     from torch.utils._device import DeviceContext
 
@@ -33,27 +33,27 @@ def _entered() -> Iterator[None]:
 
     absent = [mode for mode in _modes if mode not in _get_current_function_mode_stack()]
     _restack(add)
-    try:
-        yield
-    finally:
-        _restack(lambda stack: [mode for mode in stack if mode not in absent])
+    return absent
 
 
-@contextlib.contextmanager
-def installed(modes: list[Any]) -> Iterator[None]:
+def _leave(modes: list[Any]) -> None:
+    _restack(lambda stack: [mode for mode in stack if mode not in modes])
+
+
+def install(modes: list[Any], undo: contextlib.ExitStack) -> None:
     """The last of `modes` sees a call first."""
     _modes[:] = modes
-    try:
-        with _entered():
-            yield
-    finally:
-        _modes.clear()
+    undo.callback(_modes.clear)
+    undo.callback(_leave, _enter())
 
 
-def call(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Calls a function with the modes on. As a hook, it replaces whatever starts a thread or a backward pass."""
-    with _entered():
+    entered = _enter()
+    try:
         return function(*args, **kwargs)
+    finally:
+        _leave(entered)
 
 
 def register_kernel(stock: Callable[..., Any], library: Any, op_name: Any, fn: Any, *rest: Any, **options: Any) -> Any:

@@ -1,0 +1,109 @@
+"""Applies Triton's code generator, and so every hook of ours on it, to values that the interpreter has computed."""
+
+import ast
+import functools
+from types import SimpleNamespace
+from typing import Any
+
+from triton.compiler.code_generator import BoundJITMethod, CodeGenerator
+from triton.compiler.errors import CompilationError
+from triton.language import core
+from triton.runtime import interpreter
+from triton.runtime.jit import JITFunction
+
+from anytile.frontend import calls, syntax
+
+_PLACE = ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=0)
+
+
+class _AsCompiled(JITFunction):
+    """One of the functions of Triton's library, in the form that the hooks expect."""
+
+    def __init__(self, interpreted: Any) -> None:
+        super().__init__(interpreted.fn)
+        self.interpreted = interpreted
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or other is self.interpreted
+
+    def __hash__(self) -> int:
+        return hash(self.interpreted)
+
+
+_as_compiled = functools.cache(_AsCompiled)
+
+
+def to_triton(value: Any) -> Any:
+    """As the code generator would hold it."""
+    if isinstance(value, list | tuple):
+        items = core.tuple([to_triton(item) for item in value])
+        if isinstance(value, list):
+            items.type.anytile_is_list = True
+        return items
+    if isinstance(value, slice):
+        return core.slice(*(bound if bound is None else to_triton(bound) for bound in _bounds_of(value)))
+    return value if isinstance(value, core.base_value) else core.constexpr(value)
+
+
+def _bounds_of(window: slice) -> tuple[Any, Any, Any]:
+    return window.start, window.stop, window.step
+
+
+def to_python(value: Any) -> Any:
+    """As the interpreter would hold it."""
+    if isinstance(value, core.tuple):
+        items = [to_python(item) for item in value]
+        return items if hasattr(value.type, "anytile_is_list") else tuple(items)
+    return value.value if isinstance(value, core.constexpr) else value
+
+
+def known(value: Any) -> Any:
+    return syntax.known(to_triton(value), _PLACE)
+
+
+def _run(generator: Any, function: Any, args: Any, kwargs: Any) -> Any:
+    return to_triton(function(*map(to_python, args), **{name: to_python(it) for name, it in kwargs.items()}))
+
+
+class Evaluator(CodeGenerator):
+    is_gluon = False
+    jit_fn = SimpleNamespace(src=None)
+
+    def __init__(self, **variables: Any) -> None:
+        """It has no module to build, so it sets up only what an expression needs."""
+        self.semantic = interpreter.interpreter_semantic
+        self.builder = interpreter.interpreter_builder
+        self.lscope = {name: to_triton(value) for name, value in variables.items()}
+        self.local_defs: dict[str, Any] = {}
+        self.gscope: dict[str, Any] = {}
+        self.dereference_name = lambda name: self.lscope[name]
+
+    def visit(self, node: Any) -> Any:
+        return None if node is None else ast.NodeVisitor.visit(self, node)
+
+    def set_value(self, name: str, value: Any) -> None:
+        self.lscope[name] = value
+
+    def call_JitFunction(self, function: Any, args: Any, kwargs: Any, *rest: Any, **options: Any) -> Any:
+        return calls.call_library(_run, self, getattr(function, "interpreted", function), args, kwargs)
+
+    def evaluate(self, node: ast.AST) -> Any:
+        return to_python(self.visit(ast.fix_missing_locations(ast.copy_location(node, _PLACE))))
+
+    def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        if isinstance(function, interpreter.InterpretedFunction):
+            function = _as_compiled(function)
+        keywords = {name: to_triton(value) for name, value in kwargs.items()}
+        try:
+            return to_python(self.call_Function(_PLACE, function, list(map(to_triton, args)), keywords))
+        except CompilationError as error:  # It has no source to show, and Python's traceback has.
+            raise error.__cause__ or error from None
+
+    def attribute(self, owner: Any, name: str) -> Any:
+        """A method may come as a `BoundJITMethod`."""
+        return self.get_Attribute(to_triton(owner), name)
+
+
+def split_method(function: Any) -> tuple[Any, tuple[Any, ...]]:
+    """The function, and its first argument if it is bound to one."""
+    return (function.__func__, (function.__self__,)) if isinstance(function, BoundJITMethod) else (function, ())

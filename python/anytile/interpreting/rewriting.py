@@ -1,0 +1,133 @@
+"""Rewrites a kernel's syntax tree to call `operations`. Statements keep their lines, and variables their names.
+
+y = x[1:] @ w    y = _anytile.binary("MatMult", _anytile.get_item(x, _anytile.KEY[1:]), w)
+x[i][0] += 1     x: None = _anytile.set_item(x, [_anytile.KEY[i], _anytile.KEY[0]], 1, "Add")
+tl.sort(x)       _anytile.callee(_anytile.attribute(tl, "sort"))(x)
+
+An annotation keeps Triton's own rewrite from making a scalar of the value.
+"""
+
+import ast
+import itertools
+from typing import Any
+
+MODULE_NAME = "_anytile"
+_COMPARISONS = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+
+
+def _ours(name: str) -> ast.expr:
+    return ast.Attribute(ast.Name(MODULE_NAME, ast.Load()), name, ast.Load())
+
+
+def _call(name: str, place: ast.AST, *args: ast.expr) -> ast.expr:
+    return ast.copy_location(ast.Call(_ours(name), list(args), []), place)
+
+
+def _name_of(operator: ast.AST | None) -> ast.expr:
+    return ast.Constant(type(operator).__name__ if operator else None)
+
+
+def _bind(name: str, value: ast.expr, place: ast.AST) -> ast.stmt:
+    return ast.copy_location(ast.AnnAssign(ast.Name(name, ast.Store()), ast.Constant(None), value, 1), place)
+
+
+class Rewriter(ast.NodeTransformer):
+    def __init__(self, tree: ast.AST) -> None:
+        nodes = list(ast.walk(tree))
+        self._locals = {node.arg for node in nodes if isinstance(node, ast.arg)}
+        self._locals |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+        self._locals -= {name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
+        self._temporaries = (f"{MODULE_NAME}_{number}" for number in itertools.count())
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
+        """Triton reads the annotations of the parameters, so only the body changes."""
+        node.body = self.generic_visit(ast.Module(node.body, [])).body  # type: ignore[attr-defined]
+        return node
+
+    def visit_match_case(self, node: ast.match_case) -> Any:
+        """A pattern is no expression."""
+        node.body = self.generic_visit(ast.Module(node.body, [])).body  # type: ignore[attr-defined]
+        return node
+
+    def _key(self, node: ast.Subscript) -> ast.expr:
+        return ast.Subscript(_ours("KEY"), self.visit(node.slice), ast.Load())
+
+    def visit_Subscript(self, node: ast.Subscript) -> Any:
+        if not isinstance(node.ctx, ast.Load):
+            return self.generic_visit(node)
+        return _call("get_item", node, self.visit(node.value), self._key(node))
+
+    def visit_Attribute(self, node: ast.Attribute) -> Any:
+        if not isinstance(node.ctx, ast.Load):
+            return self.generic_visit(node)
+        return _call("attribute", node, self.visit(node.value), ast.Constant(node.attr))
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        """The call itself stays in the kernel's frame, which is where `breakpoint()` stops."""
+        self.generic_visit(node)
+        node.func = _call("callee", node, node.func)
+        return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> Any:
+        return _call("binary", node, _name_of(node.op), self.visit(node.left), self.visit(node.right))
+
+    def visit_Compare(self, node: ast.Compare) -> Any:
+        if len(node.ops) > 1 or not isinstance(node.ops[0], _COMPARISONS):
+            return self.generic_visit(node)
+        return _call("binary", node, _name_of(node.ops[0]), self.visit(node.left), self.visit(node.comparators[0]))
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
+        if isinstance(node.op, ast.Not):
+            return self.generic_visit(node)
+        return _call("unary", node, _name_of(node.op), self.visit(node.operand))
+
+    def _variable_of(self, target: ast.expr) -> str | None:
+        """The local that a subscript is a part of."""
+        whole = target
+        while isinstance(whole, ast.Subscript):
+            whole = whole.value
+        return whole.id if whole is not target and isinstance(whole, ast.Name) and whole.id in self._locals else None
+
+    def _set_item(self, variable: str, target: ast.expr, value: ast.expr, operator: ast.AST | None = None) -> ast.stmt:
+        keys: list[ast.expr] = []
+        whole = target
+        while isinstance(whole, ast.Subscript):
+            keys.insert(0, self._key(whole))
+            whole = whole.value
+        changed = _call("set_item", target, whole, ast.List(keys, ast.Load()), value, _name_of(operator))
+        return _bind(variable, changed, target)
+
+    def _assign(self, target: ast.expr, value: ast.expr) -> list[ast.stmt]:
+        if variable := self._variable_of(target):
+            return [self._set_item(variable, target, value)]
+        later: list[ast.stmt] = []
+        if isinstance(target, ast.Tuple | ast.List) and any(map(self._variable_of, ast.walk(target))):  # type: ignore[arg-type]
+            for at, part in enumerate(target.elts):
+                if not isinstance(part, ast.Starred):
+                    temporary = next(self._temporaries)
+                    target.elts[at] = ast.Name(temporary, ast.Store())
+                    later += self._assign(part, ast.Name(temporary, ast.Load()))
+        return [ast.copy_location(ast.Assign([self.visit(target)], value), target), *later]
+
+    def visit_Assign(self, node: ast.Assign) -> Any:
+        value = self.visit(node.value)
+        if len(node.targets) == 1:
+            return self._assign(node.targets[0], value)
+        temporary = next(self._temporaries)
+        statements = [_bind(temporary, value, node)]
+        for target in node.targets:
+            statements += self._assign(target, ast.Name(temporary, ast.Load()))
+        return statements
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
+        node.value = node.value and self.visit(node.value)
+        variable = self._variable_of(node.target)
+        return self._set_item(variable, node.target, node.value) if variable and node.value else node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> Any:
+        if variable := self._variable_of(node.target):
+            return self._set_item(variable, node.target, self.visit(node.value), node.op)
+        if not isinstance(node.target, ast.Name) or node.target.id not in self._locals:
+            return self.generic_visit(node)
+        old = ast.Name(node.target.id, ast.Load())
+        return _bind(old.id, _call("update", node, _name_of(node.op), old, self.visit(node.value)), node)
