@@ -1,6 +1,7 @@
 """The CPU's driver, with the answers that Triton's CUDA driver would give."""
 
 import functools
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -29,6 +30,15 @@ def _cuda_target(capability: int) -> GPUTarget:
     return GPUTarget("cuda", capability, 32)
 
 
+def _time_once(launch: Callable[[], Any], quantiles: Any = None, **options: Any) -> Any:
+    """For the autotuner. Which configuration is fastest here says nothing of a GPU, so a rough answer will do."""
+    launch()  # This one compiles.
+    start = time.perf_counter()
+    launch()
+    milliseconds = (time.perf_counter() - start) * 1000
+    return [milliseconds] * len(quantiles) if quantiles else milliseconds
+
+
 class StandInDriver(CpuDriver):
     def __init__(self, device: str, policy: str | None, properties: gpu.Properties) -> None:
         super().__init__(device, policy)
@@ -51,6 +61,9 @@ class StandInDriver(CpuDriver):
 
     def get_device_capability(self, device: Any = None) -> tuple[int, int]:
         return self._properties.major, self._properties.minor
+
+    def get_benchmarker(self) -> Any:
+        return _time_once
 
     def get_device_interface(self) -> Any:
         return torch.cuda
