@@ -61,6 +61,18 @@ def combine(stock: Stock, reduction: Any, *args: Any) -> Any:
     return stock(reduction, *args)
 
 
+def reduce(stock: Stock, reduction: Any, tiles: Any) -> Any:
+    """Triton's short cut for `argmax` ignores the indices that it is given, and ours mark a NaN by a negative one."""
+    marks_nan = len(tiles) == 2 and tiles[1].dtype.is_int_signed() and (tiles[1].handle.data < 0).any()
+    return reduction.generic_reduce(tiles) if marks_nan else stock(reduction, tiles)
+
+
+def histogram(stock: Stock, builder: Any, values: Any, bins: int, mask: Any, *rest: Any) -> Any:
+    counted = values.data if mask is None else values.data[mask.data]
+    counts = np.bincount(counted[(counted >= 0) & (counted < bins)].astype(np.int64), minlength=bins)
+    return interpreter.TensorHandle(counts.astype(np.int32), core.int32)
+
+
 def start_program(stock: Stock, builder: Any, *program: int) -> None:
     """What is known of integers, which lets one bound a slice, is noted afresh for each program."""
     if scalars := sys.modules.get("anytile.frontend.scalars"):
@@ -81,7 +93,12 @@ def launch(stock: Stock, executor: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def convert_argument(stock: Stock, value: Any) -> Any:
-    return stock(arrays.on_host(value) if arrays.has_numpy(value) else value)
+    if hasattr(value, "block_shape") and not getattr(value, "round_f32_to_tf32", False):  # A tensor descriptor.
+        base, shape, strides = interpreter._implicit_cvt((value.base, tuple(value.shape), tuple(value.strides)))
+        strides = [*strides[:-1], core.constexpr(1)] if value.strides[-1] == 1 else list(strides)
+        block = list(map(core.constexpr, value.block_shape))
+        return interpreter.interpreter_semantic.make_tensor_descriptor(base, list(shape), strides, block, value.padding)
+    return stock(arrays.on_host(value) if arrays.is_foreign(value) or isinstance(value, np.generic) else value)
 
 
 def _window(shape: Any, sizes: Any, offsets: list[Any], steps: list[int]) -> Any:

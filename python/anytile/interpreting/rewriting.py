@@ -1,7 +1,7 @@
 """Rewrites a kernel's syntax tree to call `operations`. Statements keep their lines, and variables their names.
 
 y = x[1:] @ w    y = _anytile.binary("MatMult", _anytile.get_item(x, _anytile.KEY[1:]), w)
-x[i][0] += 1     x: None = _anytile.set_item(x, [_anytile.KEY[i], _anytile.KEY[0]], 1, "Add")
+x[i][0] += 1     x: None = _anytile.set_item(owner=x, keys=[..., ...], operation="Add", value=1)
 tl.sort(x)       _anytile.callee(_anytile.attribute(tl, "sort"))(x)
 
 An annotation keeps Triton's own rewrite from making a scalar of the value.
@@ -94,7 +94,10 @@ class Rewriter(ast.NodeTransformer):
         while isinstance(whole, ast.Subscript):
             keys.insert(0, self._key(whole))
             whole = whole.value
-        changed = _call("set_item", target, whole, ast.List(keys, ast.Load()), value, _name_of(operator))
+        given = {"owner": whole, "keys": ast.List(keys, ast.Load()), "operation": _name_of(operator)}
+        # Python evaluates the right side of `=` first, and that of `+=` last.
+        given = {**given, "value": value} if operator else {"value": value, **given}
+        changed = ast.Call(_ours("set_item"), [], [ast.keyword(*pair) for pair in given.items()])
         return _bind(variable, changed, target)
 
     def _assign(self, target: ast.expr, value: ast.expr) -> list[ast.stmt]:
