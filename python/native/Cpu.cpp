@@ -41,10 +41,11 @@ PyObject *compileCpu(PyObject *, PyObject *args) {
   return attempt([&] { return compileForCpu(source, settings); },
                  [](CpuKernel &kernel) {
                    const std::string &object = kernel.output.object;
-                   return Py_BuildValue("Ny#NN", toPair(kernel.interface),
-                                        object.data(), std::ssize(object),
-                                        toString(kernel.output.llvmText),
-                                        toString(spell(kernel.output.bounds) + ";" + spell(kernel.output.rowBounds)));
+                   return Py_BuildValue(
+                       "Ny#NN", toPair(kernel.interface), object.data(),
+                       std::ssize(object), toString(kernel.output.llvmText),
+                       toString(spell(kernel.output.bounds) + ";" +
+                                spell(kernel.output.rowBounds)));
                  });
 }
 

@@ -59,8 +59,8 @@ struct Fetch {
 class Emitter {
 public:
   Emitter(CodeBuilder &b, tt::FuncOp kernel, bool contract, bool isStrict)
-      : b(b), kernel(kernel), plan(kernel, b.machine), outliner(b), contract(contract),
-        isStrict(isStrict) {}
+      : b(b), kernel(kernel), plan(kernel, b.machine), outliner(b),
+        contract(contract), isStrict(isStrict) {}
 
   LogicalResult run();
 

@@ -31,7 +31,8 @@ static std::string describe(const Plan &plan, Value tile) {
   std::string text = "buffer at " + std::to_string(place->second);
   if (plan.borrowed.contains(tile))
     text += ", borrowed";
-  if (const auto *dot = plan.dots.find(tile.getDefiningOp()); dot != plan.dots.end())
+  if (const auto *dot = plan.dots.find(tile.getDefiningOp());
+      dot != plan.dots.end())
     text += ", by " + dot->second.plan.describe();
   if (plan.streamed.contains(tile))
     text += ", streamed";
