@@ -113,7 +113,8 @@ def _enable(device: str, policy: str | None, checked: Checked, as_cuda: bool) ->
         raise ValueError(f"unknown device {device!r}: use one of {', '.join(DEVICES)}")
     if checked and device != "cpu":
         raise ValueError(f'checked mode needs the device "cpu", not {device!r}')
-    modes, more_patches = [], []
+    modes = []
+    more_patches: list[patching.Patch] = []
     if checked == STRICT and _imports_torch():
         modes.append(empties.torch_mode())
     if as_cuda:

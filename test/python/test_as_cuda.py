@@ -14,7 +14,9 @@ import torch
 import triton
 import triton.language as tl
 from commands import command, environment_of, python
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 from triton.language import target_info
 
 GPU = torch.device("cuda:0")
@@ -92,6 +94,16 @@ def test_training_runs_through_kernels_in_a_backward_pass_a_thread_and_a_custom_
     assert_close(twin.weight.cpu(), layer.weight)
 
 
+def test_pytorchs_own_gpu_paths_run(as_cuda):
+    x = torch.randn(1, 1, 4, 8, device="cuda", requires_grad=True)
+    checkpoint(lambda x: x.exp().sin(), x, use_reentrant=False).sum().backward()
+    assert_close(x.grad, x.exp() * x.exp().cos())
+    with sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION):
+        attended = torch.nn.functional.scaled_dot_product_attention(x, x, x)
+    assert_close(attended, (x @ x.mT / 8**0.5).softmax(-1) @ x)
+    assert torch.vmap(torch.sin)(x).is_cuda and torch.nn.LSTM(8, 2).cuda()(x[0])[0].is_cuda
+
+
 def test_what_a_script_asks_of_the_device(monkeypatch, as_cuda):
     monkeypatch.setenv("ANYTILE_CUDA_CAPABILITY", "9.0")
     anytile.enable(as_cuda=True)
@@ -159,6 +171,9 @@ def test_it_is_on_only_while_it_is_asked_for(cpu, way):
     anytile.enable(as_cuda=True, **way)
     x = torch.ones(2, device="cuda")
     assert doubled(x).tolist() == [2, 2]
+    if "checked" in way:
+        with pytest.raises(anytile.KernelError, match="never written"):
+            doubled(torch.empty(2).cuda())
     anytile.enable(**way)
     scale[(1,)](x, x, 2)
     assert x.tolist() == [3, 3] and not x.is_cuda

@@ -171,16 +171,14 @@ def assembly(counter, out):
     put(out, doubled + 100 * packed.to(tl.int32) + stored)
 
 
-def test_inline_assembly_runs_only_on_a_gpu(mem):
+def test_inline_assembly_that_touches_memory_runs_only_on_a_gpu(mem):
     target, out = mem.ints(6), mem.ints(6)
     if mem.is_gpu:
         assembly[(1,)](target, out)
         assert target.tolist() == list(range(6)) and out.tolist() == [2 * i + 100 * ~i for i in range(6)]
     else:
-        with pytest.raises(
-            anytile.CompileError,
-            match=r"test_effects.py:\d+:\d+: error: inline assembly (runs only on|is not supported)",
-        ):
+        problem = "inline assembly is not supported" if mem.is_xe else "the PTX instruction 'st.global.u32' runs only"
+        with pytest.raises(anytile.CompileError, match=r"test_effects.py:\d+:\d+: error: " + problem):
             assembly[(1,)](target, out)
 
 

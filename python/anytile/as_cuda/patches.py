@@ -8,12 +8,13 @@ import triton.compiler
 import triton.testing
 from triton.backends import backends
 
-from anytile.as_cuda import autocast, extensions, gpu, places, runtime, tensors
+from anytile.as_cuda import autocast, extensions, gpu, places, runtime, streams, tensors
 from anytile.as_cuda.driver import StandInDriver, bench_without_graph
 from anytile.as_cuda.runtime import always, refusing
 from anytile.host import HostLauncher
 from anytile.patching import Patch, hook, value
 
+_CHECKPOINT = "torch.utils.checkpoint"
 _EXTENSIONS = "torch.utils.cpp_extension"
 _CUDA_VERSION = "12.8"
 
@@ -38,6 +39,13 @@ def table(driver: StandInDriver, properties: gpu.Properties) -> list[Patch]:
         Patch(torch.version, "cuda", lambda stock: stock or _CUDA_VERSION, "PyTorch may be built for the CPU alone"),
         Patch(torch.backends.cuda, "is_built", value(always(True)), "likewise"),
         Patch(torch, "Generator", value(runtime.Generator), "no mode sees a generator being made"),
+        *_replace_all([torch], {"Event": streams.Event, "Stream": streams.Stream}),
+        *_replace_all([torch._C], {"_cuda_getCurrentRawStream": always(0)}),
+        Patch(torch, "get_device_module", hook(runtime.device_module), "its default is the accelerator's"),
+        Patch(torch.autograd.profiler.profile, "__init__", hook(runtime.profile_host), "it would trace CUDA"),
+        Patch(torch.backends.cudnn, "is_acceptable", value(always(False)), "an RNN would call cuDNN"),
+        Patch("torch.nn.parallel.data_parallel", "_get_available_device_type", value(always(None)), "nothing to split"),
+        Patch(_CHECKPOINT, "_allowed_determinism_checks_to_fns", runtime.real_metadata, "it compares devices"),
         Patch(torch.Tensor, "record_stream", value(always(None)), "it would refuse our streams"),
         Patch(torch.serialization, "_package_registry", places.with_locations, "a file says where a tensor was"),
         Patch(torch.autocast, "__enter__", hook(autocast.enter), "the CPU's autocast follows CUDA's"),

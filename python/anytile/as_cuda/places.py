@@ -22,9 +22,11 @@ def resolve(device: Any) -> Any:
 
 
 def holder_of(tensor: Any) -> Any:
+    while torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        tensor = torch._C._functorch.get_unwrapped(tensor)
     try:
         return tensor.untyped_storage()
-    except RuntimeError:  # A sparse or a batched tensor has none.
+    except RuntimeError:  # A sparse tensor has none.
         return tensor
 
 

@@ -2,13 +2,14 @@
 
 import collections
 import contextlib
+import functools
 import os
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from anytile.as_cuda import gpu, places, streams
+from anytile.as_cuda import gpu, places, streams, tensors
 
 _StockGenerator: Any = torch._C.Generator
 
@@ -66,6 +67,21 @@ class Graph:
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         gpu.refuse("a CUDA graph")
+
+
+def profile_host(stock: Callable[..., Any], profiler: Any, *args: Any, **options: Any) -> Any:
+    """Replaces the constructor of PyTorch's profiler. What would be the GPU's events are the CPU's."""
+    options.pop("use_cuda", None)
+    return stock(profiler, *args, **options | {"use_device": None, "use_cpu": True})
+
+
+def real_metadata(extractors: dict[str, Any]) -> dict[str, Any]:
+    """A checkpoint compares what it notes of a tensor within an op, where no mode is on, with what it sees later."""
+    return {name: functools.partial(tensors.without_modes, extract) for name, extract in extractors.items()}
+
+
+def device_module(stock: Callable[..., Any], device: Any = None) -> Any:
+    return stock("cuda" if device is None else device)
 
 
 def _shared_functions() -> dict[str, Any]:

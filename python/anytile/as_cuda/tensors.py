@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils import _device as default_device
 
 from anytile.as_cuda import autocast, gpu, places
@@ -40,7 +41,8 @@ def _move(tensor: Any, place: Any, *args: Any, **kwargs: Any) -> Any:
     """As between real devices, a tensor that moves is copied."""
     result = tensor.to(HOST if place is GPU else place, *args, **kwargs)
     if result is tensor and place is not _place_of(tensor):
-        result = tensor.clone()
+        # Strict mode follows this copy, so it still knows which elements were never written.
+        result = torch.empty_like(tensor).copy_(tensor) if tensor.layout == torch.strided else tensor.clone()
     return _place_results(result, [tensor], place)
 
 
@@ -76,8 +78,8 @@ def _type(function: Any, tensor: Any, dtype: Any = None, *args: Any, **kwargs: A
 def _as_tensor(function: Any, *args: Any, **kwargs: Any) -> Any:
     """These share the memory of what they are given, if it is on the right device."""
     device = kwargs.pop("device", None)
-    if len(args) == 3:
-        args, device = args[:2], args[2]
+    if len(args) > 2:
+        device, args = args[-1], args[:2]
     device = default_device.CURRENT_DEVICE if device is None else device
     if device is None:
         return _place_results(function(*args, **kwargs), [args, *kwargs.values()])
@@ -102,6 +104,12 @@ def _is_pinned(function: Any, tensor: Any, device: Any = None) -> bool:
     return hasattr(places.holder_of(tensor), "anytile_is_pinned")
 
 
+def _attention(function: Any, *args: Any, **kwargs: Any) -> Any:
+    """The script may have asked for a back end that only CUDA has."""
+    with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.MATH]):
+        return _place_results(function(*args, **kwargs), [*args, *kwargs.values()])
+
+
 def _unchanged(function: Any, *args: Any, **kwargs: Any) -> Any:
     return function(*args, **kwargs)
 
@@ -120,6 +128,7 @@ _SPECIAL: dict[Any, Callable[..., Any]] = {
     Tensor.is_pinned: _is_pinned,
     torch.as_tensor: _as_tensor,
     torch.asarray: _as_tensor,
+    torch.nn.functional.scaled_dot_product_attention: _attention,
     torch.device: _unchanged,
     torch._C._nn._parse_to: _unchanged,
 }
@@ -143,7 +152,7 @@ class AsCuda(torch.overrides.TorchFunctionMode):
             result = function(*args, **kwargs)
         except NotImplementedError as error:
             if "with arguments from the 'CPU' backend" in str(error) and "CUDA" in str(error):
-                gpu.refuse(f"{function}, which is compiled for CUDA alone,")
+                gpu.refuse(f"the op {getattr(function, '__name__', function)}, which is compiled for CUDA alone,")
             raise
         if is_pinned:
             places.holder_of(result).anytile_is_pinned = True
@@ -151,6 +160,6 @@ class AsCuda(torch.overrides.TorchFunctionMode):
 
 
 def without_modes(stock: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """Replaces a launch, which must see where the tensors really are."""
+    """Replaces a function that must see where the tensors really are."""
     with torch._C.DisableTorchFunction():
         return stock(*args, **kwargs)

@@ -130,4 +130,4 @@ def callee(function: Any) -> Callable[..., Any]:
     is_interpreted = isinstance(function, interpreter.InterpretedFunction)
     if builtin or core.is_builtin(function) or (is_interpreted and function.fn.__module__.startswith("triton.")):
         return functools.partial(_call_library, builtin or function, *bound)
-    return functools.partial(function, *bound) if bound else function  # type: ignore[no-any-return]
+    return functools.partial(function, *bound) if bound else function
