@@ -103,13 +103,12 @@ Extent Watcher::findLive(uint64_t address) {
   auto known = liveArrays.upper_bound(address);
   if (known != liveArrays.end() && known->second.begin <= address)
     return known->second;
+  for (const ArrayLayout &array : launch.arrays)
+    if (array.span != kEverywhere && array.span.holds(address, 1))
+      return array.span;
   Extent found{};
   if (launch.findMemory)
     program->turn.onThreadStack([&] { found = launch.findMemory(address); });
-  if (!found.holds(address, 1))
-    for (const ArrayLayout &array : launch.arrays)
-      if (array.span != kEverywhere && array.span.holds(address, 1))
-        found = array.span;
   if (found.holds(address, 1))
     liveArrays[found.end] = found;
   return found;

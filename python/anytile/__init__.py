@@ -1,4 +1,7 @@
-"""Triton kernels of any tile shape and any address pattern."""
+"""Triton kernels of any tile shape and any address pattern.
+
+This word keeps pytest, of which it is a plugin, from warning that it is imported already: PYTEST_DONT_REWRITE
+"""
 
 # Triton imports `anytile.cpu` while it is itself being imported, so nothing here may import Triton at once.
 

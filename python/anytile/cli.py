@@ -129,7 +129,7 @@ def _integers(text: str) -> list[int]:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="anytile", description=anytile.__doc__)
+    parser = argparse.ArgumentParser(prog="anytile", description=(anytile.__doc__ or "").partition("\n")[0])
     commands = parser.add_subparsers(required=True, metavar="{run,compile,explain,layout,doctor}")
     run = commands.add_parser("run", help="run Python with anytile enabled")
     compile = commands.add_parser("compile", help="compile a file of Triton IR")

@@ -1,4 +1,7 @@
-"""What pytest and PyTorch load whenever they start. It imports anytile only if that has been asked for."""
+"""What pytest and PyTorch load whenever they start. It imports anytile only if that has been asked for.
+
+This word keeps pytest, of which it is a plugin, from warning that it is imported already: PYTEST_DONT_REWRITE
+"""
 
 import os
 

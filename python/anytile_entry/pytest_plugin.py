@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import contextlib
 import os
-from unittest import mock
 
 import pytest
 
@@ -26,6 +25,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def _start(config: pytest.Config, options: argparse.Namespace) -> None:
     if _SUMMARY in config.stash or not (options.anytile or options.anytile_checked):
         return
+    from unittest import mock
+
     import anytile
     from anytile import cli
     from anytile.settings import choose_checked

@@ -148,6 +148,17 @@ def test_autocast_has_cudas_types(as_cuda):
     assert (x @ x).dtype == torch.float and torch.get_autocast_dtype("cpu") == torch.bfloat16
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_narrow_product_is_rounded_once(as_cuda, dtype):
+    a, b = (torch.randint(-40, 40, (9, 300), device="cuda").to(dtype).requires_grad_() for _ in range(2))
+    exact = a.double() @ b.double().T
+    for product in (a @ b.T, torch.nn.functional.linear(a, b), torch.einsum("ik,jk->ij", [a, b])):
+        assert product.is_cuda and product.dtype == dtype and product.equal(exact.to(dtype))
+    assert torch.mm(a, b.T, out_dtype=torch.float32).equal(exact.float())
+    product.sum().backward()
+    assert a.grad[0].equal(b.double().sum(0).to(dtype))
+
+
 def test_what_needs_a_real_gpu_says_so(as_cuda, tmp_path):
     from torch.utils.cpp_extension import load_inline
 
