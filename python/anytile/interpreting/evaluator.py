@@ -41,12 +41,9 @@ def to_triton(value: Any) -> Any:
             items.type.anytile_is_list = True
         return items
     if isinstance(value, slice):
-        return core.slice(*(bound if bound is None else to_triton(bound) for bound in _bounds_of(value)))
+        bounds = value.start, value.stop, value.step
+        return core.slice(*(None if bound is None else to_triton(bound) for bound in bounds))
     return value if isinstance(value, core.base_value) else core.constexpr(value)
-
-
-def _bounds_of(window: slice) -> tuple[Any, Any, Any]:
-    return window.start, window.stop, window.step
 
 
 def to_python(value: Any) -> Any:

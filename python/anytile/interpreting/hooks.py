@@ -22,12 +22,9 @@ _LIBDEVICE = {"__nv_tanh": np.tanh, "__nv_pow": np.power}
 """What our own functions call."""
 
 
-def rewrite(stock: Stock, tree: ast.Module) -> Any:
-    return stock(ast.fix_missing_locations(Rewriter(tree).visit(tree)))
-
-
 def transformer(stock: Any) -> Any:
-    return SimpleNamespace(visit=lambda tree: rewrite(stock.visit, tree))
+    """Our rewrite, and then Triton's."""
+    return SimpleNamespace(visit=lambda tree: stock.visit(ast.fix_missing_locations(Rewriter(tree).visit(tree))))
 
 
 def patch_builtin(stock: Stock, owner: Any, name: str, builtin: Any, builder: Any, scope: Any) -> None:
