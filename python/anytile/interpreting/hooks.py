@@ -54,7 +54,7 @@ def _rows(tile: Any) -> Iterator[Any]:
 def combine(stock: Stock, reduction: Any, *args: Any) -> Any:
     """Triton would call a combining function as it was written, and not as it has been rewritten."""
     reduction = copy.copy(reduction)
-    reduction.combine_fn = SimpleNamespace(fn=reduction.combine_fn.rewrite())
+    reduction.combine_fn = SimpleNamespace(fn=core._unwrap_if_constexpr(reduction.combine_fn).rewrite())
     return stock(reduction, *args)
 
 
