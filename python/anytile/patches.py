@@ -55,8 +55,8 @@ def table(driver: Any, device: str, policy: str | None, checked: Checked) -> lis
     """The patches, in the order in which they are applied, for what `enable` was asked for."""
     nvidia = backends["nvidia"]
     key_suffix = f"-anytile-{policy}-{checked}"
-    if device != "cuda" and (target := driver.get_current_target()).backend == "cuda":
-        key_suffix += f"-as-sm{target.arch}"  # A kernel can ask which GPU it is for.
+    if claimed := getattr(driver, "claimed", None):  # It stands in for a GPU, and a kernel can ask for which.
+        key_suffix += f"-as-sm{claimed.arch}"
     track_empties = [
         Patch(np, name, hook(empties.numpy_empty), "strict mode follows it") for name in ("empty", "empty_like")
     ]

@@ -200,6 +200,7 @@ KERNEL = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.one_release
 def test_a_script_needs_only_the_flag_or_the_variable(tmp_path):
     script = KERNEL + "    total[(1,)](x := torch.ones(1).cuda())\n    print(x.device, x.item())"

@@ -43,15 +43,15 @@ class StandInDriver(CpuDriver):
     def __init__(self, device: str, policy: str | None, properties: gpu.Properties) -> None:
         super().__init__(device, policy)
         self._properties = properties
-        self._claimed = _cuda_target(10 * properties.major + properties.minor)
-        self._index = _index_for(self.target, self._claimed)
+        self.claimed = _cuda_target(10 * properties.major + properties.minor)
+        self._index = _index_for(self.target, self.claimed)
 
     def make_backend(self, stock: Callable[[Any], Any], target: Any) -> Any:
         """Replaces Triton's function. An equal target that the user has made is still compiled for a GPU."""
-        return stock(self.target if target is self._claimed else target)
+        return stock(self.target if target is self.claimed else target)
 
     def get_current_target(self) -> GPUTarget:
-        return self._claimed
+        return self.claimed
 
     def get_current_device(self) -> Any:
         return self._index
