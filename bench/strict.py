@@ -1,6 +1,6 @@
 """What strict mode costs on the kernels of `bench.cpu`: `python -m bench.strict [word...]`.
 
-With `TRITON_INTERPRET=1` it times Triton's interpreter instead, once for each kernel.
+With `TRITON_INTERPRET=1` it takes the CPU time of Triton's own interpreter instead, once for each kernel.
 """
 
 import argparse
@@ -42,7 +42,9 @@ def main() -> None:
     for title in (title for title in CASES if not words or any(word in title for word in words)):
         case = CASES[title]()
         if triton.knobs.runtime.interpret:
-            times = {"interpreted": _time(case)[0]}
+            start = time.process_time()
+            case.ours(*case.inputs)
+            times = {"interpreted": time.process_time() - start}
         else:
             (plain, expected), (strict, result) = seconds(case, False), seconds(case, "strict")
             torch.testing.assert_close(result, expected, atol=1e-3, rtol=1e-2)

@@ -155,6 +155,9 @@ def test_a_narrow_product_is_rounded_once(as_cuda, dtype):
     for product in (a @ b.T, torch.nn.functional.linear(a, b), torch.einsum("ik,jk->ij", [a, b])):
         assert product.is_cuda and product.dtype == dtype and product.equal(exact.to(dtype))
     assert torch.mm(a, b.T, out_dtype=torch.float32).equal(exact.float())
+    total = torch.full((9, 9), 0.25, device="cuda")
+    torch.addmm(total, a.detach(), b.detach().T, out_dtype=torch.float32, out=total)
+    assert total.equal(exact.float() + 0.25)
     product.sum().backward()
     assert a.grad[0].equal(b.double().sum(0).to(dtype))
 

@@ -25,15 +25,23 @@ _NARROW = (torch.float16, torch.bfloat16)
 
 
 def compute(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    tensors = [it for it in _pytree.tree_leaves((args, kwargs)) if isinstance(it, torch.Tensor)]
+    operands = _pytree.tree_leaves((args, {name: value for name, value in kwargs.items() if name != "out"}))
+    tensors = [it for it in operands if isinstance(it, torch.Tensor)]
     dtypes = {tensor.dtype for tensor in tensors}
-    if torch.is_autocast_enabled("cuda") and dtypes <= {torch.float32, *_NARROW}:
+    if kwargs.get("out_dtype") and len(dtypes) > 1:  # What `addmm` adds may have the result's type.
+        dtypes -= {kwargs["out_dtype"]}
+    elif torch.is_autocast_enabled("cuda") and kwargs.get("out") is None and dtypes <= {torch.float32, *_NARROW}:
         dtypes = {torch.get_autocast_dtype("cuda")}
     is_narrow = len(dtypes) == 1 and dtypes <= set(_NARROW)
-    if not is_narrow or kwargs.get("out") is not None or not any(map(places.is_on_gpu, tensors)):
+    if not is_narrow or not any(map(places.is_on_gpu, tensors)):
         return function(*args, **kwargs)
     (narrow,) = dtypes
-    result_type = kwargs.pop("out_dtype", None) or narrow
-    args, kwargs = _pytree.tree_map_only(torch.Tensor, lambda tensor: tensor.to(narrow).float(), (args, kwargs))
+    out, result_type = kwargs.pop("out", None), kwargs.pop("out_dtype", None) or narrow
+
+    def widen(tensor: Any) -> Any:
+        return (tensor if tensor.dtype == result_type else tensor.to(narrow)).float()
+
+    args, kwargs = _pytree.tree_map_only(torch.Tensor, widen, (args, kwargs))
     with torch.autocast("cpu", enabled=False):
-        return function(*args, **kwargs).to(result_type)
+        result = function(*args, **kwargs)
+    return result.to(result_type) if out is None else out.resize_(result.shape).copy_(result)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, empty_like
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils import _device as default_device
 
@@ -42,7 +42,7 @@ def _move(tensor: Any, place: Any, *args: Any, **kwargs: Any) -> Any:
     result = tensor.to(HOST if place is GPU else place, *args, **kwargs)
     if result is tensor and place is not _place_of(tensor):
         # Strict mode follows this copy, so it still knows which elements were never written.
-        result = torch.empty_like(tensor).copy_(tensor) if tensor.layout == torch.strided else tensor.clone()
+        result = empty_like(tensor).copy_(tensor) if tensor.layout == torch.strided else tensor.clone()
     return _place_results(result, [tensor], place)
 
 
