@@ -63,7 +63,8 @@ static std::string spell(const StringMap<bool> &present) {
   return join(features, ",");
 }
 
-/// Linux saves AMX's registers only for a process that has asked, and may refuse.
+/// Linux saves AMX's registers only for a process that has asked, and may
+/// refuse.
 static bool mayUseAmx() {
 #ifdef __x86_64__
   constexpr int kRequestPermission = 0x1023, kTileData = 18;
@@ -113,8 +114,9 @@ Expected<Device> Device::host() {
     host = *other;
   }
   StringSet<> has = complete(host);
-  for (StringRef name : {"avx", "avx2", "fma", "f16c", "avx512f", "avx512bf16",
-                         "avx512vbmi", "avx512vnni", "avxvnni", "amx-tile", "gfni", "sse4a"})
+  for (StringRef name :
+       {"avx", "avx2", "fma", "f16c", "avx512f", "avx512bf16", "avx512vbmi",
+        "avx512vnni", "avxvnni", "amx-tile", "gfni", "sse4a"})
     if (has.contains(name) && !present.lookup(name))
       return createStringError("ANYTILE_CPU names a processor with " + name +
                                ", which this one lacks");

@@ -106,8 +106,6 @@ struct Device {
   unsigned vectorRegisters = 0;
   bool hasAvx512 = false;
   bool convertsHalves = false;
-  /// Whether one instruction makes two bf16 products as fast as one of f32.
-  bool multipliesPairs = false;
   /// The last-level cache, if stores can go around it; else 0.
   int64_t cacheBytes = 0;
 

@@ -21,10 +21,10 @@ llvm::Expected<CpuKernel> compileForCpu(Source source,
         << toString(object.takeError());
     return compilation.takeError();
   }
-  return CpuKernel{findings->get<Interface>(),
-                   {std::move(*object),
-                    std::move(findings->get<Translation>().text),
-                    findings->get<Bounds>().longest, findings->get<Bounds>().fewRows}};
+  return CpuKernel{
+      findings->get<Interface>(),
+      {std::move(*object), std::move(findings->get<Translation>().text),
+       findings->get<Bounds>().longest, findings->get<Bounds>().fewRows}};
 }
 
 llvm::Expected<Export> exportToLinalg(Source source) {

@@ -131,7 +131,8 @@ public:
   llvm::Value *global(llvm::Constant *content);
   llvm::Value *call(StringRef symbol, llvm::Type *result,
                     ArrayRef<llvm::Value *> arguments);
-  /// Calls an intrinsic, with the bits of each argument as the type that it wants.
+  /// Calls an intrinsic, with the bits of each argument as the type that it
+  /// wants.
   llvm::Value *instruction(llvm::Intrinsic::ID id,
                            ArrayRef<llvm::Value *> arguments,
                            ArrayRef<llvm::Type *> overloads = {});

@@ -15,8 +15,8 @@ namespace anytile::cpu {
 /// The most ops that a cheap tile may expand to, and the longest chain of other
 /// ops in one loop.
 constexpr int kMaxCheapOps = 64, kMaxDepth = 128;
-/// A dot repeats the ops of its addend for each of its registers, and those of its
-/// right operand for each column of a vector. That is deep enough to widen
+/// A dot repeats the ops of its addend for each of its registers, and those of
+/// its right operand for each column of a vector. That is deep enough to widen
 /// quantised weights.
 constexpr int kMaxAddendDepth = 2, kMaxRightDepth = 16;
 /// A loop needs registers for the address of each load that it reads.
@@ -121,7 +121,8 @@ static Demand demandOn(Value tile,
     if (user->getBlock() != tile.getParentBlock() ||
         (all && (all->loop != demand.loop || all->isRight != demand.isRight)))
       return {};
-    all = {demand.loop, std::min(demand.depth, all.value_or(demand).depth), demand.isRight};
+    all = {demand.loop, std::min(demand.depth, all.value_or(demand).depth),
+           demand.isRight};
   }
   return all.value_or(Demand());
 }

@@ -31,7 +31,8 @@ static std::string describe(const Plan &plan, Value tile) {
   std::string text = "buffer at " + std::to_string(place->second);
   if (plan.borrowed.contains(tile))
     text += ", borrowed";
-  if (const auto *dot = plan.dots.find(tile.getDefiningOp()); dot != plan.dots.end())
+  if (const auto *dot = plan.dots.find(tile.getDefiningOp());
+      dot != plan.dots.end())
     text += ", by " + dot->second.plan.describe();
   if (plan.streamed.contains(tile))
     text += ", streamed";
@@ -146,7 +147,7 @@ struct EmitPass : TilePass<impl::EmitPassBase<EmitPass>> {
     code.module =
         std::make_unique<llvm::Module>(kernel.getSymName(), code.context);
     CodeBuilder b(*code.module, code.machine);
-    if (failed(Emitter(b, kernel, contract).run()))
+    if (failed(Emitter(b, kernel, contract, strict).run()))
       return failure();
     Translation &translation = finding<Translation>() = {"", ".ll"};
     llvm::raw_string_ostream(translation.text) << *code.module;

@@ -1,8 +1,8 @@
 // Gives a loop of dots a second version, for when few of its rows are stored.
 //
-// With one token, a matmul's mask is `16 * m + i < 1`. That would let `trim` keep
-// one row if `m` were known not to be negative, which a grouped order of programs
-// hides. So the kernel tests it:
+// With one token, a matmul's mask is `16 * m + i < 1`. That would let `trim`
+// keep one row if `m` were known not to be negative, which a grouped order of
+// programs hides. So the kernel tests it:
 //
 //   if 1 - 16 * m <= 1:  the rest of the kernel, storing only rows below 1
 //   else:                the rest of the kernel
@@ -53,20 +53,21 @@ private:
     }
     MaskForm form = analysis.maskFormOf(mask);
     ExprPool &pool = analysis.getPool();
-    live = max(live,
-               pool.select(form.guard, form.upper[axis], pool.constant(extent)));
+    live = max(
+        live, pool.select(form.guard, form.upper[axis], pool.constant(extent)));
     // The rows that the first program stores.
     int64_t stored = extent;
     bool isAll = true;
-    for (Polynomial limit : polynomials.limitsOf(form.upper[axis], extent, isAll))
+    for (Polynomial limit :
+         polynomials.limitsOf(form.upper[axis], extent, isAll))
       if (int64_t constant = limit.terms[{}]; constant > 0)
         stored = std::min(stored, constant);
     expected = std::max(expected, stored);
     needsTest |= !form.guard.is(1) || form.upper[axis]->highest > stored;
   }
 
-  /// In the innermost block that holds the dot's loop and every write, the first
-  /// op that makes a tile from more than indices.
+  /// In the innermost block that holds the dot's loop and every write, the
+  /// first op that makes a tile from more than indices.
   Operation *findStart() {
     Block *block = dot->getParentOfType<LoopLikeOpInterface>()->getBlock();
     for (Operation *write : llvm::make_first_range(writes))
@@ -74,13 +75,15 @@ private:
         block = block->getParentOp()->getBlock();
     for (Operation &op : block->without_terminator())
       if (op.isAncestor(dot) ||
-          (!isPure(&op) && llvm::any_of(op.getResultTypes(),
-                                        [](Type type) { return isTile(type); })))
+          (!isPure(&op) && llvm::any_of(op.getResultTypes(), [](Type type) {
+            return isTile(type);
+          })))
         return followsAWrite(&op) ? nullptr : &op;
     return nullptr;
   }
 
-  /// Whether some write comes before this op, and so would be in neither version.
+  /// Whether some write comes before this op, and so would be in neither
+  /// version.
   bool followsAWrite(Operation *op) {
     return llvm::any_of(llvm::make_first_range(writes), [&](Operation *write) {
       return op->getBlock()->findAncestorOpInBlock(*write)->isBeforeInBlock(op);
@@ -122,8 +125,9 @@ private:
     Operation *end = first->getBlock()->getTerminator();
     TileBuilder b(first);
     Value isFew = ExprEmitter(b).truth(less(live, expected + 1));
-    auto branch = b.make<scf::IfOp>(end->getOperandTypes(), isFew,
-                                    /*addThenBlock=*/true, /*addElseBlock=*/true);
+    auto branch =
+        b.make<scf::IfOp>(end->getOperandTypes(), isFew,
+                          /*addThenBlock=*/true, /*addElseBlock=*/true);
     Block *general = branch.elseBlock();
     general->getOperations().splice(general->end(),
                                     first->getBlock()->getOperations(),

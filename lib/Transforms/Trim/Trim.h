@@ -61,15 +61,15 @@ using ByArgument = std::map<unsigned, int64_t>;
 /// can be for trimming to pay.
 ByArgument findBounds(ModuleOp module, const TrimOptions &options);
 
-/// Those that end the rows of a dot in a loop, each with the most that it can be
-/// for the rows to be few. A version for so few repays even a small launch.
+/// Those that end the rows of a dot in a loop, each with the most that it can
+/// be for the rows to be few. A version for so few repays even a small launch.
 ByArgument findRowBounds(ModuleOp module);
 
 /// Puts constants in the place of integer arguments.
 void assumeValues(tt::FuncOp kernel, const ByArgument &values);
 
-/// Where a loop of dots is expected to store few of its rows, but that cannot be
-/// proved, adds a version in which it is so. Returns whether it did.
+/// Where a loop of dots is expected to store few of its rows, but that cannot
+/// be proved, adds a version in which it is so. Returns whether it did.
 bool splitOffFewRows(ModuleOp module);
 
 /// Gives each use of a small tree of index arithmetic its own copy. Otherwise

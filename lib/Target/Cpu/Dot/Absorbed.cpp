@@ -17,7 +17,8 @@ std::optional<unsigned> mergedAxis(tt::ReshapeOp op) {
   return merges ? std::optional(axis) : std::nullopt;
 }
 
-/// The ops by which a reshape interleaves or repeats some tiles, the reshape first.
+/// The ops by which a reshape interleaves or repeats some tiles, the reshape
+/// first.
 static SmallVector<Operation *> findMerging(Operation *op) {
   auto reshape = dyn_cast_or_null<tt::ReshapeOp>(op);
   std::optional<unsigned> axis = reshape ? mergedAxis(reshape) : std::nullopt;

@@ -50,10 +50,9 @@ Sums DotEmitter::sumSteps(const Place &place, RegisterBlock block,
   if (unrolled == 1 && place.rows == plan.blockRows && rows > kFewRows)
     unrolled = std::gcd(plan.words, kUnrolled);
   // Few rows get through the right operand much faster.
-  int64_t stretch =
-      std::gcd(plan.words, rows > kFewRows || kernel.sumsInTiles
-                               ? kWordsBetweenFetches
-                               : kUnrolled);
+  int64_t stretch = std::gcd(plan.words, rows > kFewRows || kernel.sumsInTiles
+                                             ? kWordsBetweenFetches
+                                             : kUnrolled);
   int64_t stretches = plan.rounds * plan.words / stretch;
 
   std::optional<Fetch> nextRows;
@@ -62,8 +61,9 @@ Sums DotEmitter::sumSteps(const Place &place, RegisterBlock block,
         chunkFetch(layout.left.matrix, /*isAlongDepth=*/true, plan.blockRows);
     Buffer matrix = recordedBuffer(layout.left, layout.left.matrix, b.index(0));
     nextRows->pitch = matrix.strides[0];
-    nextRows->base = b.step(
-        matrix.base, b.CreateAdd(place.top, b.index(place.rows)), nextRows->pitch);
+    nextRows->base =
+        b.step(matrix.base, b.CreateAdd(place.top, b.index(place.rows)),
+               nextRows->pitch);
   }
   auto fetchSome = [&](llvm::Value *word) {
     int64_t inBlock = plan.panels * stretches;
@@ -122,8 +122,8 @@ Sums DotEmitter::sumSteps(const Place &place, RegisterBlock block,
 /// An addend may be subnormal, so it joins the kernel's sums last.
 void DotEmitter::addFromMemory(const Place &place, RegisterBlock block) {
   Type sumType = elementOf(op.getType());
-  Buffer memory = e.bufferAt(
-      block.memory, {block.rows, block.vectors * plan.lanes}, sumType);
+  Buffer memory = e.bufferAt(block.memory,
+                             {block.rows, block.vectors * plan.lanes}, sumType);
   b.loop(b.index(0), b.index(block.rows), 1, [&](llvm::Value *row) {
     Sums sums, addends;
     for (int64_t vector : llvm::seq(block.vectors)) {
@@ -137,8 +137,9 @@ void DotEmitter::addFromMemory(const Place &place, RegisterBlock block) {
       sums = keepExact(place, row, sums, addends);
     for (int64_t vector : llvm::seq(block.vectors)) {
       Lanes lanes = resultLanes(place, row, vector);
-      e.write(e.ownBuffer(op), lanes,
-              b.extract(addSums(sums[vector], addends[vector]), 0, lanes.width));
+      e.write(
+          e.ownBuffer(op), lanes,
+          b.extract(addSums(sums[vector], addends[vector]), 0, lanes.width));
     }
   });
 }
@@ -157,9 +158,9 @@ void DotEmitter::multiplyBlock(const Place &place) {
     Lanes lanes = resultLanes(place, rowOf(index), index % block.vectors);
     sums[index] = padded(e.evaluate(op.getC(), lanes), plan.lanes);
     if (kernel.isBiased)
-      sums[index] = addSums(
-          sums[index],
-          b.splat(correctionOf(place.left, rowOf(index)), plan.lanes));
+      sums[index] =
+          addSums(sums[index],
+                  b.splat(correctionOf(place.left, rowOf(index)), plan.lanes));
   }
   kernel.start(b, block, sums);
   sums = sumSteps(place, block, sums);
@@ -167,9 +168,9 @@ void DotEmitter::multiplyBlock(const Place &place) {
   for (int64_t index : llvm::seq(count)) {
     Lanes lanes = resultLanes(place, rowOf(index), index % block.vectors);
     if (block.memory)
-      e.store(b.CreatePtrAdd(block.memory,
-                             b.index(index * b.machine.vectorBytes)),
-              sums[index]);
+      e.store(
+          b.CreatePtrAdd(block.memory, b.index(index * b.machine.vectorBytes)),
+          sums[index]);
     else
       e.write(e.ownBuffer(op), lanes, b.extract(sums[index], 0, lanes.width));
   }
@@ -184,14 +185,13 @@ void DotEmitter::multiplyBlocks(llvm::Value *first, llvm::Value *end,
       plan.isDeferred() ? b.stackRoom(plan.blockRows * plan.leftPitch())
                         : inScratch(layout.packedLeft));
   auto multiplyPanels = [&](Place place) {
-    forEachPiece(columns, plan.blockColumns,
-                 [&](llvm::Value *column, int64_t width) {
-                   place.column = column;
-                   place.columns = width;
-                   place.panel =
-                       b.CreateUDiv(column, b.index(plan.blockColumns));
-                   multiplyBlock(place);
-                 });
+    forEachPiece(
+        columns, plan.blockColumns, [&](llvm::Value *column, int64_t width) {
+          place.column = column;
+          place.columns = width;
+          place.panel = b.CreateUDiv(column, b.index(plan.blockColumns));
+          multiplyBlock(place);
+        });
   };
   kernel.enter(b);
   b.loop(first, end, 1, [&](llvm::Value *block) {
@@ -199,18 +199,19 @@ void DotEmitter::multiplyBlocks(llvm::Value *first, llvm::Value *end,
     llvm::Value *isWhole = blocks.others == 0 || blocks.whole == 0
                                ? b.getInt1(blocks.others == 0)
                                : b.CreateICmpSLT(block, whole);
-    llvm::Value *top = b.CreateSelect(
-        isWhole, b.CreateMul(block, b.index(plan.blockRows)),
-        b.step(b.index(blocks.whole * plan.blockRows),
-               b.CreateSub(block, whole), b.index(blocks.last)));
+    llvm::Value *top =
+        b.CreateSelect(isWhole, b.CreateMul(block, b.index(plan.blockRows)),
+                       b.step(b.index(blocks.whole * plan.blockRows),
+                              b.CreateSub(block, whole), b.index(blocks.last)));
     Place place{.left = left,
                 .top = top,
                 .block = block,
                 .rightExponent = rightExponent};
     if (plan.packsLeft) {
-      place.leftExponent = packLeft(
-          left, top,
-          b.CreateSelect(isWhole, b.index(plan.blockRows), b.index(blocks.last)));
+      place.leftExponent =
+          packLeft(left, top,
+                   b.CreateSelect(isWhole, b.index(plan.blockRows),
+                                  b.index(blocks.last)));
     } else {
       Buffer own = e.ownBuffer(op.getA());
       place.left.base = e.addressOf(own, across(top, b.index(0)).at);

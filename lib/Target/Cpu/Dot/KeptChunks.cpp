@@ -1,17 +1,17 @@
 // Keeps the packed chunks of a right operand for a thread's next programs.
 //
-// Programs that go down one column of a matmul's tiles all read the same weights.
-// Chunk `i` of a loop is packed into slot `i`, beside the records that it came
-// from. Equal records mean equal values, unless this thread has since written to
-// that memory, or may have learnt that another did. Then it forgets every chunk,
-// as it does between launches.
+// Programs that go down one column of a matmul's tiles all read the same
+// weights. Chunk `i` of a loop is packed into slot `i`, beside the records that
+// it came from. Equal records mean equal values, unless this thread has since
+// written to that memory, or may have learnt that another did. Then it forgets
+// every chunk, as it does between launches.
 
 #include "Target/Cpu/Dot/DotEmitter.h"
 
 namespace anytile::cpu {
 
-/// After so many programs that could reuse nothing, later chunks share one room,
-/// which stays in the cache.
+/// After so many programs that could reuse nothing, later chunks share one
+/// room, which stays in the cache.
 constexpr int64_t kMaxMisses = 3;
 
 llvm::Value *DotEmitter::slotAt(llvm::Value *number) {
@@ -106,21 +106,23 @@ void DotEmitter::provideChunk() {
   };
   int64_t height = shapeOf(matrix)[0];
   auto inSlots = [&] {
-    llvm::Value *next = b.CreateURem(b.CreateAdd(chunk, b.index(1)),
-                                     b.index(layout.slots));
+    llvm::Value *next =
+        b.CreateURem(b.CreateAdd(chunk, b.index(1)), b.index(layout.slots));
     next = b.CreateSelect(b.CreateIsNull(get(cell(slotAt(next), Slot::Rounds))),
                           b.index(0), next);
-    expect(b.CreatePtrAdd(slotAt(next), b.index(layout.slotHeaderBytes())),
-           b.index(kLineBytes *
-                   chunkFetch(matrix, layout.right.isTurned, height).linesInRow));
+    expect(
+        b.CreatePtrAdd(slotAt(next), b.index(layout.slotHeaderBytes())),
+        b.index(kLineBytes *
+                chunkFetch(matrix, layout.right.isTurned, height).linesInRow));
   };
   auto inMemory = [&] {
     Buffer last =
         recordedBuffer(layout.right, matrix, b.CreateSub(rounds, b.index(1)));
-    expect(layout.right.isTurned
-               ? b.CreatePtrAdd(last.base, b.index(bytesOfTile(matrix) / height))
-               : b.step(last.base, b.index(height), last.strides[0]),
-           last.strides[0]);
+    expect(
+        layout.right.isTurned
+            ? b.CreatePtrAdd(last.base, b.index(bytesOfTile(matrix) / height))
+            : b.step(last.base, b.index(height), last.strides[0]),
+        last.strides[0]);
   };
   b.branch(isFound, inSlots, inMemory);
 }

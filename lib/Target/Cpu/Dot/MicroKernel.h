@@ -18,8 +18,8 @@
 
 namespace anytile::cpu {
 
-/// Up to this many rows are *few*. Packing the right operand, or checking it for
-/// subnormals, would cost them more than a faster instruction saves.
+/// Up to this many rows are *few*. Packing the right operand, or checking it
+/// for subnormals, would cost them more than a faster instruction saves.
 constexpr int64_t kFewRows = 8;
 
 /// The rows, and the vectors of columns, that are summed together.

@@ -1,9 +1,9 @@
 // A deferred dot: each round of its loop records the operands, and a chunk of
 // rounds is multiplied at once.
 //
-// A tile that is read where it lies costs only its address. Any other is copied.
-// The chunk is multiplied by functions that need nothing but the arena, so idle
-// threads can take parts of it.
+// A tile that is read where it lies costs only its address. Any other is
+// copied. The chunk is multiplied by functions that need nothing but the arena,
+// so idle threads can take parts of it.
 
 #include "Target/Cpu/Dot/DotEmitter.h"
 
@@ -35,8 +35,9 @@ void DotEmitter::record(const OperandSources &operand, llvm::Value *round) {
     bool isWatched = &operand == &layout.right && layout.slots > 0;
     auto noteRange = [&] {
       auto load = value.getDefiningOp<tile::LoadOp>();
-      b.CreateStore(b.min(get(cell(Kept::Begin)), e.scalars.at(load.getBegin())),
-                    cell(Kept::Begin));
+      b.CreateStore(
+          b.min(get(cell(Kept::Begin)), e.scalars.at(load.getBegin())),
+          cell(Kept::Begin));
       b.CreateStore(b.max(get(cell(Kept::End)), e.scalars.at(load.getEnd())),
                     cell(Kept::End));
     };
@@ -153,9 +154,10 @@ void DotEmitter::multiplyChunk() {
   if (plan.takesInnerProducts) {
     packLeft(packedLeftAt(inScratch(layout.packedLeft)), b.index(0),
              b.index(rows));
-    return share(
-        b.index(plan.panels),
-        [&](llvm::Value *first, llvm::Value *end) { multiplyPanels(first, end); });
+    return share(b.index(plan.panels),
+                 [&](llvm::Value *first, llvm::Value *end) {
+                   multiplyPanels(first, end);
+                 });
   }
   provideChunk();
   share(b.index(countBlocks()), [&](llvm::Value *first, llvm::Value *end) {

@@ -1,7 +1,8 @@
 // Keeps a dot of bf16 exact where its instruction is not.
 //
-// Those instructions treat subnormal factors and sums as zero. Packing notes the
-// smallest factors, and a row that could meet a subnormal is summed again in f32.
+// Those instructions treat subnormal factors and sums as zero. Packing notes
+// the smallest factors, and a row that could meet a subnormal is summed again
+// in f32.
 
 #include "Target/Cpu/Dot/DotEmitter.h"
 
@@ -74,14 +75,15 @@ Sums DotEmitter::sumInSingles(const Place &place, llvm::Value *row,
 
 Sums DotEmitter::keepExact(const Place &place, llvm::Value *row,
                            const Sums &sums, const Sums &addends) {
-  // A sum that starts from +0 cannot end as -0, which an addend of -0 would show.
+  // A sum that starts from +0 cannot end as -0, which an addend of -0 would
+  // show.
   llvm::Value *needsSign = b.getFalse();
   if (kernel.sumsInTiles)
     for (llvm::Value *addend : addends)
-      needsSign = b.CreateOr(
-          needsSign, b.CreateOrReduce(b.CreateICmpEQ(
-                         b.reinterpret(addend, b.getInt32Ty()),
-                         b.reinterpret(emptySum(), b.getInt32Ty()))));
+      needsSign = b.CreateOr(needsSign,
+                             b.CreateOrReduce(b.CreateICmpEQ(
+                                 b.reinterpret(addend, b.getInt32Ty()),
+                                 b.reinterpret(emptySum(), b.getInt32Ty()))));
   auto unchanged = [&] { return sums; };
   auto lookAtRow = [&] {
     SmallestFactor smallest(b);

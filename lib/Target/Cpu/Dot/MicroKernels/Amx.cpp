@@ -1,6 +1,6 @@
 // Intel's AMX, for bf16 and int8. Each of its eight tile registers is set to 16
-// rows of 16 words. Four hold the sums of a block of 32 rows and 32 columns, two
-// the left operand and two the right.
+// rows of 16 words. Four hold the sums of a block of 32 rows and 32 columns,
+// two the left operand and two the right.
 //
 // A block that is short of rows still loads whole tiles. The sums of the rows
 // that it lacks are never read.

@@ -1,8 +1,9 @@
-// Arm's `smmla` and `bfmmla`, which multiply two rows by two columns, with words
-// of 8 bytes.
+// Arm's `smmla` and `bfmmla`, which multiply two rows by two columns, with
+// words of 8 bytes.
 //
-// A register holds a square of sums. So the two registers of two rows, `a0 a1 a2
-// a3` and `b0 b1 b2 b3`, become `a0 a1 b0 b1` and `a2 a3 b2 b3` for the loop.
+// A register holds a square of sums. So the two registers of two rows, `a0 a1
+// a2 a3` and `b0 b1 b2 b3`, become `a0 a1 b0 b1` and `a2 a3 b2 b3` for the
+// loop.
 
 #include "Target/Cpu/Dot/MicroKernel.h"
 

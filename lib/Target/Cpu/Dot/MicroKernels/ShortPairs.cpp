@@ -1,5 +1,5 @@
-// `pmaddwd`, for int8 on an x86 without VNNI: two products of int16 in each lane.
-// Its sibling for bytes would be faster, but saturates.
+// `pmaddwd`, for int8 on an x86 without VNNI: two products of int16 in each
+// lane. Its sibling for bytes would be faster, but saturates.
 
 #include "Target/Cpu/Dot/MicroKernel.h"
 
