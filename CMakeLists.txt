@@ -7,6 +7,7 @@ if(NOT DEFINED CMAKE_CXX_COMPILER AND EXISTS ${ANYTILE_LLVM_ROOT}/bin/clang++)
 endif()
 project(anytile CXX)
 
+set(ANYTILE_LICENSES "" CACHE PATH "The licences of what is linked in, for a wheel to carry")
 option(ANYTILE_TESTS "Build the C++ unit tests" OFF)
 option(ANYTILE_ASSERTIONS "Check the compiler's own invariants" OFF)
 option(ANYTILE_SANITIZE "Build with ASan, UBSan and assertions, and build the fuzzer" OFF)

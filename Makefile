@@ -80,8 +80,8 @@ format: .venv/.ready
 	$(BIN)/ruff check --fix-only --quiet
 	$(BIN)/ruff format --quiet
 
-wheel: .venv/.ready
-	$(PIP) wheel -v --no-build-isolation --no-deps -C build-dir=build/wheel -w dist .
+wheel:
+	scripts/build-wheel.sh
 
 install: .venv/.installed
 

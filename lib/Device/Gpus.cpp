@@ -40,6 +40,49 @@ static Device nvidia(const char *name, int64_t sharedBytes, int64_t processors,
           .blockCopy = blockCopy};
 }
 
+/// The granules follow from the shapes that Triton's AMD back end chooses
+/// among. No speed has been measured with them.
+static Device amd(const char *name, int64_t warpSize, int64_t sharedBytes,
+                  int64_t processors, DotGranules granules,
+                  Instructions instructions) {
+  return {.name = name,
+          .warpSize = warpSize,
+          .threadsPerBlock = 1024,
+          .sharedBytes = sharedBytes,
+          .registersPerBlock = warpSize == 64 ? 131'072 : 196'608,
+          .registersPerThread = warpSize == 64 ? 512 : 256,
+          .processors = processors,
+          .vectorBytes = 16,
+          .dotGranules = granules,
+          .matrixInstructions = std::move(instructions)};
+}
+
+static std::vector<Device> makeAmdTable() {
+  // Each is {operand, rows, columns, depth, maxColumns}. CDNA also has each
+  // but f64 at 32 x 32, and half as deep.
+  Instructions cdna2 = {{F64, 16, 16, 4, 16},
+                        {F16, 16, 16, 16, 16},
+                        {Bf16, 16, 16, 16, 16},
+                        {Int8, 16, 16, 16, 16}};
+  Instructions cdna3 = {{F64, 16, 16, 4, 16},  {Tf32, 16, 16, 8, 16},
+                        {F16, 16, 16, 16, 16}, {Bf16, 16, 16, 16, 16},
+                        {Fp8, 16, 16, 32, 16}, {Int8, 16, 16, 32, 16}};
+  Instructions cdna4 = {{F64, 16, 16, 4, 16},
+                        {F16, 16, 16, 32, 16},
+                        {Bf16, 16, 16, 32, 16},
+                        {Fp8, 16, 16, 32, 16},
+                        {Int8, 16, 16, 64, 16}};
+  Instructions rdna3 = {
+      {F16, 16, 16, 16, 16}, {Bf16, 16, 16, 16, 16}, {Int8, 16, 16, 16, 16}};
+  // Each is {rows, columns, depth, byteDepth, leastRowsToSplit}. A piece of
+  // under 32 columns would take CDNA's smaller instruction, whose layout
+  // differs from that of the other pieces.
+  return {amd("gfx90a", 64, 65'536, 104, {32, 32, 16, 16, 17}, cdna2),
+          amd("gfx942", 64, 65'536, 304, {32, 32, 16, 32, 17}, cdna3),
+          amd("gfx950", 64, 163'840, 256, {32, 32, 16, 32, 17}, cdna4),
+          amd("gfx1100", 32, 65'536, 96, {16, 16, 16, 16, 17}, rdna3)};
+}
+
 static std::vector<Device> makeTable() {
   // Each is {operand, rows, columns, depth, maxColumns}.
   Instructions turing = {{F16, 16, 8, 8, 8}, {Int8, 8, 8, 16, 8}};
@@ -60,8 +103,8 @@ static std::vector<Device> makeTable() {
   Device h100 =
       nvidia("sm90", 232'448, 132, hopper, tma(BlockCopy::Dot{64, 32}));
   h100.hasWarpgroups = true;
-  return {
-      // NVIDIA's entries are in the order of their compute capabilities.
+  std::vector<Device> table = {
+      // Each vendor's entries are in the order of their generations.
       nvidia("sm75", 65'536, 40, turing),
       nvidia("sm80", 166'912, 108, ampere),
       nvidia("sm86", 101'376, 84, ampere),
@@ -80,6 +123,8 @@ static std::vector<Device> makeTable() {
              .dotGranules = kGranules,
              .matrixInstructions = dpas},
   };
+  llvm::append_range(table, makeAmdTable());
+  return table;
 }
 
 llvm::ArrayRef<Device> knownGpus() {
@@ -87,22 +132,29 @@ llvm::ArrayRef<Device> knownGpus() {
   return table;
 }
 
-/// 90 for `sm90`.
-static std::optional<unsigned> capabilityOf(llvm::StringRef name) {
-  unsigned capability = 0;
-  if (!name.consume_front("sm") || name.getAsInteger(10, capability))
+/// 90 for `sm90`, and 0x90a for `gfx90a`, if the name has that prefix.
+static std::optional<unsigned> generationOf(llvm::StringRef name,
+                                            llvm::StringRef prefix) {
+  unsigned generation = 0;
+  if (!name.consume_front(prefix) ||
+      name.getAsInteger(prefix == "gfx" ? 16 : 10, generation))
     return std::nullopt;
-  return capability;
+  return generation;
 }
 
 std::optional<Device> Device::gpu(llvm::StringRef name) {
-  std::optional<unsigned> wanted = capabilityOf(name);
+  llvm::StringRef prefix = name.starts_with("gfx") ? "gfx" : "sm";
+  // Triton 3.9 may add a suffix, as in `gfx1250-strict`.
+  std::optional<unsigned> wanted = generationOf(name.split('-').first, prefix);
+  // RDNA starts at gfx1010, and is like no earlier GPU.
+  if (wanted && prefix == "gfx" && *wanted >= 0x1000)
+    wanted = std::max(*wanted, 0x1100U);
   std::optional<Device> nearest;
   for (const Device &known : knownGpus()) {
     if (known.name == name)
       return known;
-    std::optional<unsigned> capability = capabilityOf(known.name);
-    if (wanted && capability && (!nearest || *capability < *wanted))
+    std::optional<unsigned> generation = generationOf(known.name, prefix);
+    if (wanted && generation && (!nearest || *generation <= *wanted))
       nearest = known;
   }
   if (nearest)

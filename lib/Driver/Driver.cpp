@@ -1,6 +1,6 @@
 #include "Driver/Compilation.h"
 #include "Reference/Reference.h"
-#include "Target/Cpu/Passes.h"
+#include "Target/Cpu/Export/Export.h"
 #include "Transforms/Trim/Passes.h"
 
 namespace anytile {
@@ -15,6 +15,7 @@ llvm::Expected<CpuKernel> compileForCpu(Source source,
   if (failed(findings))
     return compilation.takeError();
   auto &code = findings->get<cpu::Code>();
+  cpu::nameSymbols(*code.module, findings->get<Interface>().name);
   llvm::Expected<std::string> object = code.machine.compile(*code.module);
   if (!object) {
     emitError(findKernel(compilation.getModule()).getLoc())

@@ -116,7 +116,8 @@ struct Decisions {
       return failure();
     pieces = result->pieces;
     module.walk([&](Operation *op) {
-      if (op->getName().stripDialect().starts_with("descriptor_"))
+      if (settings.device.blockCopy &&
+          op->getName().stripDialect().starts_with("descriptor_"))
         ++byTma[op->getLoc()];
     });
     for (const auto &[location, reason] : result->raised.loads)

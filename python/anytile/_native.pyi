@@ -21,6 +21,9 @@ class Dispatcher:
 
 # An interface is a kernel's name, and its argument types joined by semicolons.
 
+def export_cpu(
+    text: str, file: str, contract: bool, arch: str, name: str
+) -> tuple[tuple[str, str], str, str, bytes]: ...
 def compile_cpu(
     text: str,
     name: str,

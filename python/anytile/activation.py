@@ -11,7 +11,7 @@ from anytile import freezing, loading, patching, torch_modes, versions
 from anytile.errors import Error
 from anytile.settings import STRICT, Checked, choose_as_cuda, choose_checked, choose_policy
 
-DEVICES = ("cpu", "cuda", "reference", "xe")
+DEVICES = ("cpu", "cuda", "hip", "reference", "xe")
 
 _lock = threading.RLock()
 _undo = contextlib.ExitStack()
@@ -23,8 +23,9 @@ def enable(
 ) -> None:
     """Gives plain `@triton.jit` kernels anytile's language, and runs them on `device`.
 
-    `device` is "cpu", "cuda", "reference", or "xe" for the Xe emulator. The default is the NVIDIA GPU where
-    there is one, else the CPU. Beside another vendor's GPU, the default is to warn and leave Triton as it is.
+    `device` is "cpu", "cuda", "hip" for AMD, "reference", or "xe" for the Xe emulator. The default is the
+    NVIDIA or AMD GPU where there is one, else the CPU. Beside another vendor's GPU, it is to warn and
+    leave Triton as it is.
     `policy` says how an odd axis is made legal for a GPU: "auto", "pad" or "split". Given one, the
     reference interpreter runs what a GPU would.
     `checked`, or `ANYTILE_CHECKED=1`, runs kernels on the CPU with their accesses, divisions and slices checked.
@@ -73,6 +74,8 @@ def default_device() -> str | None:
     active = _active_back_ends()
     if "nvidia" in active:
         return "cuda"
+    if "amd" in active:
+        return "hip"
     return None if active else "cpu"
 
 
@@ -94,8 +97,8 @@ def _active_back_ends() -> list[str]:
     active = [name for name in names if name != "cpu" and backends[name].driver.is_active()]
     # Beside two vendors' GPUs, the user picks a driver with `set_active`.
     picked = triton.runtime.driver._active
-    if len(active) > 1 and picked is not None and not isinstance(picked, backends["nvidia"].driver):
-        return [name for name in active if name != "nvidia"]
+    if len(active) > 1 and picked is not None:
+        return [name for name in active if isinstance(picked, backends[name].driver)] or [type(picked).__name__]
     return active
 
 
@@ -121,7 +124,7 @@ def _enable(device: str, policy: str | None, checked: Checked, as_cuda: bool) ->
         driver, mode, more_patches = _stand_in(device, policy)
         modes.append(mode)
     else:
-        driver = _nvidia_driver() if device == "cuda" else CpuDriver(device, policy)
+        driver = _gpu_driver(device) if device in ("cuda", "hip") else CpuDriver(device, policy)
     table = patches.table(driver, device, policy, checked) + more_patches + (patches.for_modes() if modes else [])
     if triton.knobs.runtime.interpret:
         from anytile.interpreting import patches as interpreter_patches
@@ -157,13 +160,17 @@ def _stand_in(device: str, policy: str | None) -> tuple[Any, Any, list[patching.
     return stand_in, tensors.AsCuda(), patches.table(stand_in, properties)
 
 
-def _nvidia_driver() -> Any:
+def _gpu_driver(device: str) -> Any:
     import triton
 
-    driver_class = triton.backends.backends["nvidia"].driver
-    if not driver_class.is_active():
-        raise Error('no NVIDIA GPU is available to PyTorch, which Triton launches through; use device="cpu"')
-    return triton.runtime.driver.default if _active_back_ends() == ["nvidia"] else driver_class()
+    from anytile.cuda import stock
+
+    stock.require_gpu(device)
+    name = stock.BACK_ENDS[device]
+    driver_class = triton.backends.backends[name].driver
+    if isinstance(picked := triton.runtime.driver._active, driver_class):
+        return picked
+    return triton.runtime.driver.default if _active_back_ends() == [name] else driver_class()
 
 
 def _misfit(reason: str) -> Error:

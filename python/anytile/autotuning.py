@@ -65,7 +65,7 @@ def prune(device: str, stock: Callable[..., Any], tuner: Any, kwargs: dict[str, 
     """Replaces `Autotuner.prune_configs`, and keeps the first of each set that differs only on a GPU."""
     configs = stock(tuner, kwargs)
     tuner.anytile_has_choice = True
-    if device in ("cuda", "xe"):
+    if device in ("cuda", "hip", "xe"):
         return configs
     # A kernel may take an option as a parameter, or ask for it.
     source = _sources(tuner).replace("num_threads", "num_warps")

@@ -12,7 +12,9 @@ import anytile
 from anytile import _native, doctor, layout, versions, xe
 from anytile.activation import DEVICES
 from anytile.errors import compiling
-from anytile.kernel import TARGETS
+from anytile.exporting import command as exporting
+from anytile.kernel import TARGETS, gpu_for
+from anytile.options import validated
 from anytile.outputs import choose_format, spare_inputs
 from anytile.picture import draw
 from anytile.report import explain_text
@@ -23,6 +25,7 @@ from anytile.source import read_file
 FORMATS = {
     "cpu": ("o", "llir"),
     "cuda": ("cubin", "ptx", "llir", "ttgir", "ttir"),
+    "hip": ("hsaco", "amdgcn", "llir", "ttgir", "ttir"),
     "linalg": ("mlir",),
     "reference": ("mlir", "ttir", "ttgir"),
     "xe": xe.FORMATS,
@@ -50,9 +53,21 @@ def _is_in_user_code(error: BaseException | None) -> bool:
     return isinstance(error, CompilationError) and location is not None and "/triton/" not in location
 
 
-def _run(args: argparse.Namespace) -> None:
+@contextlib.contextmanager
+def _reporting_mistakes() -> Iterator[None]:
+    """Ends the process with the message for a mistake in a kernel's source, and no traceback."""
     from triton.compiler.errors import CompilationError
 
+    try:
+        yield
+    except CompilationError as error:
+        while _is_in_user_code(error.__cause__):
+            error = error.__cause__
+        causes = [error.__cause__] if isinstance(error.__cause__, CompilationError) else []
+        sys.exit("\n".join(map(str, [error, *causes])))
+
+
+def _run(args: argparse.Namespace) -> None:
     words = args.module or args.script
     if not words:
         raise ValueError("give a script, or a module with -m")
@@ -63,15 +78,11 @@ def _run(args: argparse.Namespace) -> None:
     if not args.module and not os.path.exists(words[0]):
         raise FileNotFoundError(2, "No such file or directory", words[0])
     try:
-        if args.module:
-            runpy.run_module(words[0], run_name="__main__", alter_sys=True)
-        else:
-            runpy.run_path(words[0], run_name="__main__")
-    except CompilationError as error:
-        while _is_in_user_code(error.__cause__):
-            error = error.__cause__
-        causes = [error.__cause__] if isinstance(error.__cause__, CompilationError) else []
-        sys.exit("\n".join(map(str, [error, *causes])))
+        with _reporting_mistakes():
+            if args.module:
+                runpy.run_module(words[0], run_name="__main__", alter_sys=True)
+            else:
+                runpy.run_path(words[0], run_name="__main__")
     except (OSError, ValueError, TypeError) as error:
         sys.excepthook(type(error), error, error.__traceback__)  # The script's own, so it keeps its traceback.
         sys.exit(1)
@@ -92,6 +103,11 @@ def _compile(args: argparse.Namespace) -> None:
     args.output.write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
+def _export(args: argparse.Namespace) -> None:
+    with _reporting_mistakes():
+        exporting.export(args)
+
+
 def _check_picture(output: Path, inputs: list[Path]) -> None:
     spare_inputs(output, inputs)
     choose_format(output, ["svg"], "--svg")
@@ -101,7 +117,8 @@ def _explain(args: argparse.Namespace) -> None:
     if args.svg:
         _check_picture(args.svg, [args.file, *(Path(word) for word in args.args if word.endswith(".npy"))])
     text, file = read_file(args.file)
-    report = explain_text(text, file, args.target, choose_policy(args.policy), xe.options_of(vars(args)))
+    gpu = gpu_for(args.target, validated(args.target, {"arch": args.arch}).get("arch"))
+    report = explain_text(text, file, args.target, choose_policy(args.policy), xe.options_of(vars(args)), gpu=gpu)
     if args.svg:
         with compiling(file, text):
             args.svg.write_text(draw(text, file, args.args, args.grid, args.program), encoding="utf-8")
@@ -119,7 +136,7 @@ def _layout(args: argparse.Namespace) -> None:
 
 
 def _doctor(args: argparse.Namespace) -> None:
-    report, is_well = doctor.examine()
+    report, is_well = doctor.examine(args.device)
     print(report)
     sys.exit(0 if is_well else 1)
 
@@ -130,13 +147,18 @@ def _integers(text: str) -> list[int]:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="anytile", description=(anytile.__doc__ or "").partition("\n")[0])
-    commands = parser.add_subparsers(required=True, metavar="{run,compile,explain,layout,doctor}")
+    commands = parser.add_subparsers(required=True, metavar="{run,compile,export,explain,layout,doctor}")
     run = commands.add_parser("run", help="run Python with anytile enabled")
     compile = commands.add_parser("compile", help="compile a file of Triton IR")
+    export = commands.add_parser("export", help="compile a kernel to an object file and a header, for a C program")
+    export.set_defaults(action=_export)
+    exporting.add_arguments(export)
     explain = commands.add_parser("explain", help="say how each access in a file of Triton IR is made")
     layout = commands.add_parser("layout", help="show a TTGIR layout, and the Xe block messages that move it")
     layout.set_defaults(action=_layout)
-    commands.add_parser("doctor", help="report versions, devices and problems").set_defaults(action=_doctor)
+    examine = commands.add_parser("doctor", help="report versions, devices and problems")
+    examine.set_defaults(action=_doctor)
+    examine.add_argument("--try", dest="device", choices=DEVICES, help="also check and time some kernels on it")
     for command in (compile, explain, layout):
         command.add_argument("--wide-transpose", action="store_true", help="Xe: allow the transposing load of 32 rows")
     for command, action in ((run, _run), (compile, _compile), (explain, _explain)):
@@ -146,6 +168,7 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("file", type=Path, help="TTIR or TTGIR, or - for standard input")
         command.add_argument("--target", choices=TARGETS, default="cpu")
         command.add_argument("--num-warps", type=int)
+        command.add_argument("--arch", help="a GPU such as 90 or gfx942, or a processor such as neoverse-n1")
 
     run.add_argument("--device", choices=DEVICES, help="default: the GPU where there is one, else the CPU")
     run.add_argument("--checked", action="store_true", default=None, help="check accesses, divisions and slices")
@@ -166,9 +189,8 @@ def _parser() -> argparse.ArgumentParser:
         dest="output",
         type=Path,
         required=True,
-        help="its suffix picks the format: .o or .ll; .cubin, .ptx, .ttgir or .ttir; .spv or .mlir",
+        help="its suffix picks the format: .o or .ll; .cubin, .ptx, .ttgir or .ttir; .hsaco or .amdgcn; .spv or .mlir",
     )
-    compile.add_argument("--arch", help="a compute capability such as 90, or a processor such as neoverse-n1")
     compile.add_argument("--num-stages", type=int)
     compile.add_argument(
         "--native",

@@ -85,15 +85,18 @@ def _cpu() -> str:
     return f"{_native.host_cpu()[0]}, {_native.thread_count()} threads"
 
 
-def _cuda() -> str:
-    from anytile.cuda.stock import has_gpu
+def _gpu(device: str) -> str:
+    from anytile.cuda import stock
 
-    if not has_gpu():
-        return "no NVIDIA GPU is available"
+    if not stock.has_gpu(device):
+        return f"no {stock.BACK_ENDS[device].upper()} GPU is available"
     import torch
 
-    _try_kernel("cuda")
-    return "{}, sm_{}{}".format(torch.cuda.get_device_name(), *torch.cuda.get_device_capability())
+    _try_kernel(device)
+    arch = stock.target_of(None, device).arch
+    return f"{torch.cuda.get_device_name()}, " + (
+        f"sm_{arch}" if device == "cuda" else f"{arch}, HIP {torch.version.hip}"
+    )
 
 
 def _xe() -> str:
@@ -101,8 +104,8 @@ def _xe() -> str:
     return "emulated"
 
 
-def examine() -> tuple[str, bool]:
-    """The report, and whether all is well."""
+def examine(device: str | None = None) -> tuple[str, bool]:
+    """The report, and whether all is well. On `device`, more kernels are checked, and timed."""
     checks: dict[str, Callable[[], str]] = {
         "anytile": lambda: _version_of("anytile"),
         "Python": lambda: f"{platform.python_version()}, {platform.system()} on {platform.machine()}",
@@ -114,7 +117,18 @@ def examine() -> tuple[str, bool]:
         "library": _library,
     }
     if not loading.problem:
-        checks |= {"default": _default_device, "cpu": _cpu, "cuda": _cuda, "xe": _xe}
+        checks |= {
+            "default": _default_device,
+            "cpu": _cpu,
+            "cuda": lambda: _gpu("cuda"),
+            "hip": lambda: _gpu("hip"),
+            "xe": _xe,
+        }
+    if device and not loading.problem:
+        from anytile import checkup
+
+        checks |= checkup.checks_on(device)
+    width = max(map(len, checks)) + 2
     lines, problems = [], 0
     for name, check in checks.items():
         try:
@@ -123,10 +137,10 @@ def examine() -> tuple[str, bool]:
                 found = check()
         except Exception as error:
             found, problems = f"problem: {error}", problems + 1
-        lines.append(f"{name:<10}{found}")
+        lines.append(f"{name:<{width}}{found}")
     settings = [f"{name}={value}" for name, value in os.environ.items() if name.startswith(("ANYTILE_", "TRITON_"))]
     if settings:
-        lines.append(f"{'settings':<10}{' '.join(sorted(settings))}")
+        lines.append(f"{'settings':<{width}}{' '.join(sorted(settings))}")
     noun = "problem" if problems == 1 else "problems"
     lines.append(f"\n{problems or 'No'} {noun} found.")
     return "\n".join(lines), problems == 0

@@ -14,7 +14,7 @@ from anytile.options import fuses_floats, validated
 from anytile.settings import STRICT, Checked, choose_checked, choose_policy
 from anytile.source import read_source
 
-TARGETS = ("reference", "cpu", "cuda", "xe", "linalg")
+TARGETS = ("reference", "cpu", "cuda", "hip", "xe", "linalg")
 
 
 class Kernel:
@@ -32,6 +32,8 @@ class Kernel:
         self.target = target
         self.policy = policy
         self.xe_options = (0, False)
+        self.gpu = Settings.device
+        """Which GPU its shapes are made legal for."""
         self.counts: collections.Counter[str] = collections.Counter()
 
     def __getitem__(self, grid: int | Sequence[int]) -> Callable[..., "Kernel"]:
@@ -99,24 +101,38 @@ def _typed(argument: Any) -> Any:
     return arrays.adopt(argument) if arrays.is_foreign(argument) else argument
 
 
+def gpu_for(target: str, arch: int | str | None) -> str:
+    """The compiler's name for the GPU that these mean. For a target that is no such GPU, its default one."""
+    if target not in ("cuda", "hip"):
+        return Settings.device
+    from anytile.cuda import stock
+
+    found = stock.target_of(arch, target).arch
+    return f"sm{found}" if target == "cuda" else str(found)
+
+
 class CudaKernel(Kernel):
+    """For the target "cuda" or "hip"."""
+
     native_variant: Any = None
     """What Triton launches, if anytile has generated its code."""
 
-    def __init__(self, text: str, file: str, policy: str | None, options: dict[str, Any]) -> None:
+    def __init__(self, text: str, file: str, policy: str | None, options: dict[str, Any], target: str = "cuda") -> None:
         from triton import TritonError
 
         from anytile.cuda import dispatch, stock
 
-        super().__init__(text, file, "cuda", policy)
+        super().__init__(text, file, target, policy)
+        self.gpu = gpu_for(target, options.get("arch"))
         if options.get("anytile_native"):
             self._compiled = self.native_variant = dispatch.compile_native_text(text, file, policy, options)
         else:
-            legal = rewrite(text, file, Settings(policy or "auto"))[0]
+            legal = rewrite(text, file, Settings(policy or "auto", device=self.gpu))[0]
             try:
-                self._compiled = stock.compile_text(legal, options)
+                self._compiled = stock.compile_text(legal, options, target)
             except (RuntimeError, TritonError) as error:
-                raise CompileError(f"{file}:1:1: error: Triton's NVIDIA back end failed: {error}") from error
+                vendor = stock.BACK_ENDS[target].upper()
+                raise CompileError(f"{file}:1:1: error: Triton's {vendor} back end failed: {error}") from error
         self.name = self._compiled.name
         self.asm = {**self._compiled.asm, **self.asm}
         self._check_elements = ElementChecker(list(map(_as_pointer, self._compiled.src.signature.values())))
@@ -125,7 +141,7 @@ class CudaKernel(Kernel):
         from anytile.cuda import stock
 
         self._check_elements([_typed(argument) for argument in arguments])
-        with stock.active(), arrays.on_gpu(tuple(arguments)) as staged:
+        with stock.active(self.target), arrays.on_gpu(tuple(arguments)) as staged:
             self._compiled[tuple(grid)](*staged)
 
 
@@ -148,10 +164,11 @@ def compile(
     checked: Checked | None = None,
     **options: Any,
 ) -> Kernel:
-    """Compiles Triton IR, given as a path or as text, for "cpu", "cuda", "xe", "linalg" or the "reference" interpreter.
+    """Compiles Triton IR, given as a path or as text, for one of the `TARGETS`.
 
     `policy` and `checked` are as for `enable`. `options` are Triton's, such as `num_warps` and `enable_fp_fusion`.
     For "cuda", `arch` is a compute capability such as 90; the default is this machine's GPU, or 90 without one.
+    For "hip", `arch` is a name such as "gfx1100"; the default is this machine's GPU, or "gfx942" without one.
     For "cpu", `arch` is LLVM's name for another processor, such as "neoverse-n1", and the kernel cannot be launched.
     For "xe", `wide_transpose=True` allows the transposing load of 32 rows.
     """
@@ -163,8 +180,8 @@ def compile(
     text, file = read_source(source)
     policy = choose_policy(policy)
     with compiling(file, text):
-        if target == "cuda":
-            return CudaKernel(text, file, policy, options)
+        if target in ("cuda", "hip"):
+            return CudaKernel(text, file, policy, options, target)
         if target == "linalg":
             return ExportedKernel(text, file)
         return HostKernel(text, file, target, policy, options, target == "cpu" and choose_checked(checked))

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -22,6 +23,14 @@ _CUDA_RANGES = {
     "ptx_version": range(10, 1000),
     "warp_size": (32,),
 }
+_HIP_RANGES = {
+    "num_ctas": (1,),
+    "num_stages": range(129),
+    "waves_per_eu": range(17),
+    "matrix_instr_nonkdim": (0, 16, 32),
+    "kpack": (1, 2),
+}
+_MOST_THREADS = 1024
 
 
 def fuses_floats(requested: bool | None) -> bool:
@@ -44,8 +53,8 @@ def _check_names(options: dict[str, Any]) -> None:
             raise TypeError(f"unknown option {min(unknown)!r}")
 
 
-def _check_ranges(options: dict[str, Any]) -> None:
-    for name, allowed in _CUDA_RANGES.items():
+def _check_ranges(options: dict[str, Any], ranges: Mapping[str, Sequence[int]]) -> None:
+    for name, allowed in ranges.items():
         value = options.get(name)
         if value is None or (type(value) is int and value in allowed):
             continue
@@ -76,7 +85,7 @@ def _assembles(capability: int, ptx_version: int | None) -> bool:
 
 
 def _for_cuda(options: dict[str, Any]) -> dict[str, Any]:
-    _check_ranges(options)
+    _check_ranges(options, _CUDA_RANGES)
     capability, ptx_version = _DEFAULT_CAPABILITY, options.get("ptx_version")
     if "arch" in options:
         capability = _capability(options["arch"])
@@ -93,12 +102,26 @@ def _for_cuda(options: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
+def _check_for_hip(options: dict[str, Any]) -> None:
+    from anytile.cuda import amd, stock
+
+    if "arch" in options and options["arch"] not in amd.ARCHS:
+        raise ValueError(f"arch must be one of {', '.join(amd.ARCHS)}, not {options['arch']!r}")
+    if options.get("anytile_native"):
+        raise ValueError("anytile's own generator is for NVIDIA's sm90, and not for the target \"hip\"")
+    lanes = stock.target_of(options.get("arch"), "hip").warp_size
+    warps = [count for count in _CUDA_RANGES["num_warps"] if count * lanes <= _MOST_THREADS]
+    _check_ranges(options, {**_HIP_RANGES, "num_warps": warps, "warp_size": (lanes,)})
+
+
 def validated(target: str, given: dict[str, Any]) -> dict[str, Any]:
-    """The options that were given a value, with a GPU's `arch` as a number."""
+    """The options that were given a value, with an NVIDIA GPU's `arch` as a number."""
     options = {name: value for name, value in given.items() if value is not None}
     _check_names(options)
     if target == "cuda":
         return _for_cuda(options)
-    if target != "cpu" and options.get("arch"):
-        raise ValueError(f'arch is for the targets "cpu" and "cuda", not {target!r}')
+    if target == "hip":
+        _check_for_hip(options)
+    elif target != "cpu" and options.get("arch"):
+        raise ValueError(f'arch is for the targets "cpu", "cuda" and "hip", not {target!r}')
     return options

@@ -64,7 +64,8 @@ _INDUCTOR_WRAPPER = "torch._inductor.codegen.wrapper"
 
 def table(driver: Any, device: str, policy: str | None, checked: Checked) -> list[Patch]:
     """The patches, in the order in which they are applied, for what `enable` was asked for."""
-    nvidia = backends["nvidia"]
+    nvidia, amd = backends["nvidia"], backends["amd"]
+    is_gpu = device in cuda.BACK_ENDS
     key_suffix = f"-anytile-{policy}-{checked}"
     if claimed := getattr(driver, "claimed", None):  # It stands in for a GPU, and a kernel can ask for which.
         key_suffix += f"-as-sm{claimed.arch}"
@@ -157,15 +158,17 @@ def table(driver: Any, device: str, policy: str | None, checked: Checked) -> lis
         # Devices and launches
         Patch(triton.runtime.driver, "_active", value(driver), "kernels run on the chosen device"),
         Patch(CpuBackend, "checked", value(checked), "kernels are compiled with or without checks"),
-        Patch(JITFunction, "run", wrapper(cuda_hooks.wrap_run, device == "cuda"), "a launch takes NumPy's values"),
+        Patch(JITFunction, "run", wrapper(cuda_hooks.wrap_run, is_gpu), "a launch takes NumPy's values"),
         Patch(Autotuner, "_bench", hook(autotuning.bench), "it resets and restores arrays that are not tensors"),
         Patch(Autotuner, "prune_configs", hook(autotuning.prune, device), "some differ only on a GPU"),
-        # NVIDIA GPUs
+        # NVIDIA's and AMD's GPUs
         Patch(nvidia.compiler, "get_codegen_implementation", hook(cuda_hooks.lift_dot_minimum), "a dot may be small"),
         Patch(nvidia.compiler, "parse_options", hook(cuda_hooks.parse_options, policy), "our own launch options"),
         Patch(nvidia.compiler, "add_stages", hook(cuda_hooks.add_stages), "we rewrite a kernel before Triton does"),
+        Patch(amd.compiler, "parse_options", hook(cuda_hooks.parse_options, policy), "the same options"),
+        Patch(amd.compiler, "add_stages", hook(cuda_hooks.add_stages), "the same rewrite"),
         Patch(JITFunction, "_pack_args", hook(cuda_hooks.pack_args), "a launch needs no general form"),
-        *([choose_variant] if device == "cuda" else []),
+        *([choose_variant] if is_gpu else []),
         # torch.compile
         Patch(_ASYNC_COMPILE, "triton", hook(inductor.compile_here), "Inductor's workers have no patches"),
         Patch(_ASYNC_COMPILE, "use_process_pool", inductor.wrap_use_process_pool, "some kernels stay in this process"),

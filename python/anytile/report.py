@@ -73,9 +73,9 @@ class Report:
     axes: list[Axis]
     slices: list[Slice]
     notes: list[str]
-    """What was trimmed or assumed for an NVIDIA GPU, and what was given up."""
+    """What was trimmed or assumed for an NVIDIA or AMD GPU, and what was given up."""
     route: str | None = None
-    """For an NVIDIA GPU: "native" if anytile generated the code, "triton" if Triton's back end did."""
+    """For an NVIDIA or AMD GPU: "native" if anytile generated the code, "triton" if Triton's back end did."""
 
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self), indent=2)
@@ -114,11 +114,17 @@ class Report:
 
 
 def explain_text(
-    text: str, file: str, target: str, policy: str | None, xe_options: tuple[int, bool], values: bytes = b""
+    text: str,
+    file: str,
+    target: str,
+    policy: str | None,
+    xe_options: tuple[int, bool],
+    values: bytes = b"",
+    gpu: str = Settings.device,
 ) -> Report:
     with compiling(file, text):
-        if target == "cuda":
-            return _report(_native.explain_cuda(text, file, Settings(policy or "auto").to_json()), "triton")
+        if target in ("cuda", "hip"):
+            return _report(_native.explain_cuda(text, file, Settings(policy or "auto", device=gpu).to_json()), "triton")
         if target == "xe":
             return _report(_native.explain_xe(text, file, policy, xe_options))
         report = _report(_native.explain_cpu(text, file, values))
@@ -153,7 +159,7 @@ def _explain_variant(kernel: Any, file: str) -> Report:
         return Report([], [], [], [note], "triton")
     if generated:
         report = _as_native(report, generated)
-    if settings.not_native:
+    if settings.not_native and kernel.metadata.target.backend == "cuda":
         report.notes.append(f"not native: {settings.not_native}")
     from anytile.cuda.dispatch import name_of  # It imports Triton, which a kernel from IR does not need.
 
@@ -181,11 +187,13 @@ def explain(kernel: Any) -> Report:
     if isinstance(kernel, CudaKernel) and kernel.native_variant:
         return _explain_variant(kernel.native_variant, kernel.file)
     if isinstance(kernel, Kernel):
-        return explain_text(kernel.asm["source"], kernel.file, kernel.target, kernel.policy, kernel.xe_options)
+        return explain_text(
+            kernel.asm["source"], kernel.file, kernel.target, kernel.policy, kernel.xe_options, gpu=kernel.gpu
+        )
     if "source" not in getattr(kernel, "asm", {}):
         raise TypeError(f"explain takes what a launch returns, as in explain(fn[grid](...)), not {kernel!r}")
     metadata = kernel.metadata
-    if metadata.target.backend == "cuda":
+    if metadata.target.backend in ("cuda", "hip"):
         return _explain_variant(kernel, kernel.name)
     values = kernel.run.variants.last if hasattr(metadata, "bounds") else b""
     xe_options = (metadata.num_warps, False)

@@ -9,3 +9,6 @@ target_link_libraries(_native PRIVATE AnytileDriver Python::Module)
 # The build id keys the compile cache.
 target_link_options(_native PRIVATE LINKER:--build-id=sha1)
 install(TARGETS _native DESTINATION anytile)
+if(ANYTILE_LICENSES)
+  install(DIRECTORY ${ANYTILE_LICENSES}/ DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
+endif()

@@ -2,6 +2,7 @@
 
 #include "Pipelines.h"
 
+#include "Driver/Exporting.h"
 #include "Target/Cpu/Machine.h"
 
 #include <cstring>
@@ -49,6 +50,27 @@ PyObject *compileCpu(PyObject *, PyObject *args) {
                  });
 }
 
+PyObject *exportCpu(PyObject *, PyObject *args) {
+  const char *text = nullptr, *file = nullptr, *arch = nullptr, *name = nullptr;
+  Py_ssize_t length = 0;
+  int contract = 0;
+  if (!PyArg_ParseTuple(args, "s#spss", &text, &length, &file, &contract, &arch,
+                        &name))
+    return nullptr;
+  cpu::Settings settings{.contract = contract != 0, .arch = arch};
+  return attempt(
+      [&] {
+        return exportObject({StringRef(text, length), file}, settings, name);
+      },
+      [](ExportedObject &exported) {
+        return Py_BuildValue("NNNy#", toPair(exported.interface),
+                             toString(llvm::join(exported.names, ";")),
+                             toString(exported.processor),
+                             exported.object.data(),
+                             std::ssize(exported.object));
+      });
+}
+
 PyObject *explainCpu(PyObject *, PyObject *args) {
   const char *text = nullptr, *name = nullptr, *pairs = nullptr;
   Py_ssize_t length = 0, bytes = 0;
@@ -82,6 +104,7 @@ PyObject *hostCpu(PyObject *, PyObject *) {
 PyMethodDef *cpuFunctions() {
   static auto table =
       std::to_array<PyMethodDef>({{"compile_cpu", compileCpu, METH_VARARGS},
+                                  {"export_cpu", exportCpu, METH_VARARGS},
                                   {"explain_cpu", explainCpu, METH_VARARGS},
                                   {"load", load, METH_VARARGS},
                                   {"host_cpu", hostCpu, METH_NOARGS},

@@ -146,9 +146,7 @@ define private V @permvar(V %table, <16 x i32> %indices) {
 def _integer_products(name, lanes, bits, first):
     """Stands in for an instruction that adds up the products in each lane. `first` widens the first factor."""
     group = 32 // bits
-    narrow, wide, sums = (
-        f"<{count} x i{size}>" for count, size in ((lanes * group, bits), (lanes * group, 32), (lanes, 32))
-    )
+    narrow, wide, sums = f"<{lanes * group} x i{bits}>", f"<{lanes * group} x i32>", f"<{lanes} x i32>"
     addend = f"{sums} %s0, " if bits == 8 else ""
     lines = [f"define private {sums} @{name}({addend}{narrow} %x, {narrow} %y) {{"]
     if not addend:

@@ -1,1 +1,1 @@
-"""The NVIDIA target, which rewrites a kernel and hands it to stock Triton."""
+"""NVIDIA's GPUs, and AMD's, which share the route through Triton's own back ends."""

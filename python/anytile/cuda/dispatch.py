@@ -22,6 +22,7 @@ from triton.compiler import CompiledKernel, compiler, make_backend
 
 from anytile import _native, cache, freezing, versions
 from anytile.cuda import descriptors, hopper, stock, variants
+from anytile.cuda.options import with_ours
 from anytile.cuda.rewriting import Settings
 from anytile.cuda.variants import Facts, LaunchRefused, Plan, Variants, settings_of
 from anytile.errors import CompileError, compiling
@@ -314,7 +315,7 @@ def compile_native_text(text: str, file: str, policy: str | None, given: dict[st
     """The native variant of some IR that assumes nothing of its integers. It needs no GPU until it is launched."""
     target = stock.target_of(given.get("arch"))
     given = {name: value for name, value in given.items() if name != "arch"} | {"anytile_policy": policy}
-    plan = Plan.of(text, stock.with_ours(make_backend(target).parse_options(given), given, policy), file)
+    plan = Plan.of(text, with_ours(make_backend(target).parse_options(given), given, policy), file)
     assert plan, "a kernel that must be native has a plan"
     with compiling(file, text):
         name, joined = _native.interpret(text, file, None)[0]

@@ -1,4 +1,4 @@
-"""The hooks that compile and launch for NVIDIA GPUs. Each takes what it replaces as `stock`."""
+"""The hooks that compile and launch for NVIDIA's and AMD's GPUs. Each takes what it replaces as `stock`."""
 
 import contextlib
 from collections.abc import Callable
@@ -9,6 +9,7 @@ import triton
 from anytile import arrays
 from anytile.cuda import dispatch, hopper
 from anytile.cuda import stock as cuda
+from anytile.cuda.options import Options, with_ours
 from anytile.cuda.variants import Plan
 
 Stock = Callable[..., Any]
@@ -19,7 +20,7 @@ def lift_dot_minimum(stock: Stock, backend: Any, options: Any) -> Any:
 
 
 def parse_options(policy: str | None, stock: Stock, backend: Any, given: dict[str, Any]) -> Any:
-    return cuda.with_ours(stock(backend, given), given, policy)
+    return with_ours(stock(backend, given), given, policy)
 
 
 def add_stages(stock: Stock, backend: Any, stages: dict[str, Any], options: Any, *rest: Any) -> None:
@@ -32,7 +33,7 @@ def add_stages(stock: Stock, backend: Any, stages: dict[str, Any], options: Any,
     stock(backend, stages, options, *rest)
     if "ttir" not in stages:
         return
-    is_overridden = options.ir_override or triton.knobs.compilation.override
+    is_overridden = getattr(options, "ir_override", None) or triton.knobs.compilation.override
     needs_plan = not is_variant and (options.anytile_native or not is_overridden)
     if is_variant:
         stages.update({name: cuda.reporting_failure(stage) for name, stage in stages.items()})
@@ -69,7 +70,7 @@ def _compile(source: Any, target: Any = None, options: Any = None, **rest: Any) 
 
 def pack_args(stock: Stock, function: Any, backend: Any, kwargs: Any, bound: Any, *rest: Any) -> Any:
     options, signature, *others = stock(function, backend, kwargs, bound, *rest)
-    if isinstance(options, cuda.Options) and not function.is_gluon():
+    if isinstance(options, Options) and not function.is_gluon():
         signature, function.compile = _Signature(signature), _compile
         signature.arguments = list(bound.values())
     return options, signature, *others

@@ -18,6 +18,7 @@ from triton.runtime.cache import get_cache_manager
 
 from anytile import _native
 from anytile.cuda import stock
+from anytile.cuda.options import Options
 from anytile.cuda.rewriting import Settings
 from anytile.errors import CompileError
 from anytile.settings import build_key
@@ -26,7 +27,7 @@ CAPABILITY = 90
 MAX_SPILLED_BYTES = 64
 
 
-def obstacle(options: stock.Options) -> str:
+def obstacle(options: Options) -> str:
     """Why the generator is not to be tried, if it is not."""
     if options.anytile_native is not None and not options.anytile_native:
         return "anytile_native is False"
@@ -37,7 +38,7 @@ def obstacle(options: stock.Options) -> str:
     return "" if options.anytile_native else _asks_for_triton(options)
 
 
-def _asks_for_triton(options: stock.Options) -> str:
+def _asks_for_triton(options: Options) -> str:
     """A choice of the user's that only Triton's back end would follow."""
     knobs = triton.knobs
     choices = {
@@ -55,7 +56,7 @@ def _asks_for_triton(options: stock.Options) -> str:
     return next((choice for choice, is_made in choices.items() if is_made), "")
 
 
-def settings_of(settings: Settings, options: stock.Options) -> Settings:
+def settings_of(settings: Settings, options: Options) -> Settings:
     """With what only the generator reads."""
     return dataclasses.replace(
         settings,
@@ -99,7 +100,7 @@ def _complaint(log: str) -> str:
     return f"it spills {spilled} bytes of registers" if spilled > MAX_SPILLED_BYTES else ""
 
 
-def assemble(ptx: str, options: stock.Options) -> tuple[bytes, str]:
+def assemble(ptx: str, options: Options) -> tuple[bytes, str]:
     """The cubin, and the log, which Triton's own stage discards."""
     ptxas = get_ptxas(CAPABILITY)
     command = [ptxas.path, "-v", f"--gpu-name=sm_{CAPABILITY}a", *(options.ptx_options or "").split()]
@@ -119,7 +120,7 @@ def assemble(ptx: str, options: stock.Options) -> tuple[bytes, str]:
         return Path(folder, "kernel.cubin").read_bytes(), log
 
 
-def stages_of(options: stock.Options, file: str = "<ttir>") -> dict[str, stock.Stage]:
+def stages_of(options: Options, file: str = "<ttir>") -> dict[str, stock.Stage]:
     """They replace Triton's. The first runs the generator, and the next four hand on what it made."""
     settings = stock.settings_of(options)
     made: dict[str, str] = {}
@@ -176,7 +177,7 @@ class TextSource:
     signature: dict[str, str]
 
 
-def compile_text(source: TextSource, text: str, file: str, target: Any, options: stock.Options) -> Any:
+def compile_text(source: TextSource, text: str, file: str, target: Any, options: Options) -> Any:
     """As `triton.compile` would, which cannot read odd shapes and knows our stages only while anytile is enabled."""
     key = hashlib.sha256(f"{build_key()}-{options.hash()}-{file}-{text}".encode()).hexdigest()
     metadata = {"hash": key, "target": target, **vars(options)}

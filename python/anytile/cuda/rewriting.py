@@ -1,4 +1,4 @@
-"""The native rewrite of a kernel for an NVIDIA GPU, and what may be assumed in it."""
+"""The native rewrite of a kernel for Triton's GPU back ends, and what may be assumed in it."""
 
 import dataclasses
 import functools

@@ -1,4 +1,4 @@
-"""Handing rewritten IR to stock Triton's NVIDIA back end."""
+"""Handing rewritten IR to stock Triton's back end for NVIDIA's GPUs or AMD's."""
 
 import contextlib
 import copy
@@ -16,46 +16,23 @@ import triton
 from triton._C.libtriton import ir
 from triton.backends import backends
 from triton.backends.compiler import GPUTarget, Language
-from triton.backends.nvidia.compiler import CUDAOptions
 from triton.compiler import compiler, make_backend
 
 from anytile import _native
+from anytile.cuda import amd
+from anytile.cuda.options import Options
 from anytile.cuda.ptx import split_descriptor_sums
 from anytile.cuda.rewriting import Settings, rewrite, scan
 from anytile.errors import Error, compiling
 from anytile.settings import build_key, choose_policy
 
 DEFAULT_ARCH = 90
+BACK_ENDS = {"cuda": "nvidia", "hip": "amd"}
+"""Triton's name for the back end of each device."""
 H100_MULTIPROCESSORS = 132
 LEAST_DESCRIPTOR_BITS = 128
 
 Stage = Callable[[Any, dict[str, Any]], Any]
-
-
-@dataclasses.dataclass(frozen=True)
-class Options(CUDAOptions):
-    # A launch or a `triton.Config` may set these six.
-    anytile_policy: str | None = None
-    anytile_trim: bool = True
-    anytile_tma: bool | None = None
-    anytile_merge: bool | None = None
-    anytile_native: bool | None = None
-    anytile_schedule: str = ""
-    anytile_settings: str = ""
-    """A variant's `Settings`, in JSON. The general form has none."""
-    # The options of newer releases. A release that does not have one ignores it.
-    sched4reg: bool = False
-    clc: bool = False
-    min_shared_mem: int | None = None
-    fpsan_homomorphic_casts: bool = False
-
-
-def with_ours(parsed: Any, given: dict[str, Any], policy: str | None) -> Options:
-    """Adds our own options, from those that were `given`, to what Triton has `parsed` of them."""
-    names = [name for name in Options.__annotations__ if name.startswith("anytile_")]
-    ours = {name: given[name] for name in names if given.get(name) is not None}
-    fields: dict[str, Any] = {"anytile_policy": policy, **vars(parsed), **ours}
-    return Options(**fields)
 
 
 class BackEndError(Error):
@@ -88,19 +65,26 @@ def settings_of(options: Options) -> Settings:
     return Settings(choose_policy(options.anytile_policy) or "auto", bool(options.anytile_trim), device=options.arch)
 
 
-def has_gpu() -> bool:
-    return bool(backends["nvidia"].driver.is_active())
+def has_gpu(device: str = "cuda") -> bool:
+    return bool(backends[BACK_ENDS[device]].driver.is_active())
 
 
-def _gpu_driver() -> Any:
+def require_gpu(device: str) -> None:
+    if not has_gpu(device):
+        instead = next(filter(has_gpu, BACK_ENDS), "cpu")
+        vendor = BACK_ENDS[device].upper()
+        raise Error(f'no {vendor} GPU is available to PyTorch, which Triton launches through; use device="{instead}"')
+
+
+def _gpu_driver(device: str) -> Any:
     """Triton's default driver may be the CPU's, by `TRITON_DEFAULT_BACKEND`."""
     default = triton.runtime.driver.default
-    return default if default.get_current_target().backend == "cuda" else backends["nvidia"].driver()
+    return default if default.get_current_target().backend == device else backends[BACK_ENDS[device]].driver()
 
 
 def shared_limit() -> float:
     driver = triton.runtime.driver.active
-    is_gpu = has_gpu() and driver.get_current_target().backend == "cuda"
+    is_gpu = any(has_gpu(device) and driver.get_current_target().backend == device for device in BACK_ENDS)
     return compiler.max_shared_mem(driver.get_current_device()) if is_gpu else float("inf")
 
 
@@ -121,7 +105,9 @@ def announce(source: Any, target: GPUTarget, options: Options, key: str) -> None
 
 
 def spills_of(kernel: Any) -> int:
-    """The bytes of stack that each thread needs, as the cubin states them."""
+    """The bytes of stack that each thread needs, as the binary states them."""
+    if kernel.metadata.target.backend == "hip":
+        return amd.spills_of(kernel)
     command = [triton.knobs.nvidia.cuobjdump.path, "--dump-resource-usage"]
     cubin = next(path for path in kernel.metadata_group.values() if path.endswith(".cubin"))
     usage = subprocess.run([*command, cubin], capture_output=True, text=True, check=False).stdout
@@ -216,6 +202,8 @@ def rewritten(module: Any, text: str, options: Options, metadata: dict[str, Any]
 
 def mend_ptx(stages: dict[str, Any], is_changed: bool) -> None:
     """A kernel that anytile has not changed keeps the PTX that Triton gives it."""
+    if "ptx" not in stages:
+        return
     to_ptx = stages["ptx"]
 
     def stage(module: Any, metadata: dict[str, Any]) -> str:
@@ -226,13 +214,12 @@ def mend_ptx(stages: dict[str, Any], is_changed: bool) -> None:
 
 
 @contextlib.contextmanager
-def active() -> Iterator[None]:
+def active(device: str = "cuda") -> Iterator[None]:
     """Makes the GPU's driver the active one for a while."""
-    if not has_gpu():
-        raise Error("no NVIDIA GPU is available to PyTorch, which Triton launches through")
+    require_gpu(device)
     drivers = triton.runtime.driver
     previous = drivers._active
-    drivers.set_active(_gpu_driver())
+    drivers.set_active(_gpu_driver(device))
     try:
         yield
     finally:
@@ -259,17 +246,19 @@ def _mending_ptx() -> Iterator[None]:
         yield
 
 
-def target_of(arch: int | str | None) -> GPUTarget:
+def target_of(arch: int | str | None, device: str = "cuda") -> GPUTarget:
     """The default is this machine's GPU, if it has one."""
-    if arch is None and has_gpu():
-        return _gpu_driver().get_current_target()
+    if arch is None and has_gpu(device):
+        return _gpu_driver(device).get_current_target()
+    if device == "hip":
+        return amd.target_of(str(arch or amd.DEFAULT_ARCH))
     return GPUTarget("cuda", int(str(arch or DEFAULT_ARCH).removeprefix("sm").lstrip("_")), 32)
 
 
-def compile_text(text: str, options: dict[str, Any]) -> Any:
-    """Compiles IR whose shapes are legal to a cubin, which needs no GPU."""
+def compile_text(text: str, options: dict[str, Any], device: str = "cuda") -> Any:
+    """Compiles IR whose shapes are legal to a cubin or an hsaco, which needs no GPU."""
     options = options | {"anytile_settings": Settings(trim=False).to_json()}
-    target = target_of(options.pop("arch", None))
+    target = target_of(options.pop("arch", None), device)
     # Triton takes a file as having passed its first stage already, so that is run here.
     backend = make_backend(target)
     stages: dict[str, Any] = {}

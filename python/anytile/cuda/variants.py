@@ -13,6 +13,7 @@ from triton.compiler import make_backend
 
 from anytile import _native, cache, freezing
 from anytile.cuda import hopper, stock
+from anytile.cuda.options import AmdOptions, Options, options_from
 from anytile.cuda.rewriting import Settings, rewrite, scan, survey
 from anytile.errors import CompileError, Error, compiling, quote_source
 from anytile.settings import build_key
@@ -33,7 +34,7 @@ class Plan:
     """Stands for the text in diagnostics."""
 
     @classmethod
-    def of(cls, text: str, options: stock.Options, file: str = "<ttir>") -> "Plan | None":
+    def of(cls, text: str, options: Options, file: str = "<ttir>") -> "Plan | None":
         """None if no arguments could make the kernel faster, or it is best left to Triton."""
         settings = stock.settings_of(options)
         if options.anytile_native:
@@ -103,8 +104,10 @@ class LaunchRefused(Error):
         self.settings = settings
 
 
-def _tma_of(options: stock.Options) -> bool | None:
+def _tma_of(options: Options) -> bool | None:
     """TMA is known to pay only on sm_90, so later GPUs get it only when it is asked for."""
+    if isinstance(options, AmdOptions):
+        return False
     capability = int(options.arch.removeprefix("sm"))
     if capability < 90 or options.num_ctas != 1:
         return False
@@ -113,14 +116,15 @@ def _tma_of(options: stock.Options) -> bool | None:
     return bool(options.anytile_tma)
 
 
-def _merge_of(options: stock.Options) -> bool | None:
+def _merge_of(options: Options) -> bool | None:
     """Merging is known to pay only on sm_90, with one warpgroup. It gives way to what the user has asked for."""
     if options.num_ctas != 1 or options.launch_cooperative_grid:
         return False
     if options.anytile_merge is not None:
         return bool(options.anytile_merge)
-    is_plain = not (options.anytile_tma or options.maxnreg or options.instrumentation_mode)
-    return None if options.arch == "sm90" and options.num_warps == 4 and is_plain else False
+    if options.arch != "sm90" or options.num_warps != 4:
+        return False
+    return False if options.anytile_tma or options.maxnreg or options.instrumentation_mode else None
 
 
 def settings_of(kernel: Any) -> Settings:
@@ -147,13 +151,13 @@ class Variants:
         self._key = hashlib.sha256((build_key() + plan.file + plan.text).encode()).hexdigest()
         self._facts: dict[Settings, Facts] = {}
         self._kernels: dict[Settings, Any] = {}
-        options = stock.Options(**plan.options)
+        options = options_from(plan.options)
         self.general = stock.settings_of(options)
         self.best = self._first_settings(options, takes_descriptors)
         self.announces = False
         """Whether Triton's hook is told of a compilation. Triton itself tells it of a kernel's first."""
 
-    def _first_settings(self, options: stock.Options, takes_descriptors: bool) -> Settings:
+    def _first_settings(self, options: Options, takes_descriptors: bool) -> Settings:
         # A launcher passes all of a kernel's descriptors in one way, so ours cannot join the author's.
         settings = dataclasses.replace(self.general, tma=not takes_descriptors and _tma_of(options))
         if not (options.anytile_native or self._plan.survey["has_dot"]):
@@ -258,7 +262,7 @@ class Variants:
 
     def can_compile(self) -> bool:
         """A kernel may be kept past `disable`, after which `triton.compile` no longer goes through anytile."""
-        return isinstance(make_backend(self._target).parse_options(dict(self._plan.options)), stock.Options)
+        return isinstance(make_backend(self._target).parse_options(dict(self._plan.options)), Options)
 
     def kernel_for(self, settings: Settings) -> Any:
         """The kernel for these settings or, if it fails, does not fit the device or spills, for plainer ones."""
@@ -310,13 +314,13 @@ class Variants:
         plan = self._plan
         options: dict[str, Any] = plan.options | {"anytile_settings": settings.without_notes().to_json()}
         if isinstance(self._source, hopper.TextSource):
-            return hopper.compile_text(self._source, plan.text, plan.file, self._target, stock.Options(**options))
+            return hopper.compile_text(self._source, plan.text, plan.file, self._target, options_from(options))
         if not self.can_compile():
             raise Error("these arguments need a new variant of a kernel that anytile compiled: call anytile.enable()")
         module, self._module = self._module, None
         kernel = triton.compile(stock.made_from(self._source, plan.text, module), target=self._target, options=options)
         if self.announces:
-            stock.announce(self._source, self._target, stock.Options(**plan.options), kernel.hash)
+            stock.announce(self._source, self._target, options_from(plan.options), kernel.hash)
         kernel.src = self._source
         kernel.metadata = kernel.metadata._replace(anytile_settings=settings.to_json())
         return kernel

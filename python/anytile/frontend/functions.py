@@ -21,6 +21,11 @@ def _numbers(semantic: Any, value: Any, name: str) -> Any:
     return semantic.to_tensor(value)
 
 
+def _libdevice(semantic: Any) -> Any:
+    """Each back end has its own. Triton's interpreter has none."""
+    return getattr(semantic.builder, "module_map", {}).get("triton.language.extra.libdevice", libdevice)
+
+
 def _widened(semantic: Any, x: Any) -> Any:
     """As f32 or f64, which the math functions take."""
     return x if x.dtype.is_fp64() else semantic.cast(x, core.float32)
@@ -75,7 +80,7 @@ def power(semantic: Any, base: Any, exponent: Any) -> Any:
     elif known == 0.5:
         result = (tl_math.sqrt if wide.dtype.is_fp64() else tl_math.sqrt_rn)(wide, _semantic=semantic)
     else:
-        result = libdevice.pow(wide, _widened(semantic, exponent), _semantic=semantic)
+        result = _libdevice(semantic).pow(wide, _widened(semantic, exponent), _semantic=semantic)
     return _narrowed(semantic, result, base)
 
 
@@ -83,7 +88,7 @@ def power(semantic: Any, base: Any, exponent: Any) -> Any:
 def tanh(x: Any, _semantic: Any = None) -> Any:
     """The hyperbolic tangent of each element."""
     x = _numbers(_semantic, x, "tl.tanh")
-    return _narrowed(_semantic, libdevice.tanh(_widened(_semantic, x), _semantic=_semantic), x)
+    return _narrowed(_semantic, _libdevice(_semantic).tanh(_widened(_semantic, x), _semantic=_semantic), x)
 
 
 def _axes_of(semantic: Any, x: Any, axis: Any) -> list[int]:

@@ -1,4 +1,4 @@
-#include "Runtime/SpecialFunctions.h"
+#include "Runtime/Portable/SpecialFunctions.h"
 
 #include <cmath>
 #include <numbers>
@@ -21,9 +21,13 @@ double cosPi(double x) {
 }
 
 double erfcScaled(double x) {
-  if (!(x > 25))
-    return static_cast<double>(std::exp(static_cast<long double>(x) * x) *
-                               std::erfc(x));
+  if (x < -27)
+    return INFINITY;
+  if (!(x > 25)) {
+    // What rounding takes from the square would grow in the exponential.
+    double square = x * x, lost = std::fma(x, x, -square);
+    return std::exp(square) * (1 + lost) * std::erfc(x);
+  }
   double term = 1, sum = 1;
   for (int n = 1; n < 10; ++n) {
     term *= -(2 * n - 1) / (2 * x * x);

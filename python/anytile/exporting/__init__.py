@@ -1,0 +1,1 @@
+"""`anytile export`: a kernel as an object file and a C header."""
