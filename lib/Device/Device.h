@@ -99,6 +99,9 @@ struct Device {
   /// Whether four warps can run one matrix instruction together, from shared
   /// memory, as `wgmma` does. Such a device also has block copies.
   bool hasWarpgroups = false;
+  /// Whether Triton can compile for it the 8-bit floats that have no negative
+  /// zero.
+  bool takesFnuzFloats = false;
 
   /// The rest is set only for a CPU. First, how LLVM spells it.
   std::string triple;
@@ -115,8 +118,8 @@ struct Device {
 
   /// Takes the name of a GPU or of a CPU, or `kHostCpu`.
   static llvm::Expected<Device> named(llvm::StringRef name);
-  /// A compute capability that the table lacks, such as `sm103`, gets the facts
-  /// of the nearest earlier one.
+  /// A generation that the table lacks, such as `sm103` or `gfx1201`, gets the
+  /// facts of the nearest earlier one.
   static std::optional<Device> gpu(llvm::StringRef name);
   /// Any x86-64 or AArch64 processor, by LLVM's name for it.
   static llvm::Expected<Device> cpu(llvm::StringRef model);

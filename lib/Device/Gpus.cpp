@@ -54,7 +54,8 @@ static Device amd(const char *name, int64_t warpSize, int64_t sharedBytes,
           .processors = processors,
           .vectorBytes = 16,
           .dotGranules = granules,
-          .matrixInstructions = std::move(instructions)};
+          .matrixInstructions = std::move(instructions),
+          .takesFnuzFloats = true};
 }
 
 static std::vector<Device> makeAmdTable() {

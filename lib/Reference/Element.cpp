@@ -139,6 +139,11 @@ ElementFunction realFunction(Operation *op, Type from, Type to) {
     });
   };
   uint64_t sign = uint64_t{1} << (bitsOf(from) - 1);
+  // In these formats, zero and NaN have no sign.
+  bool isFnuz = isa<Float8E4M3FNUZType, Float8E5M2FNUZType>(from);
+  auto signOf = [=](uint64_t bits) {
+    return isFnuz && (bits & ~sign) == 0 ? 0 : sign;
+  };
 #define CASE(Op, value)                                                        \
   .Case([&](Op) {                                                              \
     return real([=](double x, double y, double z) { return value; });          \
@@ -169,11 +174,11 @@ ElementFunction realFunction(Operation *op, Type from, Type to) {
       CASE(math::CosOp, std::cos(x))
       CASE(math::ErfOp, std::erf(x))
       CASE(math::TanhOp, std::tanh(x))
-      .Case([&](arith::NegFOp) { return onBits(to, [=](Elements in) { return in[0].bits ^ sign; }); })
+      .Case([&](arith::NegFOp) { return onBits(to, [=](Elements in) { return in[0].bits ^ signOf(in[0].bits); }); })
                                   // clang-format on
                                   .Case([&](math::AbsFOp) {
                                     return onBits(to, [=](Elements in) {
-                                      return in[0].bits & ~sign;
+                                      return in[0].bits & ~signOf(in[0].bits);
                                     });
                                   })
                                   .Case([&](tt::ClampOp clamp) {

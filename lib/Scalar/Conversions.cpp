@@ -20,12 +20,49 @@ static Value bitsOfFloat(TileBuilder &b, Value real) {
       b.getIntegerType(bitsOf(real.getType())), real);
 }
 
+/// Moved to the top of an f32, the fields give the number but for its bias. A
+/// subnormal is converted as an integer, since a device may flush it.
+static Value decodeFnuz(TileBuilder &b, Value bits, const FloatFormat &format) {
+  Type single = b.getF32Type();
+  FloatFormat wide(single);
+  Value word = zeroExtend(b, bits, 32);
+  Value magnitude = b.with<arith::AndIOp>(word, format.magnitude());
+  Value normal = b.make<arith::BitcastOp>(
+      single,
+      b.with<arith::AddIOp>(
+          b.with<arith::ShLIOp>(magnitude, wide.fraction - format.fraction),
+          format.rebias(wide)));
+  Value tiny = b.make<arith::MulFOp>(
+      b.make<arith::SIToFPOp>(single, magnitude),
+      b.real(single, std::ldexp(1.0, 1 - format.bias - format.fraction)));
+  Value size = b.select(
+      b.compare(Predicate::slt, magnitude, 1 << format.fraction), tiny, normal);
+  int64_t signBit = format.magnitude() + 1;
+  Value value = b.select(b.compare(Predicate::sgt, word, signBit),
+                         b.make<arith::NegFOp>(size), size);
+  Value isNan = b.compare(Predicate::eq, word, signBit);
+  return b.select(isNan, b.real(single, std::nan("")), value);
+}
+
+Value changeSign(TileBuilder &b, Value bits, Type type, bool negates) {
+  int64_t sign = llvm::minIntN(bitsOf(type));
+  Value changed = negates ? b.with<arith::XOrIOp>(bits, sign)
+                          : b.with<arith::AndIOp>(bits, ~sign);
+  if (FloatFormat(type).hasNegativeZero)
+    return changed;
+  Value isZeroOrNan =
+      b.compare(Predicate::eq, b.with<arith::AndIOp>(bits, ~sign), 0);
+  return b.select(isZeroOrNan, bits, changed);
+}
+
 Value decodeFloat(TileBuilder &b, Value bits, Type from) {
   assert(bits.getType().isInteger(bitsOf(from)) && "these are not its bits");
   Type single = b.getF32Type();
   if (from.isBF16())
     return b.make<arith::BitcastOp>(
         single, b.with<arith::ShLIOp>(zeroExtend(b, bits, 32), 16));
+  if (FloatFormat format(from); !format.hasNegativeZero)
+    return decodeFnuz(b, bits, format);
   auto fromHalf = [&](Value halfBits) -> Value {
     Value half = b.make<arith::BitcastOp>(b.getF16Type(), halfBits);
     return b.make<arith::ExtFOp>(single, half);
@@ -88,10 +125,16 @@ Value encodeFloat(TileBuilder &b, Value real, Type to, bool towardZero) {
   };
   code = b.with<arith::MinSIOp>(code, towardZero ? narrow.top : infinity);
   replace(Predicate::eq, infinity);
-  replace(Predicate::sgt, narrow.magnitude());
+  if (narrow.hasNegativeZero)
+    replace(Predicate::sgt, narrow.magnitude());
   Value sign = b.with<arith::ShRUIOp>(b.make<arith::XOrIOp>(word, magnitude),
                                       wide.bits - narrow.bits);
-  return b.resize(b.make<arith::OrIOp>(code, sign), narrow.bits);
+  Value withSign = b.make<arith::OrIOp>(code, sign);
+  if (narrow.hasNegativeZero)
+    return b.resize(withSign, narrow.bits);
+  code = b.select(b.compare(Predicate::eq, code, 0), code, withSign);
+  replace(Predicate::sgt, narrow.magnitude() + 1);
+  return b.resize(code, narrow.bits);
 }
 
 Value floatToInteger(TileBuilder &b, Value real, Type to, bool isSigned) {

@@ -25,4 +25,8 @@ Value floatToInteger(TileBuilder &b, Value real, Type to, bool isSigned);
 /// the result to `to` gives what rounding the integer itself would.
 Value integerToWideFloat(TileBuilder &b, Value integer, Type to, bool isSigned);
 
+/// Negates the float of this type that has these bits, or else takes its
+/// absolute value. Returns the bits.
+Value changeSign(TileBuilder &b, Value bits, Type type, bool negates);
+
 } // namespace anytile::scalar

@@ -20,10 +20,12 @@ _NAMES = {
     "bf16": ("bfloat16", "bf16"),
     "f8E4M3FN": ("float8_e4m3fn", "fp8e4nv"),
     "f8E5M2": ("float8_e5m2", "fp8e5"),
+    "f8E4M3FNUZ": ("float8_e4m3fnuz", "fp8e4b8"),
+    "f8E5M2FNUZ": ("float8_e5m2fnuz", "fp8e5b16"),
 }
 _TYPE_BY_NAME = {name: element for element, names in _NAMES.items() for name in names}
 # NumPy lacks these, so its arrays hold their bits.
-_BITS_IN_NUMPY = {"bf16": "uint16", "f8E4M3FN": "uint8", "f8E5M2": "uint8"}
+_BITS_IN_NUMPY = {"bf16": "uint16", **{name: "uint8" for name in _NAMES if name.startswith("f8")}}
 
 
 def _stored_type(pointee: str) -> str:

@@ -39,6 +39,6 @@ try:
 except ImportError as error:
     problem = (
         f"anytile's native library cannot be loaded: {error}\n"
-        "note: the wheel needs Linux on x86-64 with glibc 2.36 or later; on an older system, build from source"
+        "note: the wheel needs Linux on x86-64 with glibc 2.28 or later; on an older system, build from source"
     )
     sys.modules["anytile._native"] = _StandIn("anytile._native")

@@ -40,6 +40,11 @@ def way(target, policy=None):
     return compile
 
 
+def on_amd(arch):
+    """Triton compiles the kernel to an hsaco, and the reference runs the IR that Triton started from."""
+    return lambda text: anytile.compile(anytile.compile(text, "hip", arch=arch).asm["ttir"], "reference")
+
+
 WAYS = {"cpu": way("cpu")} | {
     f"{target}-{policy}": way(target, policy)
     for target in ("reference", "cubin", "cuda", "xe", "spirv")
@@ -49,6 +54,7 @@ WAYS |= {"linalg": stock.Kernel, "linalg-O2": lambda text: stock.Kernel(text, op
 WAYS |= {"neon": foreign.Neon, "avx512": foreign.Avx512, "zen4": foreign.Zen4}
 WAYS |= {"trimmed": rewritten.Kernel, "merged": rewritten.merged, "merged-cubin": rewritten.merged_by_triton}
 WAYS |= {"merged-pays": rewritten.merged_where_it_pays}
+WAYS |= {arch: on_amd(arch) for arch in ("gfx90a", "gfx942", "gfx950", "gfx1100")}
 HOST_WAYS = ("cpu", "reference-pad", "reference-split", "reference-auto")
 UNDEFINED = "undefined"
 

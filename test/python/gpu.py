@@ -1,4 +1,4 @@
-"""Launches a kernel as anytile would on an H100.
+"""Launches a kernel as anytile would on an H100, or on another of Triton's GPUs.
 
 With no GPU, a launch takes the same path as far as Triton's driver. That is a stand-in, which checks what it is given
 and runs the variant's own IR: in the emulator if it is native, and otherwise in the reference.
@@ -17,6 +17,7 @@ import torch
 import triton
 from anytile import _native
 from anytile.cuda.rewriting import Settings
+from anytile.cuda.stock import BACK_ENDS
 from anytile.host import HostLauncher
 from triton.backends import backends
 from triton.backends.compiler import GPUTarget
@@ -71,14 +72,15 @@ class Launcher:
 
     def __init__(self, source, metadata):
         entry = get_cache_manager(metadata.hash)
-        self.ttir, self.cubin = (Path(entry.get_file(f"{source.name}.{kind}")) for kind in ("ttir", "cubin"))
+        binary = "hsaco" if metadata.target.backend == "hip" else "cubin"
+        self.ttir, self.binary = (Path(entry.get_file(f"{source.name}.{kind}")) for kind in ("ttir", binary))
         self.kinds, self.metadata = list(source.signature.values()), metadata
         threads = entry.get_file(f"{source.name}.threads")
         self.thread_code = threads and Path(threads).read_text()
         self.kernel = None if threads else anytile.compile(self.ttir, "reference")
 
     def __call__(self, x, y, z, stream, function, packed, described, enter, exit, *arguments):
-        assert function == self.cubin.read_bytes()
+        assert function == self.binary.read_bytes()
         assert packed == (self.metadata.num_warps, self.metadata.num_ctas, self.metadata.shared)
         if self.thread_code:
             emulate(self.thread_code, (x, y, z), list(_passed(self.kinds, arguments, TensorMap.for_emulator)))
@@ -87,7 +89,7 @@ class Launcher:
 
 
 class StandIn:
-    """For Triton's NVIDIA driver. The handle of a loaded function is its cubin."""
+    """For Triton's NVIDIA or AMD driver. The handle of a loaded function is its binary."""
 
     multiprocessors = 2
     """Few, so that each block of a persistent kernel runs several programs."""
@@ -99,7 +101,7 @@ class StandIn:
         return self.target
 
     def get_current_device(self):
-        return f"stand-in for sm{self.target.arch}"
+        return f"stand-in for {self.target.arch}"
 
     def get_current_stream(self, device):
         return 0
@@ -126,10 +128,10 @@ class StandIn:
 @contextlib.contextmanager
 def standing_in(target=H100):
     with (
-        mock.patch.object(backends["nvidia"].driver, "is_active", staticmethod(lambda: True)),
+        mock.patch.object(backends[BACK_ENDS[target.backend]].driver, "is_active", staticmethod(lambda: True)),
         mock.patch.object(triton.runtime.driver, "_default", StandIn(target)),
     ):
-        anytile.enable("cuda")
+        anytile.enable(target.backend)
         try:
             yield
         finally:

@@ -9,7 +9,7 @@ import triton
 from anytile import patches, patching
 from anytile.patching import Lifetime
 from commands import python
-from triton.backends import backends
+from triton.backends import Backend, backends
 from triton.compiler.code_generator import CodeGenerator
 from triton.runtime.jit import JITFunction
 
@@ -109,21 +109,47 @@ def test_threads_may_enable_and_disable_at_once():
     assert state() == before
 
 
-def test_another_vendor_s_gpu_keeps_its_kernels(monkeypatch):
-    pretend(monkeypatch, amd=True, nvidia=False)
+@pytest.fixture
+def third_vendor(monkeypatch):
+    """The class of a driver that is active, and that anytile does not know."""
+    driver = type("Driver", (), {"is_active": staticmethod(lambda: True)})
+    monkeypatch.setitem(backends, "intel", Backend(backends["amd"].compiler, driver))
+    return driver
+
+
+def test_another_vendor_s_gpu_keeps_its_kernels(monkeypatch, third_vendor):
+    pretend(monkeypatch, amd=False, nvidia=False)
     before = state()
-    with pytest.warns(RuntimeWarning, match="amd back end") as caught:
+    with pytest.warns(RuntimeWarning, match="intel back end") as caught:
         anytile.enable()
     assert state() == before
     assert caught[0].filename == __file__
 
 
-def test_beside_two_vendors_gpus_the_driver_that_was_picked_is_kept(monkeypatch):
-    pretend(monkeypatch, amd=True, nvidia=True)
-    monkeypatch.setattr(triton.runtime.driver, "_active", picked := object())
-    with pytest.warns(RuntimeWarning, match="amd back end"):
+def test_beside_two_vendors_gpus_the_driver_that_was_picked_is_kept(monkeypatch, third_vendor):
+    pretend(monkeypatch, amd=False, nvidia=True)
+    monkeypatch.setattr(triton.runtime.driver, "_active", picked := third_vendor())
+    with pytest.warns(RuntimeWarning, match="intel back end"):
         anytile.enable()
     assert triton.runtime.driver.active is picked
+
+
+@pytest.mark.parametrize("has_nvidia", [False, True])
+def test_an_amd_gpu_is_the_default_if_it_is_alone_or_was_picked(monkeypatch, has_nvidia):
+    pretend(monkeypatch, amd=True, nvidia=has_nvidia)
+    driver = object.__new__(backends["amd"].driver)
+    stock = driver.launcher_cls = lambda *_: None
+    monkeypatch.setattr(triton.runtime.driver, "_default", None if has_nvidia else driver)
+    monkeypatch.setattr(triton.runtime.driver, "_active", driver if has_nvidia else None)
+    anytile.enable()
+    assert triton.runtime.driver.active is driver and driver.launcher_cls is not stock
+    anytile.disable()
+
+
+def test_on_an_amd_gpu_asking_for_cuda_names_the_device(monkeypatch):
+    pretend(monkeypatch, amd=True, nvidia=False)
+    with pytest.raises(anytile.Error, match=r'no NVIDIA GPU .* use device="hip"'):
+        anytile.enable("cuda")
 
 
 @pytest.mark.parametrize("options", [{"device": "cpu"}, {"checked": True}], ids=str)

@@ -20,6 +20,7 @@ RUNS = [
     ("ops", 20, ("cubin-pad", "cubin-split")),
     ("ops", 150, ("spirv-auto", "xe-split")),
     ("addresses", 300, ("spirv-auto",)),
+    ("addresses", 30, ("gfx942", "gfx1100")),
     ("ops", 40, ("linalg",)),
     ("addresses", 40, ("linalg-O2",)),
 ]

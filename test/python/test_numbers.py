@@ -13,6 +13,7 @@ from triton.language.extra import libdevice
 
 SPECIAL = [0.0, -0.0, math.inf, -math.inf, math.nan, 1e-40, -1e-40, 1e38, -1e38, 88.7, -87.4, -103.0, 127.9, -149.0]
 SMALL_FLOATS = [torch.half, torch.bfloat16, torch.float8_e4m3fn, torch.float8_e5m2]
+AMD_FLOATS = [torch.float8_e4m3fnuz, torch.float8_e5m2fnuz]
 
 
 @triton.jit
@@ -56,7 +57,7 @@ def test_libdevice(mem, name, dtype):
     torch.testing.assert_close(out, getattr(torch, name)(x))
 
 
-@pytest.mark.parametrize("dtype", SMALL_FLOATS)
+@pytest.mark.parametrize("dtype", SMALL_FLOATS + AMD_FLOATS)
 def test_every_small_float_widens_exactly(exact, dtype):
     bits = 8 * dtype.itemsize
     x = torch.arange(2**bits).to(torch.int16 if bits == 16 else torch.uint8).view(dtype)
@@ -66,14 +67,39 @@ def test_every_small_float_widens_exactly(exact, dtype):
     assert_same(out, x.float())
 
 
-@pytest.mark.parametrize("dtype", SMALL_FLOATS)
-def test_narrowing_rounds_to_nearest_even(mem, dtype):
+def check_narrowing(mem, dtype):
     largest = torch.finfo(dtype).max
     x = torch.randint(-(2**12), 2**12, (3700,)) * 2.0 ** torch.randint(-36, 8, (3700,))
     x[: len(SPECIAL)] = torch.tensor(SPECIAL)
     out = mem.floats(len(x), dtype=dtype)
     convert[(100,)](mem.put(x), out, 37)
     assert_same(out, (x.clamp(-largest, largest) if dtype.itemsize == 1 else x).to(dtype))
+
+
+@pytest.mark.parametrize("dtype", SMALL_FLOATS)
+def test_narrowing_rounds_to_nearest_even(mem, dtype):
+    check_narrowing(mem, dtype)
+
+
+@pytest.mark.parametrize("dtype", AMD_FLOATS)
+def test_narrowing_to_amd_s_floats(exact, dtype):
+    check_narrowing(exact, dtype)
+
+
+@triton.jit
+def absolute(source, out):
+    tl.store(out + tl.arange(0, 256), tl.abs(tl.load(source + tl.arange(0, 256))))
+
+
+@pytest.mark.parametrize("dtype", AMD_FLOATS)
+def test_amd_s_zero_and_nan_have_no_sign(exact, dtype):
+    x, out = exact.put(torch.arange(256), torch.uint8).view(dtype), exact.floats(256, dtype=dtype)
+    source = absolute[(1,)](x, out).asm["source"]
+    assert_same(out, x.float().abs().to(dtype))
+    exact.compile(source.replace("math.absf", "arith.negf"))[(1,)](x, out)
+    assert_same(out, (-x.float()).to(dtype))
+    with pytest.raises(anytile.CompileError, match=r"test_numbers.py:\d+:\d+: error: .* is AMD's"):
+        anytile.compile(source, "cuda")
 
 
 @pytest.mark.parametrize("dtype", [torch.half, torch.bfloat16])

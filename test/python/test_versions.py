@@ -12,7 +12,7 @@ import pytest
 import torch
 import triton
 import triton.language as tl
-from anytile import _native, versions
+from anytile import _native, checkup, versions
 from anytile.cuda.rewriting import Settings, rewrite, scan
 from commands import command, python
 from triton._C.libtriton import ir
@@ -191,6 +191,17 @@ def test_an_untested_release_gets_one_warning(monkeypatch):
     monkeypatch.delattr(triton.compiler.code_generator.CodeGenerator, "call_Function")
     with pytest.raises(anytile.Error, match="hooks do not fit"):
         anytile.enable("cpu")
+
+
+def test_the_doctor_checks_and_times_kernels(without_torch):
+    lines = [line for line in command("doctor", "--try", "cpu").splitlines() if line.startswith("cpu: ")]
+    assert len(lines) == 7 and all(re.search(r"right to \S+, [\d,]+ us$", line) for line in lines)
+
+
+def test_the_doctor_sees_wrong_values(monkeypatch):
+    monkeypatch.setattr(checkup, "_swap_halves", {(1,): lambda out, source: np.copyto(out, source)})
+    with pytest.raises(anytile.Error, match="differ from NumPy's"):
+        checkup.checks_on("reference")["reference: slices"]()
 
 
 def test_the_doctor(monkeypatch, tmp_path):

@@ -42,6 +42,19 @@ TEST(Device, OnlyHopperUsesBlockCopiesUnasked) {
   EXPECT_FALSE(pays("sm120"));
 }
 
+TEST(Device, DescribesAmdGpus) {
+  mlir::MLIRContext context;
+  mlir::Builder b(&context);
+  EXPECT_EQ(named("gfx942").matrixInstructionFor(b.getF16Type())->depth, 16);
+  EXPECT_EQ(named("gfx950").matrixInstructionFor(b.getF16Type())->depth, 32);
+  EXPECT_FALSE(named("gfx1100").matrixInstructionFor(b.getF64Type()));
+  for (const char *name : {"gfx908", "gfx90a", "gfx942", "gfx950"})
+    EXPECT_EQ(named(name).warpSize, 64) << name;
+  for (const char *name : {"gfx1030", "gfx1100", "gfx1201", "gfx1250-strict"})
+    EXPECT_EQ(named(name).warpSize, 32) << name;
+  EXPECT_FALSE(Device::gpu("gfxnone"));
+}
+
 TEST(Device, AnUnlistedCapabilityIsLikeTheNearestEarlierOne) {
   EXPECT_EQ(named("sm103").name, "sm103");
   EXPECT_EQ(named("sm103").processors, named("sm100").processors);

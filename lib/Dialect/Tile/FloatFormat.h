@@ -11,6 +11,8 @@ struct FloatFormat {
   int fraction;
   int bias;
   bool hasInfinity;
+  /// AMD's 8-bit formats have none, and its bits are their one NaN.
+  bool hasNegativeZero;
   /// The bits of the largest finite number.
   int64_t top;
 
@@ -20,6 +22,8 @@ struct FloatFormat {
     fraction = static_cast<int>(APFloat::semanticsPrecision(semantics)) - 1;
     bias = 1 - APFloat::semanticsMinExponent(semantics);
     hasInfinity = APFloat::semanticsHasInf(semantics);
+    hasNegativeZero =
+        APFloat::getZero(semantics, /*Negative=*/true).isNegative();
     top = APFloat::getLargest(semantics).bitcastToAPInt().getSExtValue();
   }
 

@@ -1,6 +1,7 @@
 #include "Target/Cpu/Elementwise.h"
 
 #include "Checking/Calls.h"
+#include "Dialect/Tile/FloatFormat.h"
 #include "Runtime/HostCalls.h"
 #include "Runtime/Libdevice.h"
 
@@ -212,6 +213,9 @@ llvm::Value *emitElementwise(CodeBuilder &b, Operation *op,
   if (isa<arith::NegFOp, math::AbsFOp>(op)) {
     llvm::Value *word = b.reinterpret(x, b.getIntNTy(bitsOf(from))),
                 *sign = b.integer(word, llvm::minIntN(bitsOf(from)));
+    if (!FloatFormat(from).hasNegativeZero) // Zero and NaN have no sign.
+      sign = b.CreateSelect(b.CreateIsNull(b.CreateShl(word, 1)),
+                            b.integer(word, 0), sign);
     return b.CreateBitCast(isa<arith::NegFOp>(op)
                                ? b.CreateXor(word, sign)
                                : b.CreateAnd(word, b.CreateNot(sign)),

@@ -49,6 +49,10 @@ static llvm::Value *decode(CodeBuilder &b, llvm::Value *values,
     value = b.CreateSelect(
         b.CreateICmpEQ(magnitude, b.integer(word, format.top + 1)),
         b.real(value, HUGE_VAL), value);
+  if (!format.hasNegativeZero)
+    value = b.CreateSelect(
+        b.CreateICmpEQ(word, b.integer(word, format.magnitude() + 1)),
+        b.real(value, std::nan("")), value);
   llvm::Value *sign =
       b.CreateShl(b.CreateXor(word, magnitude), 32 - format.bits);
   return b.reinterpret(b.CreateOr(b.reinterpret(value, b.getInt32Ty()), sign),
@@ -97,10 +101,17 @@ static llvm::Value *encode(CodeBuilder &b, llvm::Value *single,
       code = b.CreateSelect(b.CreateFCmpOEQ(size, b.real(size, HUGE_VAL)),
                             b.integer(word, format.top + 1), code);
   }
-  code = b.CreateSelect(b.CreateFCmpUNO(single, single),
-                        b.integer(word, format.magnitude()), code);
-  code = b.CreateOr(code, b.CreateAnd(b.CreateLShr(word, 32 - format.bits),
-                                      format.magnitude() + 1));
+  llvm::Value *isNan = b.CreateFCmpUNO(single, single),
+              *signBit = b.integer(word, format.magnitude() + 1),
+              *sign =
+                  b.CreateAnd(b.CreateLShr(word, 32 - format.bits), signBit);
+  if (format.hasNegativeZero) {
+    code = b.CreateSelect(isNan, b.integer(word, format.magnitude()), code);
+    code = b.CreateOr(code, sign);
+  } else {
+    code = b.CreateSelect(b.CreateIsNull(code), code, b.CreateOr(code, sign));
+    code = b.CreateSelect(isNan, signBit, code);
+  }
   return b.CreateTrunc(code, word->getType()->getWithNewBitWidth(format.bits));
 }
 

@@ -124,9 +124,7 @@ Value Exporter::compute(Operation *op, Values in) {
         if (isFloat8(in[0].getType()) && isa<arith::NegFOp, math::AbsFOp>(op)) {
           Value bits = b.make<arith::BitcastOp>(b.getI8Type(), in[0]);
           return Value(b.make<arith::BitcastOp>(
-              to, isa<arith::NegFOp>(op)
-                      ? b.with<arith::XOrIOp>(bits, INT8_MIN)
-                      : b.with<arith::AndIOp>(bits, INT8_MAX)));
+              to, scalar::changeSign(b, bits, to, isa<arith::NegFOp>(op))));
         }
         for (Value &element : in)
           if (isFloat8(element.getType()))

@@ -48,6 +48,18 @@ static void restoreNarrowAtomics(ModuleOp module) {
   });
 }
 
+/// Triton's NVIDIA back end would end the process.
+static LogicalResult refuseFnuzFloats(ModuleOp module) {
+  WalkResult walk = module.walk([](Operation *op) -> WalkResult {
+    for (Value result : op->getResults())
+      if (isa<Float8E4M3FNUZType, Float8E5M2FNUZType>(elementOf(result)))
+        return emitError(op->getLoc()) << "the type " << elementOf(result)
+                                       << " is AMD's, and this GPU lacks it";
+    return success();
+  });
+  return failure(walk.wasInterrupted());
+}
+
 namespace {
 
 /// Puts a copy of a module's functions in their place, and keeps the originals.
@@ -77,7 +89,8 @@ struct MarkAcceptedPass
   Needs needs() override { return {Stage::Imported}; }
   LogicalResult transform(ModuleOp module) override {
     FailureOr<Device> found = findDevice(device, module);
-    if (failed(found))
+    if (failed(found) ||
+        (!found->takesFnuzFloats && failed(refuseFnuzFloats(module))))
       return failure();
     if (legalize::hasIllegalOps(module, *found)) {
       finding<Changes>().isChanged = true;

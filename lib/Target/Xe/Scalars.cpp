@@ -219,14 +219,10 @@ Value emitScalar(ItemBuilder &b, Operation *op, ArrayRef<Value> in) {
     return cast;
   if (!isa<FloatType>(from))
     return emitInteger(b, op, Values(in));
-  if (isa<arith::NegFOp, math::AbsFOp>(op)) {
-    int64_t sign = llvm::minIntN(bitsOf(from));
-    Value word = b.toBits(in[0]);
-    return b.fromBits(isa<arith::NegFOp>(op)
-                          ? b.with<arith::XOrIOp>(word, sign)
-                          : b.with<arith::AndIOp>(word, ~sign),
-                      in[0].getType());
-  }
+  if (isa<arith::NegFOp, math::AbsFOp>(op))
+    return b.fromBits(
+        scalar::changeSign(b, b.toBits(in[0]), from, isa<arith::NegFOp>(op)),
+        in[0].getType());
   if (llvm::any_of(op->getOperands(),
                    [&](Value operand) { return elementOf(operand) != from; }))
     return {};

@@ -28,7 +28,7 @@ class Options:
     sanitize_overflow: bool = True
     arch: str = ""
     backend_name: str = "cpu"
-    supported_fp8_dtypes: tuple[str, ...] = ("fp8e4nv", "fp8e5")
+    supported_fp8_dtypes: tuple[str, ...] = ("fp8e4nv", "fp8e5", "fp8e4b8", "fp8e5b16")
     deprecated_fp8_dot_operand_dtypes: tuple[str, ...] = ()
     # Every dot is computed in full precision, whichever is asked for.
     default_dot_input_precision: str = "ieee"

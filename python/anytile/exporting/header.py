@@ -11,14 +11,16 @@ C_TYPES = {
     "u1": "bool",
     **{f"i{bits}": f"int{bits}_t" for bits in (8, 16, 32, 64)},
     **{f"u{bits}": f"uint{bits}_t" for bits in (8, 16, 32, 64)},
-    "fp8e4nv": "uint8_t",
-    "fp8e5": "uint8_t",
+    **dict.fromkeys(("fp8e4nv", "fp8e5", "fp8e4b8", "fp8e5b16"), "uint8_t"),
     "fp16": "uint16_t",
     "bf16": "uint16_t",
     "fp32": "float",
     "fp64": "double",
 }
-_BY_IR_NAME = {"f8E4M3FN": "fp8e4nv", "f8E5M2": "fp8e5", "f16": "fp16", "f32": "fp32", "f64": "fp64"}
+_BY_IR_NAME = {
+    **{"f8E4M3FN": "fp8e4nv", "f8E5M2": "fp8e5", "f8E4M3FNUZ": "fp8e4b8", "f8E5M2FNUZ": "fp8e5b16"},
+    **{f"f{bits}": f"fp{bits}" for bits in (16, 32, 64)},
+}
 
 # Of C23 and C++20, since either may include the header.
 _KEYWORDS = re.compile(
