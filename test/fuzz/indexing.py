@@ -16,6 +16,7 @@ import numpy as np
 import triton
 import triton.language as tl
 from triton.compiler import CompilationError
+from triton.runtime.errors import InterpreterError
 
 REFUSALS = {
     "read through a mask": "reading through a mask",
@@ -199,9 +200,9 @@ def judge(case, expected):
     """One of "agrees", "both refuse" and "refused: ...", or else what is wrong."""
     try:
         (result,) = run_kernel([case], [None if expected is None else expected.shape])
-    except CompilationError as error:
+    except (CompilationError, InterpreterError) as error:
         message = str(error)
-        if (
+        if isinstance(error, CompilationError) and (
             not message.startswith("<indexing>:")
             or "Error" in message
             or "another shape" in (error.error_message or "")

@@ -38,7 +38,7 @@ def in_numpy(function):
     """Also the functions that it calls."""
     scope = {**function.fn.__globals__, "tl": NUMPY}
     for name in function.fn.__code__.co_names:
-        if isinstance(scope.get(name), triton.JITFunction):
+        if isinstance(scope.get(name), triton.KernelInterface):
             scope[name] = in_numpy(scope[name])
     return types.FunctionType(function.fn.__code__, scope, closure=function.fn.__closure__)
 

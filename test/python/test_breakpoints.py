@@ -5,9 +5,9 @@ import sys
 import textwrap
 
 import pytest
-from commands import environment_of, python
+from commands import ROOT, environment_of, python
 
-pytestmark = [pytest.mark.releases, pytest.mark.usefixtures("without_torch")]
+pytestmark = pytest.mark.releases
 
 PREAMBLE = """
     import anytile, anytile.language as al, numpy as np, triton, triton.language as tl
@@ -15,7 +15,7 @@ PREAMBLE = """
 """
 
 
-def test_the_language_means_what_it_does_in_numpy(tmp_path):
+def test_the_language_means_what_it_does_in_numpy(tmp_path, without_torch):
     script = """
     @triton.jit
     def larger(a, b):
@@ -69,7 +69,57 @@ def test_the_language_means_what_it_does_in_numpy(tmp_path):
     assert python(tmp_path, PREAMBLE + script, TRITON_INTERPRET="1") == "True\n"
 
 
-def test_pdb_stops_on_a_kernels_lines_and_python_is_still_python(tmp_path):
+@pytest.mark.parametrize("interpreted", ["0", "1"])
+def test_variables_are_those_of_a_compiled_kernel(tmp_path, without_torch, interpreted):
+    script = """
+    @triton.jit
+    def grown(kept):
+        kept.append(5)
+        return len(kept)
+
+    @triton.jit
+    def kernel(out, n):
+        x, start, low = tl.arange(0, 6), -2, -7
+        for i in range(n):
+            x[start : start + 2] += 10  # A window, though it is -2:0 in the first round.
+            x[i + 4 : i + 6] *= 2
+            start += 4
+        for never in tl.range(7, n):
+            pass
+        first = [x[0], x[i + 9]]
+        second = first
+        second.append(low // 2)
+        results = [*x, (i - 4) // 2, never, grown(first), len(first), second[n + 9], (0.5, 3)[i] / 2 * 4]
+        results.append(tl.sum(min(x, 5, x[::-1])) + tl.sum(x[:0]))
+        tl.store(out + tl.arange(0, len(results)), tl.stack(results))
+
+    kernel[(1,)](out := np.zeros(13, np.int32), 2)
+    print(out.tolist())
+    """
+    printed = python(tmp_path, PREAMBLE + script, TRITON_INTERPRET=interpreted)
+    assert printed == "[0, 1, 12, 13, 56, 60, -1, 7, 3, 2, -3, 6, 12]\n"
+
+
+@pytest.mark.slow
+def test_the_tests_of_the_language_pass(tmp_path):
+    """Apart from those that need a compiled kernel, or an op that Triton's interpreter lacks."""
+    topics = ("assignment", "blocks", "docs", "functions", "indexing", "jumps", "lists", "loops", "shapes")
+    left_out = "checked_mode costs all_of_f32 scaled_dot older_ir on_the_host tma constants_in_ir".split()
+    chosen = "cpu and (not test_docs or language.md)"
+    chosen += "".join(f" and not {word}" for word in left_out)
+    line = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", chosen]
+    done = subprocess.run(
+        [*line, *(f"test/python/test_{topic}.py" for topic in topics)],
+        cwd=ROOT,
+        env=environment_of(tmp_path, TRITON_INTERPRET="1"),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout[-5000:]
+    assert int(done.stdout.splitlines()[-1].split()[0]) > 120
+
+
+def test_pdb_stops_on_a_kernels_lines_and_python_is_still_python(tmp_path, without_torch):
     script = """
     SEEN = {"programs": []}
 

@@ -12,6 +12,7 @@ from triton.runtime import interpreter
 from triton.runtime.jit import JITFunction
 
 from anytile.frontend import calls, syntax
+from anytile.frontend.values import as_value, is_list, make_list, unwrap
 
 _PLACE = ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=0)
 
@@ -35,23 +36,23 @@ _as_compiled = functools.cache(_AsCompiled)
 
 def to_triton(value: Any) -> Any:
     """As the code generator would hold it."""
-    if isinstance(value, list | tuple):
-        items = core.tuple([to_triton(item) for item in value])
-        if isinstance(value, list):
-            items.type.anytile_is_list = True
-        return items
+    if isinstance(value, list):
+        return make_list(map(to_triton, value))
+    if isinstance(value, tuple):
+        items = [to_triton(item) for item in value]
+        return core.tuple(items, core.tuple_type([item.type for item in items], getattr(value, "_fields", None)))
     if isinstance(value, slice):
         bounds = value.start, value.stop, value.step
         return core.slice(*(None if bound is None else to_triton(bound) for bound in bounds))
-    return value if isinstance(value, core.base_value) else core.constexpr(value)
+    return as_value(value)
 
 
 def to_python(value: Any) -> Any:
     """As the interpreter would hold it."""
-    if isinstance(value, core.tuple):
+    if isinstance(value, core.tuple) and not any(value.type.fields or ()):
         items = [to_python(item) for item in value]
-        return items if hasattr(value.type, "anytile_is_list") else tuple(items)
-    return value.value if isinstance(value, core.constexpr) else value
+        return items if is_list(value) else tuple(items)
+    return unwrap(value)
 
 
 def known(value: Any) -> Any:

@@ -3,7 +3,6 @@
 import ast
 import contextlib
 import copy
-import sys
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any
@@ -14,8 +13,8 @@ from triton.language import core
 from triton.runtime import interpreter
 
 from anytile import arrays, readonly
-from anytile.frontend import Stock, slicing
-from anytile.interpreting import operations
+from anytile.frontend import Stock, scalars, slicing
+from anytile.interpreting import operations, variables
 from anytile.interpreting.rewriting import Rewriter
 
 _LIBDEVICE = {"__nv_tanh": np.tanh, "__nv_pow": np.power}
@@ -43,12 +42,17 @@ def patch_tensor(stock: Stock, tensor: Any, scope: Any) -> None:
     # From NumPy 2.4 on, Triton 3.6 fails to make an integer of an array of one element.
     scope.set_attr(tensor, "__index__", lambda scalar: int(scalar.handle.data.item()))
     scope.set_attr(tensor, "__iter__", _rows)
+    scope.set_attr(tensor, "__reversed__", lambda tile: reversed(list(tile)))
 
 
 def _rows(tile: Any) -> Iterator[Any]:
     if not tile.type.is_block():
         raise TypeError("a scalar has no items")
     return (operations.get_item(tile, row) for row in range(int(tile.shape[0])))
+
+
+def call_function(stock: Stock, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return stock(function, *variables.passed(args), **{name: variables.passed(it) for name, it in kwargs.items()})
 
 
 def combine(stock: Stock, reduction: Any, *args: Any) -> Any:
@@ -72,8 +76,7 @@ def histogram(stock: Stock, builder: Any, values: Any, bins: int, mask: Any, *re
 
 def start_program(stock: Stock, builder: Any, *program: int) -> None:
     """What is known of integers, which lets one bound a slice, is noted afresh for each program."""
-    if scalars := sys.modules.get("anytile.frontend.scalars"):
-        interpreter.interpreter_semantic.anytile_formulas = scalars.Formulas()
+    interpreter.interpreter_semantic.anytile_formulas = scalars.Formulas()
     stock(builder, *program)
 
 

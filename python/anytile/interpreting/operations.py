@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from triton.language import core, standard
+from triton.language import core
 from triton.runtime import interpreter
 
-from anytile.interpreting.evaluator import Evaluator, known, split_method
+from anytile.frontend.values import as_list, is_number, is_sequence, is_tile, leaves_of
+from anytile.interpreting.evaluator import Evaluator, known, split_method, to_python
 
 KEY = np.s_
 """`KEY[1:, 0]` is that subscript's key."""
@@ -22,8 +23,7 @@ _FUNCTION_NAMES = {
     **{"Eq": "eq", "NotEq": "ne", "Lt": "lt", "LtE": "le", "Gt": "gt", "GtE": "ge"},
 }
 _OPERATORS = {name: getattr(operator, f"__{function}__") for name, function in _FUNCTION_NAMES.items()}
-_REDEFINED = (core.cat, core.make_block_ptr, core._reduce_with_indices, standard.sort_impl, standard.flip)
-"""Triton's own versions of these would succeed, with another result than ours."""
+_EXTREMES = {"min": core.minimum, "max": core.maximum}
 
 
 def _is_ours(value: Any) -> bool:
@@ -31,25 +31,27 @@ def _is_ours(value: Any) -> bool:
     return type(value).__module__.startswith("anytile.frontend")
 
 
-def _is_tile(value: Any) -> bool:
-    return _is_ours(value) or (isinstance(value, core.tensor) and bool(value.type.is_block()))
-
-
-def _is_sequence(value: Any) -> bool:
-    return isinstance(value.value if isinstance(value, core.constexpr) else value, list | tuple | core.tuple)
+def _has_subscripts(owner: Any, key: Any) -> bool:
+    """Whether `owner[key]` is anytile's. A list is Python's, unless a kernel's value picks from a kernel's values."""
+    if isinstance(owner, core.tensor) or _is_ours(owner):
+        return True
+    if not is_sequence(owner) or not (isinstance(key, core.tensor) or _is_ours(key)):
+        return False
+    return all(is_number(leaf) or isinstance(leaf, core.tensor) or _is_ours(leaf) for leaf in leaves_of(owner))
 
 
 def get_item(owner: Any, key: Any) -> Any:
-    if _is_tile(owner) or isinstance(owner, core.tensor) or (_is_sequence(owner) and _is_tile(key)):
+    if _has_subscripts(owner, key):
         return Evaluator().evaluate(ast.Subscript(known(owner), known(key), ast.Load()))
-    return owner[key]
+    is_wrapped = is_sequence(owner) and not isinstance(owner, list | tuple)
+    return (as_list(owner) if is_wrapped and isinstance(key, core.tensor) else owner)[key]
 
 
 def set_item(owner: Any, keys: Sequence[Any], value: Any, operation: str | None) -> Any:
     """What `owner[keys[0]][keys[1]] = value` leaves of `owner`. With an operation, that is `+=` or the like."""
     if not keys:
         return update(operation, owner, value) if operation else value
-    if not (_is_tile(owner) or isinstance(owner, core.tensor)):
+    if not _has_subscripts(owner, keys[0]):
         inner = owner[keys[0]] if keys[1:] or operation else None
         changed = set_item(inner, keys[1:], value, operation)
         if not (keys[1:] and changed is inner):
@@ -64,14 +66,14 @@ def set_item(owner: Any, keys: Sequence[Any], value: Any, operation: str | None)
         evaluator.evaluate(ast.AugAssign(target, getattr(ast, operation)(), known(value)))
     else:
         evaluator.evaluate(ast.Assign([target], known(value)))
-    return evaluator.lscope["tile"]
+    return to_python(evaluator.lscope["tile"])
 
 
 def _needs_hooks(operation: str, *operands: Any) -> bool:
     if any(map(_is_ours, operands)):
         return True
     has_tensor = any(isinstance(it, core.tensor) for it in operands)
-    return has_tensor and (operation in ("MatMult", "Pow", "UAdd") or any(map(_is_sequence, operands)))
+    return has_tensor and (operation in ("MatMult", "Pow", "UAdd") or any(map(is_sequence, operands)))
 
 
 def binary(operation: str, lhs: Any, rhs: Any) -> Any:
@@ -104,20 +106,17 @@ def attribute(owner: Any, name: str) -> Any:
 
 
 def _length(value: Any) -> int:
-    return int(value.shape[0]) if _is_tile(value) else len(value)
+    return int(value.shape[0]) if is_tile(value) or _is_ours(value) else len(value)
+
+
+def _extreme(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Python's `min` and `max`, which compare tiles element by element."""
+    if len(args) < 2 or not any(isinstance(arg, core.tensor) for arg in args):
+        return function(*args, **kwargs)
+    return functools.reduce(lambda x, y: _call_library(_EXTREMES[function.__name__], x, y, **kwargs), args)
 
 
 def _call_library(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """A builtin checks its arguments before it has any effect, so one that refuses them can be tried again."""
-    is_builtin = core.is_builtin(function)
-    if function.__module__.startswith("anytile.") or function in _REDEFINED or any(map(_is_ours, args)):
-        return Evaluator().call(function, args, kwargs)
-    try:
-        if is_builtin:
-            return function(*args, **{**kwargs, "_semantic": interpreter.interpreter_semantic})
-        return function(*args, **kwargs)
-    except Exception:
-        pass
     return Evaluator().call(function, args, kwargs)
 
 
@@ -125,6 +124,8 @@ def callee(function: Any) -> Callable[..., Any]:
     """What to call in place of a function."""
     if function is len:
         return _length
+    if function is min or function is max:
+        return functools.partial(_extreme, function)
     function, bound = split_method(function)
     builtin = getattr(function, "anytile_builtin", None) if not hasattr(function, "__self__") else None
     is_interpreted = isinstance(function, interpreter.InterpretedFunction)

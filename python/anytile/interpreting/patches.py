@@ -3,7 +3,7 @@
 from triton.runtime import interpreter
 from triton.runtime.interpreter import InterpreterBuilder
 
-from anytile.interpreting import hooks, operations, rewriting
+from anytile.interpreting import hooks, operations, rewriting, variables
 from anytile.patching import Patch, hook, value
 
 _REGIONS = "anytile.frontend.regions"
@@ -13,6 +13,8 @@ def table() -> list[Patch]:
     return [
         Patch(interpreter.FunctionRewriter, "ast_transformer", hooks.transformer, "a kernel calls `operations`"),
         Patch(interpreter, rewriting.MODULE_NAME, value(operations), "it sees these globals", may_be_absent=True),
+        Patch(interpreter, rewriting.VARIABLES_NAME, value(variables), "likewise", may_be_absent=True),
+        Patch(interpreter.InterpretedFunction, "__call__", hook(hooks.call_function), "a list is a value"),
         Patch(interpreter.InterpretedFunction, "rewritten_fn", value({}), "our rewrites are not Triton's"),
         Patch(interpreter, "_patch_attr", hook(hooks.patch_builtin), "a builtin stays recognisable"),
         Patch(interpreter, "_patch_lang_tensor", hook(hooks.patch_tensor), "a tile has rows"),

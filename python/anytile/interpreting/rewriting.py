@@ -1,4 +1,6 @@
-"""Rewrites a kernel's syntax tree to call `operations`. Statements keep their lines, and variables their names.
+"""Rewrites a kernel's syntax tree to call `operations` and `variables`.
+
+Statements keep their lines, and variables their names.
 
 y = x[1:] @ w    y = _anytile.binary("MatMult", _anytile.get_item(x, _anytile.KEY[1:]), w)
 x[i][0] += 1     x: None = _anytile.set_item(owner=x, keys=[..., ...], operation="Add", value=1)
@@ -9,14 +11,15 @@ An annotation keeps Triton's own rewrite from making a scalar of the value.
 
 import ast
 import itertools
+from collections.abc import Iterable
 from typing import Any
 
-MODULE_NAME = "_anytile"
+MODULE_NAME, VARIABLES_NAME = "_anytile", "_anytile_variables"
 _COMPARISONS = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 
 
-def _ours(name: str) -> ast.expr:
-    return ast.Attribute(ast.Name(MODULE_NAME, ast.Load()), name, ast.Load())
+def _ours(name: str, module: str = MODULE_NAME) -> ast.expr:
+    return ast.Attribute(ast.Name(module, ast.Load()), name, ast.Load())
 
 
 def _call(name: str, place: ast.AST, *args: ast.expr) -> ast.expr:
@@ -31,11 +34,24 @@ def _bind(name: str, value: ast.expr, place: ast.AST) -> ast.stmt:
     return ast.copy_location(ast.AnnAssign(ast.Name(name, ast.Store()), ast.Constant(None), value, 1), place)
 
 
+def _statements(source: str, place: ast.stmt) -> list[ast.stmt]:
+    """They all count as the first line of `place`, so a debugger does not stop for them."""
+    statements = ast.parse(source).body
+    for node in (node for statement in statements for node in ast.walk(statement)):
+        vars(node).update(lineno=place.lineno, end_lineno=place.lineno, col_offset=0, end_col_offset=0)
+    return statements
+
+
+def _stored_names(nodes: Iterable[ast.AST]) -> set[str]:
+    inner = (it for node in nodes for it in ast.walk(node))
+    return {node.id for node in inner if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+
+
 class Rewriter(ast.NodeTransformer):
     def __init__(self, tree: ast.AST) -> None:
         nodes = list(ast.walk(tree))
         self._locals = {node.arg for node in nodes if isinstance(node, ast.arg)}
-        self._locals |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+        self._locals |= _stored_names([tree])
         self._locals -= {name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
         self._temporaries = (f"{MODULE_NAME}_{number}" for number in itertools.count())
 
@@ -110,6 +126,8 @@ class Rewriter(ast.NodeTransformer):
                     temporary = next(self._temporaries)
                     target.elts[at] = ast.Name(temporary, ast.Store())
                     later += self._assign(part, ast.Name(temporary, ast.Load()))
+        elif isinstance(target, ast.Name | ast.Tuple | ast.List):
+            value = ast.Call(_ours("assigned", VARIABLES_NAME), [value], [])
         return [ast.copy_location(ast.Assign([self.visit(target)], value), target), *later]
 
     def visit_Assign(self, node: ast.Assign) -> Any:
@@ -134,3 +152,27 @@ class Rewriter(ast.NodeTransformer):
             return self.generic_visit(node)
         old = ast.Name(node.target.id, ast.Load())
         return _bind(old.id, _call("update", node, _name_of(node.op), old, self.visit(node.value)), node)
+
+    def _visit_loop(self, node: ast.For | ast.While) -> None:
+        """A variable that the loop changes may have no value yet."""
+        changed = sorted(_stored_names(node.body) & self._locals)
+        self.generic_visit(node)
+        carry = "try: {0}: None = {1}.carried({0})\nexcept NameError: pass\n"
+        node.body[:0] = _statements("".join(carry.format(name, VARIABLES_NAME) for name in changed), node)
+
+    def visit_While(self, node: ast.While) -> Any:
+        self._visit_loop(node)
+        return node
+
+    def visit_For(self, node: ast.For) -> Any:
+        """Triton makes `tl.range` and `tl.static_range` one function, so only their names tell them apart."""
+        match node.target, node.iter:
+            case ast.Name(id=counter), ast.Call(func=ast.Name(id="range") | ast.Attribute(attr="range")) as call:
+                call.func, call.args = _ours("Counters", VARIABLES_NAME), [call.func, *call.args]
+            case _:
+                return self.generic_visit(node)
+        self._visit_loop(node)
+        counters = next(self._temporaries)
+        start = _statements(f"try: {counter}\nexcept NameError: {counter}: None = {counters}.start()", node)
+        made, node.iter = _bind(counters, node.iter, node.iter), ast.Name(counters, ast.Load())
+        return [made, *start, node]
