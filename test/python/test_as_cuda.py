@@ -77,6 +77,23 @@ def test_a_move_copies_and_staying_does_not(as_cuda):
     assert there.cuda() is there and there.to("cuda") is there and host.cpu() is host
 
 
+@pytest.mark.filterwarnings("ignore:torch.set_default_tensor_type")
+def test_the_legacy_types(as_cuda):
+    x = torch.cuda.HalfTensor([1, 2])
+    assert (x.device, x.dtype, x.tolist()) == (GPU, torch.half, [1, 2])
+    assert isinstance(x, torch.cuda.HalfTensor) and not isinstance(x.cpu(), torch.cuda.HalfTensor)
+    for wanted in (torch.cuda.DoubleTensor, "torch.cuda.DoubleTensor"):
+        torch.set_default_tensor_type(wanted)
+        made = torch.ones(1)
+        torch.set_default_tensor_type(torch.FloatTensor)
+        assert made.type() == "torch.cuda.DoubleTensor" and torch.ones(1).type() == "torch.FloatTensor"
+
+
+def test_integers_are_counted_in_bins(as_cuda):
+    counts = torch.tensor([3, 0, 3], device="cuda").histc(4, 0, 3)
+    assert (counts.device, counts.dtype, counts.tolist()) == (GPU, torch.int64, [1, 0, 0, 2])
+
+
 def test_training_runs_through_kernels_in_a_backward_pass_a_thread_and_a_custom_op(as_cuda):
     @torch.library.custom_op("anytile_test::double", mutates_args=(), device_types="cuda")
     def double(x: torch.Tensor) -> torch.Tensor:

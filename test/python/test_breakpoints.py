@@ -89,7 +89,7 @@ def test_variables_are_those_of_a_compiled_kernel(tmp_path, without_torch, inter
         first = [x[0], x[i + 9]]
         second = first
         second.append(low // 2)
-        results = [*x, (i - 4) // 2, never, grown(first), len(first), second[n + 9], (0.5, 3)[i] / 2 * 4]
+        results = list(x) + [(i - 4) // 2, never, grown(first), len(first), second[n + 9], (0.5, 3)[i] / 2 * 4]
         results.append(tl.sum(min(x, 5, x[::-1])) + tl.sum(x[:0]))
         tl.store(out + tl.arange(0, len(results)), tl.stack(results))
 

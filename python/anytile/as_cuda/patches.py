@@ -8,7 +8,7 @@ import triton.compiler
 import triton.testing
 from triton.backends import backends
 
-from anytile.as_cuda import autocast, extensions, gpu, places, runtime, streams, tensors
+from anytile.as_cuda import autocast, extensions, gpu, legacy, places, runtime, streams, tensors
 from anytile.as_cuda.driver import StandInDriver, bench_without_graph
 from anytile.as_cuda.runtime import always, refusing
 from anytile.host import HostLauncher
@@ -36,6 +36,9 @@ def table(driver: StandInDriver, properties: gpu.Properties) -> list[Patch]:
         *_replace_all(cuda_modules, runtime.cuda_functions(properties)),
         *_replace_all([torch.accelerator], runtime.accelerator_functions()),
         *_replace_all([torch.cuda.nvtx], ranges),
+        *_replace_all([torch.cuda.profiler], dict.fromkeys(("start", "stop"), always(None))),
+        *_replace_all([torch.cuda], legacy.TYPES),
+        Patch(torch, "set_default_tensor_type", hook(legacy.set_default_type), "it takes those types"),
         Patch(torch.version, "cuda", lambda stock: stock or _CUDA_VERSION, "PyTorch may be built for the CPU alone"),
         Patch(torch.backends.cuda, "is_built", value(always(True)), "likewise"),
         Patch(torch, "Generator", value(runtime.Generator), "no mode sees a generator being made"),

@@ -107,11 +107,15 @@ def _memory_info(device: Any = None) -> tuple[int, int]:
 def cuda_functions(properties: gpu.Properties) -> dict[str, Any]:
     """The host and the GPU share one default generator."""
     generator = torch.default_generator
-    idle = ("init", "ipc_collect", "reset_max_memory_allocated", "set_per_process_memory_fraction")
+    idle: tuple[str, ...] = ("init", "ipc_collect", "reset_max_memory_allocated", "set_per_process_memory_fraction")
+    idle += ("set_sync_debug_mode", "_sleep")
     return {
         **_shared_functions(),
         **dict.fromkeys(idle, always(None)),
         "current_device": always(0),
+        "is_initialized": always(True),
+        "get_sync_debug_mode": always(0),
+        "ExternalStream": streams.Stream,
         "set_device": _check,
         "device": Device,
         "device_of": lambda tensor: Device(0),

@@ -45,6 +45,10 @@ class Stream:
         self.priority = priority
         self._outer: list[Stream] = []
 
+    @staticmethod
+    def priority_range() -> tuple[int, int]:
+        return 0, 0
+
     def record_event(self, event: Event | None = None) -> Event:
         event = event or Event()
         event.record(self)

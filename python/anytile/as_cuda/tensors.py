@@ -110,6 +110,13 @@ def _attention(function: Any, *args: Any, **kwargs: Any) -> Any:
         return _place_results(function(*args, **kwargs), [*args, *kwargs.values()])
 
 
+def _count_in_bins(function: Any, input: Any, *args: Any, **kwargs: Any) -> Any:
+    """Only CUDA's `histc` takes integers."""
+    if input.is_floating_point() or "out" in kwargs or not places.is_on_gpu(input):
+        return _place_results(function(input, *args, **kwargs), [input, *kwargs.values()])
+    return _place_results(function(input.double(), *args, **kwargs).to(input.dtype), [input])
+
+
 def _unchanged(function: Any, *args: Any, **kwargs: Any) -> Any:
     return function(*args, **kwargs)
 
@@ -129,6 +136,8 @@ _SPECIAL: dict[Any, Callable[..., Any]] = {
     torch.as_tensor: _as_tensor,
     torch.asarray: _as_tensor,
     torch.nn.functional.scaled_dot_product_attention: _attention,
+    torch.histc: _count_in_bins,
+    Tensor.histc: _count_in_bins,
     torch.device: _unchanged,
     torch._C._nn._parse_to: _unchanged,
 }
