@@ -16,6 +16,7 @@ import triton.language as tl
 from commands import command, environment_of, python
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 from triton.language import target_info
 
@@ -177,6 +178,31 @@ def test_a_narrow_product_is_rounded_once(as_cuda, dtype):
     assert total.equal(exact.float() + 0.25)
     product.sum().backward()
     assert a.grad[0].equal(b.double().sum(0).to(dtype))
+
+
+def test_other_narrow_ops_are_rounded_once_and_only_while_it_is_on(as_cuda):
+    x = torch.randn(8, 3000, dtype=torch.bfloat16).cuda()
+    assert x.log_softmax(1).equal(x.float().log_softmax(1).bfloat16())
+    image, weight = (torch.randint(-9, 9, it).bfloat16().cuda().requires_grad_() for it in ((1, 40, 9), (2, 40, 9)))
+    result = torch.conv1d(image, weight)
+    assert result.flatten().equal((image.double() * weight.double()).sum((1, 2)).bfloat16())
+    result.sum().backward()
+    assert image.grad[0].equal(weight.sum(0))
+    anytile.disable()
+    assert not torch._C._dispatch_has_kernel_for_dispatch_key("aten::mm", "BackendSelect")
+
+
+def test_a_dispatch_mode_sees_the_ops_that_it_would_with_cuda(as_cuda):
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            seen.append((str(op), args[0].dtype))
+            return op(*args, **(kwargs or {}))
+
+    seen, (x, total) = [], torch.ones(2, 3, 3, dtype=torch.half, device="cuda")
+    with Recorder():
+        torch.mm(x, x, out=total)
+        total.addmm_(x, x, alpha=2)
+    assert seen == [("aten.mm.out", torch.half), ("aten.addmm_.default", torch.half)] and (total == 9).all()
 
 
 def test_what_needs_a_real_gpu_says_so(as_cuda, tmp_path):

@@ -8,7 +8,7 @@ import triton.compiler
 import triton.testing
 from triton.backends import backends
 
-from anytile.as_cuda import autocast, extensions, gpu, legacy, places, runtime, streams, tensors
+from anytile.as_cuda import autocast, extensions, gpu, legacy, places, runtime, streams, tensors, widening
 from anytile.as_cuda.driver import StandInDriver, bench_without_graph
 from anytile.as_cuda.runtime import always, refusing
 from anytile.host import HostLauncher
@@ -53,6 +53,7 @@ def table(driver: StandInDriver, properties: gpu.Properties) -> list[Patch]:
         Patch(torch.serialization, "_package_registry", places.with_locations, "a file says where a tensor was"),
         Patch(torch.autocast, "__enter__", hook(autocast.enter), "the CPU's autocast follows CUDA's"),
         Patch(torch.autocast, "__exit__", hook(autocast.leave), "and ends with it"),
+        Patch(widening, "library", widening.register, "a GPU computes these ops in float32"),
         # Code for a real GPU
         Patch(torch, "compile", value(extensions.compile_eagerly), "Inductor would compile for the GPU"),
         Patch(torch.library.Library, "impl", hook(extensions.register_kernel), "a custom op may be for CUDA alone"),

@@ -8,7 +8,7 @@ from torch import Tensor, empty_like
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils import _device as default_device
 
-from anytile.as_cuda import autocast, gpu, places, products
+from anytile.as_cuda import autocast, gpu, places
 from anytile.as_cuda.places import GPU, HOST
 
 
@@ -158,10 +158,7 @@ class AsCuda(torch.overrides.TorchFunctionMode):
         if function in autocast.IN_FLOAT32 and torch.is_autocast_enabled("cuda"):
             args, kwargs = autocast.widen(args, kwargs)
         try:
-            if function in products.FUNCTIONS:
-                result = products.compute(function, *args, **kwargs)
-            else:
-                result = function(*args, **kwargs)
+            result = function(*args, **kwargs)
         except NotImplementedError as error:
             if "with arguments from the 'CPU' backend" in str(error) and "CUDA" in str(error):
                 gpu.refuse(f"the op {getattr(function, '__name__', function)}, which is compiled for CUDA alone,")
