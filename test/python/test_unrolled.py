@@ -88,6 +88,19 @@ def test_steps_that_differ_in_their_constants_share_code(checked):
     assert 0 < len(re.findall(r"define internal", code)) < len(re.findall(r"call \w+ @section", code)) / 3
 
 
+def test_a_long_kernel_keeps_the_room_that_its_dots_have_on_the_stack(cpu):
+    @triton.jit
+    def kernel(a, out, STEPS: tl.constexpr):
+        at = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
+        for step in tl.static_range(STEPS):
+            x = tl.load(a + step * 4096 + at).to(tl.bfloat16)
+            tl.store(out + step * 4096 + at, tl.dot(x, x))
+
+    a = whole_numbers(12, 64, 64)
+    kernel[(1,)](a, out := np.zeros_like(a), len(a))
+    np.testing.assert_array_equal(out, a @ a)
+
+
 def test_a_short_kernel_is_one_function(cpu):
     x = np.zeros(1, "f4")
     source = convolve.warmup(x, x, x, 100, 3, grid=(1,)).asm["source"]

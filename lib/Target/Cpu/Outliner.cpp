@@ -4,6 +4,7 @@
 #include "llvm/Transforms/Utils/CodeExtractor.h"
 #include "llvm/Transforms/Utils/FunctionComparator.h"
 #include "llvm/Transforms/Utils/Local.h"
+#include "llvm/Transforms/Utils/PromoteMemToReg.h"
 #include "llvm/Transforms/Utils/SSAUpdater.h"
 
 #include <map>
@@ -37,6 +38,9 @@ static void promoteVariables(llvm::Function &function) {
        llvm::make_early_inc_range(function.getEntryBlock())) {
     if (!isa<llvm::AllocaInst>(variable))
       break;
+    // Room on the stack is reached through addresses, and stays where it is.
+    if (!llvm::isAllocaPromotable(cast<llvm::AllocaInst>(&variable)))
+      continue;
     SmallVector<llvm::Instruction *> accesses;
     for (llvm::User *user : variable.users())
       accesses.push_back(cast<llvm::Instruction>(user));
