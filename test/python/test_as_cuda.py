@@ -16,6 +16,7 @@ import triton.language as tl
 from commands import command, environment_of, python
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 from triton.language import target_info
 
@@ -75,6 +76,23 @@ def test_a_move_copies_and_staying_does_not(as_cuda):
         moved += 1
     assert array.tolist() == [0, 0] and there.tolist() == [1, 1]
     assert there.cuda() is there and there.to("cuda") is there and host.cpu() is host
+
+
+@pytest.mark.filterwarnings("ignore:torch.set_default_tensor_type")
+def test_the_legacy_types(as_cuda):
+    x = torch.cuda.HalfTensor([1, 2])
+    assert (x.device, x.dtype, x.tolist()) == (GPU, torch.half, [1, 2])
+    assert isinstance(x, torch.cuda.HalfTensor) and not isinstance(x.cpu(), torch.cuda.HalfTensor)
+    for wanted in (torch.cuda.DoubleTensor, "torch.cuda.DoubleTensor"):
+        torch.set_default_tensor_type(wanted)
+        made = torch.ones(1)
+        torch.set_default_tensor_type(torch.FloatTensor)
+        assert made.type() == "torch.cuda.DoubleTensor" and torch.ones(1).type() == "torch.FloatTensor"
+
+
+def test_integers_are_counted_in_bins(as_cuda):
+    counts = torch.tensor([3, 0, 3], device="cuda").histc(4, 0, 3)
+    assert (counts.device, counts.dtype, counts.tolist()) == (GPU, torch.int64, [1, 0, 0, 2])
 
 
 def test_training_runs_through_kernels_in_a_backward_pass_a_thread_and_a_custom_op(as_cuda):
@@ -160,6 +178,31 @@ def test_a_narrow_product_is_rounded_once(as_cuda, dtype):
     assert total.equal(exact.float() + 0.25)
     product.sum().backward()
     assert a.grad[0].equal(b.double().sum(0).to(dtype))
+
+
+def test_other_narrow_ops_are_rounded_once_and_only_while_it_is_on(as_cuda):
+    x = torch.randn(8, 3000, dtype=torch.bfloat16).cuda()
+    assert x.log_softmax(1).equal(x.float().log_softmax(1).bfloat16())
+    image, weight = (torch.randint(-9, 9, it).bfloat16().cuda().requires_grad_() for it in ((1, 40, 9), (2, 40, 9)))
+    result = torch.conv1d(image, weight)
+    assert result.flatten().equal((image.double() * weight.double()).sum((1, 2)).bfloat16())
+    result.sum().backward()
+    assert image.grad[0].equal(weight.sum(0))
+    anytile.disable()
+    assert not torch._C._dispatch_has_kernel_for_dispatch_key("aten::mm", "BackendSelect")
+
+
+def test_a_dispatch_mode_sees_the_ops_that_it_would_with_cuda(as_cuda):
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            seen.append((str(op), args[0].dtype))
+            return op(*args, **(kwargs or {}))
+
+    seen, (x, total) = [], torch.ones(2, 3, 3, dtype=torch.half, device="cuda")
+    with Recorder():
+        torch.mm(x, x, out=total)
+        total.addmm_(x, x, alpha=2)
+    assert seen == [("aten.mm.out", torch.half), ("aten.addmm_.default", torch.half)] and (total == 9).all()
 
 
 def test_what_needs_a_real_gpu_says_so(as_cuda, tmp_path):
