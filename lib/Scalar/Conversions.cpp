@@ -123,34 +123,42 @@ Value floatToInteger(TileBuilder &b, Value real, Type to, bool isSigned) {
   return b.resize(result, bits);
 }
 
-/// Where an i64 has more digits than f64, its low bits become one sticky bit.
-/// It then converts exactly, and stays on its side of every coarser tie.
-static Value fitToDouble(TileBuilder &b, Value integer, bool isSigned) {
-  constexpr int64_t kLowBits = (1 << 11) - 1, kExact = int64_t{1} << 53;
-  Value carry =
-      b.with<arith::AddIOp>(b.with<arith::AndIOp>(integer, kLowBits), kLowBits);
-  Value sticky =
-      b.with<arith::AndIOp>(b.make<arith::OrIOp>(integer, carry), ~kLowBits);
-  // Moved up by 2^53, the signed integers that fit start at zero.
-  Value isLong =
-      isSigned ? b.compare(Predicate::ugt,
-                           b.with<arith::AddIOp>(integer, kExact), 2 * kExact)
-               : b.compare(Predicate::ugt, integer, kExact);
-  return b.select(isLong, sticky, integer);
+/// Where an integer has more digits than f32, its low bits become one sticky
+/// bit. It then converts exactly, and stays on its side of every tie of bf16.
+static Value fitToSingle(TileBuilder &b, Value integer, bool isSigned) {
+  // Above 2^24, dropping 14 bits leaves bf16's 8 and two more, and what is
+  // below 2^38 then fits.
+  constexpr unsigned kDigits = 24, kDropped = 14;
+  Value fitted = integer;
+  for (unsigned digits = kDigits; digits < bitsOf(integer.getType());
+       digits += kDropped) {
+    int64_t limit = int64_t{1} << digits,
+            lowBits = (int64_t{1} << (digits - kDigits + kDropped)) - 1;
+    Value carry =
+        b.with<arith::AddIOp>(b.with<arith::AndIOp>(integer, lowBits), lowBits);
+    Value sticky =
+        b.with<arith::AndIOp>(b.make<arith::OrIOp>(integer, carry), ~lowBits);
+    // Moved up by the limit, the signed integers within it start at zero.
+    Value isLong =
+        isSigned ? b.compare(Predicate::ugt,
+                             b.with<arith::AddIOp>(integer, limit), 2 * limit)
+                 : b.compare(Predicate::ugt, integer, limit);
+    fitted = b.select(isLong, sticky, fitted);
+  }
+  return fitted;
 }
 
 Value integerToWideFloat(TileBuilder &b, Value integer, Type to,
                          bool isSigned) {
   unsigned bits = bitsOf(integer.getType());
   // Of the narrow types, only bf16 reaches the integers that f32 must round.
-  bool mayRoundTwice = to.isBF16() && bits > 16;
-  if (mayRoundTwice && bits == 64)
-    integer = fitToDouble(b, integer, isSigned);
+  // Going through f64 would be shorter, but some GPUs lack it.
+  if (to.isBF16())
+    integer = fitToSingle(b, integer, isSigned);
   // SPIR-V converts no boolean to a float.
   if (bits < 8)
     integer = isSigned ? b.resize(integer, 8) : zeroExtend(b, integer, 8);
-  Type wide =
-      to.isF64() || mayRoundTwice ? Type(b.getF64Type()) : b.getF32Type();
+  Type wide = to.isF64() ? Type(b.getF64Type()) : b.getF32Type();
   if (isSigned)
     return b.make<arith::SIToFPOp>(wide, integer);
   return b.make<arith::UIToFPOp>(wide, integer);
