@@ -6,6 +6,7 @@ BUILD := build/cmake
 SANITIZED := build/sanitized
 NEWEST_TRITON := 3.9.0
 NEWEST := build/triton-$(NEWEST_TRITON)
+OPENCL_RUNTIME := intel-opencl-rt==2026.2.1 intel-cmplr-lib-rt==2026.2.1 intel-cmplr-lic-rt==2026.2.1 tbb==2023.2.0 tcmlib==1.6.0
 FUZZ_SECONDS ?= 3600
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 PYTEST = $(BIN)/pytest -q -n auto --dist worksteal $(PYTEST_FLAGS)
@@ -22,7 +23,7 @@ BUILD_INPUTS := $(CXX_FILES) $(shell find lib cmake test/unit -name '*.td' -o -n
 demo: install
 	@$(BIN)/python -m examples.demo
 
-test: install $(NEWEST)
+test: install $(NEWEST) build/opencl
 	@echo "==> C++ unit tests"
 	@$(BUILD)/test/unit/anytile-unit-tests --gtest_brief=1
 	@echo "==> lit tests"
@@ -36,7 +37,7 @@ test-all: test test-rest
 
 test-rest: test-rest-python test-rest-newest test-rest-libraries
 
-test-rest-python: install
+test-rest-python: install build/opencl
 	@echo "==> The other Python tests"
 	@$(PYTEST) --part rest
 
@@ -54,6 +55,10 @@ test-libraries: install
 
 build/triton-%: | .venv/.ready
 	$(PIP) install --no-deps --upgrade --target $@.new triton==$*
+	@mv $@.new $@
+
+build/opencl: | .venv/.ready
+	$(PIP) install --no-deps --ignore-installed --prefix $@.new $(OPENCL_RUNTIME)
 	@mv $@.new $@
 
 sanitize: packages

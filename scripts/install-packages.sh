@@ -4,7 +4,7 @@ set -eu
 
 packages="libmlir-22-dev mlir-22-tools llvm-22-dev llvm-22-tools clang-22 lld-22 clang-format-22 clang-tidy-22
   libclang-rt-22-dev cmake ninja-build ccache libzstd-dev zlib1g-dev libgtest-dev spirv-tools python3-dev python3-venv
-  qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross"
+  opencl-c-headers ocl-icd-libopencl1 qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross"
 
 missing=""
 for package in $packages; do

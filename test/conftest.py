@@ -26,7 +26,9 @@ def _hash(text):
 
 def _way_of(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    return next((parameters[name] for name in ("mem", "host", "exact", "reference", "xe") if name in parameters), "")
+    return next(
+        (parameters[name] for name in ("mem", "host", "exact", "reference", "xe", "opencl") if name in parameters), ""
+    )
 
 
 def _is_costly(item):
@@ -38,7 +40,9 @@ def _depends_on_release(item):
     """Triton's part is its front end and its NVIDIA back end, which the other ways would only run again."""
     if item.get_closest_marker("releases"):
         return True
-    return not item.get_closest_marker("one_release") and not _way_of(item).startswith(("reference", "xe", "linalg"))
+    return not item.get_closest_marker("one_release") and not _way_of(item).startswith(
+        ("reference", "xe", "opencl", "linalg")
+    )
 
 
 def _share(cases, one_in):

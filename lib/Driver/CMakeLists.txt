@@ -1,1 +1,1 @@
-anytile_library(AnytileDriver AnytileImport AnytileTritonRoute AnytileHopper AnytileReference AnytileCpu AnytileXe AnytileLinalg AnytileXeEmulator AnytileHopperEmulator)
+anytile_library(AnytileDriver AnytileImport AnytileTritonRoute AnytileHopper AnytileReference AnytileCpu AnytileXe AnytileLinalg AnytileXeEmulator AnytileHopperEmulator AnytileOpenCl)

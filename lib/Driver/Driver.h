@@ -72,6 +72,9 @@ struct XeSettings {
 struct XeKernel {
   std::string workItemText;
   xe::Binary binary;
+  Interface interface;
+  /// See `xe::Output`.
+  std::vector<std::string> assertions;
 };
 
 llvm::Expected<XeKernel> compileForXe(Source source,

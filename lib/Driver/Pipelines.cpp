@@ -70,9 +70,7 @@ void buildXePipeline(OpPassManager &passes, const XeSettings &settings) {
       {.device = kXeDevice, .policy = settings.policy, .workarounds = false}));
   addPrepare(passes);
   passes.addPass(createCheckInterfacePass());
-  passes.addPass(xe::createPrepareDotsPass());
-  passes.addPass(xe::createLowerToThreadsPass(
-      {settings.options.warps, settings.options.wideTranspose}));
+  xe::addLowering(passes, settings.options);
 }
 
 void buildLinalgPipeline(OpPassManager &passes) {

@@ -88,8 +88,16 @@ struct XeOptions : PassPipelineOptions<XeOptions> {
                          desc("Sub-groups in a work-group, or 0 to choose")};
   Option<bool> wideTranspose{*this, "wide-transpose",
                              desc("Allow the transposing load of 32 rows")};
+  Option<bool> blockIo{*this, "block-io",
+                       desc("The device has 2D block messages"), init(true)};
+  Option<bool> dpas{*this, "dpas", desc("The device has DPAS"), init(true)};
 
-  XeSettings settings() const { return {policy, {warps, wideTranspose}}; }
+  XeSettings settings() const {
+    return {policy,
+            {.warps = warps,
+             .wideTranspose = wideTranspose,
+             .features = {.blockIo = blockIo, .dpas = dpas}}};
+  }
 };
 
 struct ReferenceOptions : PassPipelineOptions<ReferenceOptions> {

@@ -38,13 +38,18 @@ static Sources sourcesIn(tt::FuncOp kernel) {
   return sources;
 }
 
-llvm::Expected<std::vector<std::string>> findWrites(Source source) {
-  Compilation compilation(source);
+/// Null after an error.
+static tt::FuncOp expandedKernel(Compilation &compilation) {
   ModuleOp module = compilation.getModule();
   if (!module || failed(inlineCalls(module, /*keepNoinline=*/false)) ||
       failed(expandHandles(module, /*descriptors=*/true)))
-    return compilation.takeError();
-  tt::FuncOp kernel = findKernel(module);
+    return {};
+  return findKernel(module);
+}
+
+llvm::Expected<std::vector<std::string>> findWrites(Source source) {
+  Compilation compilation(source);
+  tt::FuncOp kernel = expandedKernel(compilation);
   if (!kernel)
     return compilation.takeError();
 
@@ -66,6 +71,55 @@ llvm::Expected<std::vector<std::string>> findWrites(Source source) {
     places.push_back(write ? describeLocation(write->getLoc()) : "");
   }
   return places;
+}
+
+static bool isPointer(Value value) {
+  return isa<tt::PointerType>(elementOf(value));
+}
+
+/// The values that are made from one of the kernel's pointer arguments.
+static DenseSet<Value> madeFromPointers(tt::FuncOp kernel,
+                                        const Sources &sources) {
+  Sources users;
+  for (const auto &[value, inputs] : sources)
+    for (Value input : inputs)
+      users[input].push_back(value);
+  DenseSet<Value> made;
+  SmallVector<Value> pending(
+      llvm::make_filter_range(kernel.getArguments(), isPointer));
+  while (!pending.empty())
+    if (Value value = pending.pop_back_val(); made.insert(value).second)
+      llvm::append_range(pending, users.lookup(value));
+  return made;
+}
+
+llvm::Expected<std::string> findStrayAccess(Source source) {
+  Compilation compilation(source);
+  tt::FuncOp kernel = expandedKernel(compilation);
+  if (!kernel)
+    return compilation.takeError();
+
+  Sources sources = sourcesIn(kernel);
+  DenseSet<Value> rooted = madeFromPointers(kernel, sources), seen;
+  std::string place;
+  kernel.walk([&](Operation *op) {
+    if (!place.empty() || (!isa<tt::LoadOp>(op) && !writesMemory(op)))
+      return;
+    for (SmallVector<Value> pending = {op->getOperand(0)}; !pending.empty();) {
+      Value pointer = pending.pop_back_val();
+      if (!seen.insert(pointer).second)
+        continue;
+      // A constant is the null pointer, under a mask.
+      auto cast = pointer.getDefiningOp<tt::IntToPtrOp>();
+      if (cast ? !rooted.contains(pointer) &&
+                     !uniformInteger(cast->getOperand(0))
+               : pointer.getDefiningOp<tt::LoadOp>() != nullptr)
+        place = describeLocation(op->getLoc());
+      llvm::copy_if(sources.lookup(pointer), std::back_inserter(pending),
+                    isPointer);
+    }
+  });
+  return place;
 }
 
 } // namespace anytile

@@ -1,4 +1,4 @@
-// Which of its arguments a kernel may write through.
+// Which of its arguments a kernel's accesses may go through.
 
 #pragma once
 
@@ -10,5 +10,9 @@ namespace anytile {
 /// store or atomic whose address may come from it, or an empty string. An
 /// address is followed through integers, but not through memory.
 llvm::Expected<std::vector<std::string>> findWrites(Source source);
+
+/// The location of the first access whose address may come from no pointer
+/// argument, such as one that is loaded from a table. Empty if there is none.
+llvm::Expected<std::string> findStrayAccess(Source source);
 
 } // namespace anytile

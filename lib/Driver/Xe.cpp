@@ -31,11 +31,13 @@ llvm::Expected<XeKernel> compileForXe(Source source,
   FailureOr<Findings> findings =
       compilation.run("xe", [&](OpPassManager &passes) {
         buildXePipeline(passes, settings);
-        passes.addPass(xe::createTranslatePass());
+        passes.addPass(xe::createTranslatePass({settings.options.contract}));
       });
   if (failed(findings))
     return compilation.takeError();
-  XeKernel kernel{"", std::move(findings->get<xe::Binary>())};
+  XeKernel kernel{"", std::move(findings->get<xe::Binary>()),
+                  findings->get<Interface>(),
+                  findings->get<xe::Outcomes>().assertions};
   llvm::raw_string_ostream(kernel.workItemText) << compilation.getModule();
   return kernel;
 }

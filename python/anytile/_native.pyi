@@ -60,12 +60,26 @@ def generate_hopper(text: str, name: str, settings: str, /) -> tuple[str, str, s
 
 def explain_cuda(text: str, name: str, settings: str, /) -> str: ...
 def explain_cpu(text: str, name: str, values: bytes, /) -> str: ...
-def explain_xe(text: str, name: str, policy: str | None, xe: tuple[int, bool], /) -> str: ...
-def emulate(
-    text: str, name: str, policy: str | None, xe: tuple[int, bool], /
-) -> tuple[tuple[str, str], Executable]: ...
-def compile_xe(text: str, name: str, policy: str | None, xe: tuple[int, bool], /) -> tuple[str, str, bytes]:
-    """The code of a work-item in MLIR, in LLVM IR and in SPIR-V."""
+def explain_xe(text: str, name: str, policy: str | None, xe: tuple[Any, ...], /) -> str: ...
+def emulate(text: str, name: str, policy: str | None, xe: tuple[Any, ...], /) -> tuple[tuple[str, str], Executable]: ...
+def compile_xe(
+    text: str, name: str, policy: str | None, xe: tuple[Any, ...], /
+) -> tuple[str, str, bytes, tuple[str, str], list[str]]:
+    """The code of a work-item in MLIR, in LLVM IR and in SPIR-V; the interface; and each recorded assertion."""
+
+def opencl_devices() -> str:
+    """In JSON, the fields of each `opencl.Device` but its number."""
+
+def build_opencl(device: int, spirv: bytes, options: str, /) -> bytes:
+    """The driver's own binary."""
+
+def load_opencl(
+    device: int, binary: bytes, options: str, signature: tuple[str, list[tuple[int, bool]], list[str]], copies: bool, /
+) -> Executable:
+    """`signature` is that of `lib/Runtime/OpenCl/Kernel.h`."""
+
+def stray_access(text: str, name: str, /) -> str:
+    """The location of the first access whose address may come from no pointer argument, or an empty string."""
 
 def export_linalg(text: str, name: str, /) -> tuple[str, str]:
     """The name of the first function, and the module in upstream MLIR."""

@@ -7,11 +7,11 @@ import threading
 import warnings
 from typing import Any
 
-from anytile import freezing, loading, patching, torch_modes, versions
+from anytile import freezing, loading, opencl, patching, torch_modes, versions
 from anytile.errors import Error
 from anytile.settings import STRICT, Checked, choose_as_cuda, choose_checked, choose_policy
 
-DEVICES = ("cpu", "cuda", "reference", "xe")
+DEVICES = ("cpu", "cuda", "reference", "xe", "opencl")
 
 _lock = threading.RLock()
 _undo = contextlib.ExitStack()
@@ -25,6 +25,7 @@ def enable(
 
     `device` is "cpu", "cuda", "reference", or "xe" for the Xe emulator. The default is the NVIDIA GPU where
     there is one, else the CPU. Beside another vendor's GPU, the default is to warn and leave Triton as it is.
+    "opencl" is an Intel GPU or CPU through OpenCL; "opencl:1", "opencl:cpu" or "opencl:arc" chooses among several.
     `policy` says how an odd axis is made legal for a GPU: "auto", "pad" or "split". Given one, the
     reference interpreter runs what a GPU would.
     `checked`, or `ANYTILE_CHECKED=1`, runs kernels on the CPU with their accesses, divisions and slices checked.
@@ -109,7 +110,7 @@ def _enable(device: str, policy: str | None, checked: Checked, as_cuda: bool) ->
     from anytile.cpu.compiler import CpuBackend
     from anytile.cpu.driver import CpuDriver
 
-    if device not in DEVICES:
+    if device not in DEVICES and not opencl.is_named(device):
         raise ValueError(f"unknown device {device!r}: use one of {', '.join(DEVICES)}")
     if checked and device != "cpu":
         raise ValueError(f'checked mode needs the device "cpu", not {device!r}')

@@ -7,7 +7,7 @@ configurations that differ there.
 from collections.abc import Callable
 from typing import Any
 
-from anytile import arrays
+from anytile import arrays, opencl
 from anytile.cpu.compiler import option_names
 
 _CPU_OPTIONS = ("enable_fp_fusion", "debug", "ir_override", "anytile_checked", "anytile_policy", "anytile_trim")
@@ -65,7 +65,7 @@ def prune(device: str, stock: Callable[..., Any], tuner: Any, kwargs: dict[str, 
     """Replaces `Autotuner.prune_configs`, and keeps the first of each set that differs only on a GPU."""
     configs = stock(tuner, kwargs)
     tuner.anytile_has_choice = True
-    if device in ("cuda", "xe"):
+    if device in ("cuda", "xe") or opencl.is_named(device):
         return configs
     # A kernel may take an option as a parameter, or ask for it.
     source = _sources(tuner).replace("num_threads", "num_warps")

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import anytile
-from anytile import _native, doctor, layout, versions, xe
+from anytile import _native, doctor, layout, opencl, versions, xe
 from anytile.activation import DEVICES
 from anytile.errors import compiling
 from anytile.kernel import TARGETS
@@ -26,6 +26,7 @@ FORMATS = {
     "linalg": ("mlir",),
     "reference": ("mlir", "ttir", "ttgir"),
     "xe": xe.FORMATS,
+    "opencl": xe.FORMATS,
 }
 
 
@@ -101,7 +102,8 @@ def _explain(args: argparse.Namespace) -> None:
     if args.svg:
         _check_picture(args.svg, [args.file, *(Path(word) for word in args.args if word.endswith(".npy"))])
     text, file = read_file(args.file)
-    report = explain_text(text, file, args.target, choose_policy(args.policy), xe.options_of(vars(args)))
+    options_of = opencl.choose().options_of if args.target == "opencl" else xe.options_of
+    report = explain_text(text, file, args.target, choose_policy(args.policy), options_of(vars(args)))
     if args.svg:
         with compiling(file, text):
             args.svg.write_text(draw(text, file, args.args, args.grid, args.program), encoding="utf-8")

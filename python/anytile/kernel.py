@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from anytile import _native, arrays, xe
+from anytile import _native, arrays, opencl, xe
 from anytile.cuda.rewriting import Settings, rewrite
 from anytile.elements import ElementChecker
 from anytile.errors import CompileError, compiling
@@ -14,7 +14,7 @@ from anytile.options import fuses_floats, validated
 from anytile.settings import STRICT, Checked, choose_checked, choose_policy
 from anytile.source import read_source
 
-TARGETS = ("reference", "cpu", "cuda", "xe", "linalg")
+TARGETS = ("reference", "cpu", "cuda", "xe", "opencl", "linalg")
 
 
 class Kernel:
@@ -31,7 +31,7 @@ class Kernel:
         self.file = file
         self.target = target
         self.policy = policy
-        self.xe_options = (0, False)
+        self.xe_options = xe.Options()
         self.counts: collections.Counter[str] = collections.Counter()
 
     def __getitem__(self, grid: int | Sequence[int]) -> Callable[..., "Kernel"]:
@@ -66,9 +66,15 @@ class HostKernel(Kernel):
             self.xe_options = xe.options_of(options)
             (self.name, types), self._executable = _native.emulate(text, file, policy, self.xe_options)
             self.asm = xe.Assembly(text, file, policy, self.xe_options)
+        elif opencl.is_named(target):
+            device = opencl.choose(target)
+            self.target, self.xe_options = "opencl", device.options_of(options)
+            program, made = opencl.Program.compile(text, file, policy, device, self.xe_options)
+            self.name, types, self._executable = program.name, program.types, program.load(device)
+            self.asm |= made
         else:
             (self.name, types), self._executable = _native.interpret(text, file, policy)
-        self._launcher = HostLauncher(
+        self._launcher = (opencl.Launcher if self.target == "opencl" else HostLauncher)(
             types, checks_bounds=target != "cpu", is_checked=checked, text=text, file=file, name=self.name
         )
         self.argument_types = self._launcher.types
@@ -154,8 +160,9 @@ def compile(
     For "cuda", `arch` is a compute capability such as 90; the default is this machine's GPU, or 90 without one.
     For "cpu", `arch` is LLVM's name for another processor, such as "neoverse-n1", and the kernel cannot be launched.
     For "xe", `wide_transpose=True` allows the transposing load of 32 rows.
+    The target "opencl" is "xe" for an OpenCL device, on which it is launched. It is chosen as for `enable`.
     """
-    if target not in TARGETS:
+    if target not in TARGETS and not opencl.is_named(target):
         raise ValueError(f"unknown target {target!r}: use one of {', '.join(TARGETS)}")
     if checked and target != "cpu":
         raise ValueError(f'checked mode needs the target "cpu", not {target!r}')

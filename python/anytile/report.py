@@ -114,12 +114,12 @@ class Report:
 
 
 def explain_text(
-    text: str, file: str, target: str, policy: str | None, xe_options: tuple[int, bool], values: bytes = b""
+    text: str, file: str, target: str, policy: str | None, xe_options: tuple[Any, ...], values: bytes = b""
 ) -> Report:
     with compiling(file, text):
         if target == "cuda":
             return _report(_native.explain_cuda(text, file, Settings(policy or "auto").to_json()), "triton")
-        if target == "xe":
+        if target in ("xe", "opencl"):
             return _report(_native.explain_xe(text, file, policy, xe_options))
         report = _report(_native.explain_cpu(text, file, values))
         return report if target == "cpu" else dataclasses.replace(report, notes=[])
@@ -188,5 +188,5 @@ def explain(kernel: Any) -> Report:
     if metadata.target.backend == "cuda":
         return _explain_variant(kernel, kernel.name)
     values = kernel.run.variants.last if hasattr(metadata, "bounds") else b""
-    xe_options = (metadata.num_warps, False)
+    xe_options = tuple(getattr(metadata, "xe_options", (metadata.num_warps, False)))
     return explain_text(kernel.asm["source"], kernel.name, metadata.device, metadata.policy, xe_options, values)

@@ -5,6 +5,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"
 
 namespace anytile::python {
@@ -24,6 +25,17 @@ inline PyObject *toString(llvm::StringRef text) {
   return PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace");
 }
 
+inline PyObject *toList(llvm::ArrayRef<std::string> texts) {
+  PyObject *list = PyList_New(0);
+  for (const std::string &text : texts) {
+    PyObject *item = list ? toString(text) : nullptr;
+    if (!item || PyList_Append(list, item) < 0)
+      Py_CLEAR(list);
+    Py_XDECREF(item);
+  }
+  return list;
+}
+
 inline PyObject *raise(llvm::StringRef message) {
   if (PyObject *text = toString(message)) {
     PyErr_SetObject(nativeError, text);
@@ -32,12 +44,14 @@ inline PyObject *raise(llvm::StringRef message) {
   return nullptr;
 }
 
-// The functions of Cpu.cpp, Checking.cpp, Cuda.cpp, Xe.cpp and Lengths.cpp.
+// The functions of Cpu.cpp, Checking.cpp, Cuda.cpp, Xe.cpp, OpenCl.cpp and
+// Lengths.cpp.
 PyMethodDef *cpuFunctions();
 PyMethodDef *checkingFunctions();
 PyMethodDef *cudaFunctions();
 PyMethodDef *hopperFunctions();
 PyMethodDef *xeFunctions();
+PyMethodDef *openClFunctions();
 PyMethodDef *lengthFunctions();
 
 // Dispatcher.cpp

@@ -115,14 +115,7 @@ PyObject *writtenArguments(PyObject *, PyObject *args) {
       [&] { return findWrites({llvm::StringRef(text, length), name}); });
   if (!places)
     return raise(llvm::toString(places.takeError()));
-  PyObject *list = PyList_New(0);
-  for (const std::string &place : *places) {
-    PyObject *item = list ? toString(place) : nullptr;
-    if (!item || PyList_Append(list, item) < 0)
-      Py_CLEAR(list);
-    Py_XDECREF(item);
-  }
-  return list;
+  return toList(*places);
 }
 
 namespace {

@@ -70,7 +70,7 @@ PyMODINIT_FUNC PyInit__native() {
     return nullptr;
   for (PyMethodDef *functions :
        {cpuFunctions(), checkingFunctions(), cudaFunctions(), hopperFunctions(),
-        xeFunctions(), lengthFunctions()})
+        xeFunctions(), openClFunctions(), lengthFunctions()})
     if (PyModule_AddFunctions(module, functions) < 0)
       return nullptr;
   return addDispatcherType(module) ? module : nullptr;

@@ -4,9 +4,11 @@ import argparse
 import multiprocessing
 import os
 import sys
+import tempfile
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from pathlib import Path
 
-from fuzz import tester
+from fuzz import opencl, tester
 from fuzz.program import to_text
 
 
@@ -33,6 +35,11 @@ def main():
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--shrink", type=int, default=1, help="how many failures to shrink and print")
     args = parser.parse_args()
+
+    opencl.use_runtime()
+    if "opencl-stand-in" in args.ways:
+        folder = tempfile.TemporaryDirectory()
+        os.environ.update(opencl.stand_in_settings(Path(folder.name)), ANYTILE_OPENCL_DEVICE="0")
 
     seeds = args.seeds or range(args.first, args.first + args.count)
     with workers(args.jobs) as pool:

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import faulthandler
 import multiprocessing
+import re
 import subprocess
 
 import anytile
@@ -28,9 +29,10 @@ def validate_spirv(binary):
 
 def way(target, policy=None):
     def compile(text):
-        if target == "spirv":
-            kernel = anytile.compile(text, "xe", policy=policy)
+        if target == "spirv" or target.startswith("opencl"):
+            kernel = anytile.compile(text, target.replace("spirv", "xe"), policy=policy, enable_fp_fusion=False)
             validate_spirv(kernel.asm["spv"])
+            assert not re.search(r"(?<!>) poison\b", kernel.asm["llir"]), "a scalar is poison"
             return kernel
         if target != "cubin":
             return anytile.compile(text, target, policy=policy, enable_fp_fusion=False)
@@ -42,9 +44,10 @@ def way(target, policy=None):
 
 WAYS = {"cpu": way("cpu")} | {
     f"{target}-{policy}": way(target, policy)
-    for target in ("reference", "cubin", "cuda", "xe", "spirv")
+    for target in ("reference", "cubin", "cuda", "xe", "spirv", "opencl")
     for policy in ("pad", "split", "auto")
 }
+WAYS |= {"opencl-stand-in": way("opencl:stand-in")}
 WAYS |= {"linalg": stock.Kernel, "linalg-O2": lambda text: stock.Kernel(text, optimise=True)}
 WAYS |= {"neon": foreign.Neon, "avx512": foreign.Avx512, "zen4": foreign.Zen4}
 WAYS |= {"trimmed": rewritten.Kernel, "merged": rewritten.merged, "merged-cubin": rewritten.merged_by_triton}

@@ -7,6 +7,7 @@ import pytest
 import torch
 from anytile import _native
 from fuzz import stock
+from fuzz.opencl import use_runtime
 from fuzz.tester import validate_spirv
 from gpu import Gpu
 from triton.runtime.jit import JITFunction
@@ -17,6 +18,9 @@ HOST_WAYS = ["cpu", "reference", "reference+pad", "reference+split"]
 # "xe" runs in the emulator, and has `spirv-val` check the binary.
 # "linalg" runs the export, as stock MLIR and LLVM compile it.
 WAYS = HOST_WAYS + (["cuda+auto", "cuda+pad", "cuda+split"] if HAS_GPU else ["cubin+auto"]) + ["xe+auto", "linalg"]
+# "opencl" runs the SPIR-V on Intel's runtime for CPUs.
+NEEDS_OPENCL = pytest.mark.skipif(not use_runtime(), reason="there is no OpenCL runtime: run make build/opencl")
+OPENCL_WAY = pytest.param("opencl+auto", marks=[NEEDS_OPENCL, pytest.mark.slow])
 STAND_INS = {"cubin": "reference", "linalg": "reference"}
 GUARD_BYTES, GUARD_VALUE = 1024, 0xFF
 
@@ -35,7 +39,8 @@ class Memory:
     def __init__(self, way):
         self.way = way
         self.is_gpu = way.startswith("cuda")
-        self.is_xe = way.startswith("xe")
+        self.is_xe = way.startswith(("xe", "opencl"))
+        self.is_opencl = way.startswith("opencl")
         self.is_legalised = "+" in way
         self.buffers = []
 
@@ -112,12 +117,13 @@ def _fixture(ways):
     return fixture
 
 
-mem = _fixture(WAYS)
+mem = _fixture([*WAYS, OPENCL_WAY])
 host = _fixture(HOST_WAYS)
-exact = _fixture([*HOST_WAYS, "xe+auto", "linalg"])
+exact = _fixture([*HOST_WAYS, "xe+auto", "linalg", OPENCL_WAY])
 cpu = _fixture(["cpu"])
 reference = _fixture(["reference"])
 xe = _fixture(["xe+auto"])
+opencl = _fixture([pytest.param("opencl", marks=NEEDS_OPENCL)])
 
 
 @pytest.fixture

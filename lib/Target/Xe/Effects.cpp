@@ -14,6 +14,8 @@ struct Atomic {
   ItemBuilder &b;
   LLVM::AtomicOrdering ordering;
   StringRef scope;
+  /// Whether the device has an atomic that adds floats.
+  bool addsFloats = true;
 
   Atomic(ItemBuilder &b, tt::Ordering sem, tt::Scope reach) : b(b) {
     using enum LLVM::AtomicOrdering;
@@ -24,14 +26,33 @@ struct Atomic {
   }
 
   Value swap(Value address, Value expected, Value desired) const {
+    // A swap that fails has still read the word.
+    using enum LLVM::AtomicOrdering;
+    bool acquires = ordering == acquire || ordering == acq_rel;
     auto op = b.make<LLVM::AtomicCmpXchgOp>(
         b.global(address), expected, desired, ordering,
-        LLVM::AtomicOrdering::monotonic, scope);
+        acquires ? acquire : monotonic, scope);
     return b.make<LLVM::ExtractValueOp>(op, 0);
   }
 
-  /// Xe's atomics have 32 bits at the least, so this swaps the word around the
-  /// element until it succeeds.
+  /// Swaps a word for its update until that succeeds, and gives the old word.
+  Value updateWord(Value address, Type type,
+                   function_ref<Value(Value)> update) const {
+    auto attempt = [&](OpBuilder &, Location, ValueRange guess) {
+      Value seen = swap(address, guess[0], update(guess[0]));
+      b.make<scf::ConditionOp>(
+          b.make<arith::CmpIOp>(arith::CmpIPredicate::ne, seen, guess[0]),
+          seen);
+    };
+    auto again = [&](OpBuilder &, Location, ValueRange seen) {
+      b.make<scf::YieldOp>(seen);
+    };
+    return b.make<scf::WhileOp>(TypeRange(type), b.zero(type), attempt, again)
+        .getResult(0);
+  }
+
+  /// Xe's atomics have 32 bits at the least, so this updates the word around
+  /// the element.
   Value updateNarrow(Value address, unsigned bits,
                      function_ref<Value(Value)> update) const {
     Value aligned = b.with<arith::AndIOp>(address, -4),
@@ -40,22 +61,13 @@ struct Atomic {
     auto elementIn = [&](Value word) {
       return b.resize(b.make<arith::ShRUIOp>(word, shift), bits);
     };
-    auto attempt = [&](OpBuilder &, Location, ValueRange guess) {
-      Value old = elementIn(guess[0]),
-            change = b.extend(b.make<arith::XOrIOp>(old, update(old)), 32);
-      Value seen = swap(aligned, guess[0],
-                        b.make<arith::XOrIOp>(
-                            guess[0], b.make<arith::ShLIOp>(change, shift)));
-      b.make<scf::ConditionOp>(
-          b.make<arith::CmpIOp>(arith::CmpIPredicate::ne, seen, guess[0]),
-          seen);
-    };
-    auto again = [&](OpBuilder &, Location, ValueRange seen) {
-      b.make<scf::YieldOp>(seen);
-    };
-    return elementIn(b.make<scf::WhileOp>(TypeRange(b.getI32Type()), b.i32(0),
-                                          attempt, again)
-                         .getResult(0));
+    return elementIn(
+        updateWord(aligned, b.getI32Type(), [&](Value word) -> Value {
+          Value old = elementIn(word),
+                change = b.extend(b.make<arith::XOrIOp>(old, update(old)), 32);
+          return b.make<arith::XOrIOp>(word,
+                                       b.make<arith::ShLIOp>(change, shift));
+        }));
   }
 
   Value combine(tt::AtomicKind kind, Type elementType, Value old,
@@ -85,10 +97,13 @@ struct Atomic {
             Value value) const {
     using enum LLVM::AtomicBinOp;
     Value bits = b.toBits(value);
+    auto update = [&](Value old) {
+      return combine(kind, elementType, old, bits);
+    };
     if (bitsOf(elementType) < 32)
-      return updateNarrow(address, bitsOf(bits.getType()), [&](Value old) {
-        return combine(kind, elementType, old, bits);
-      });
+      return updateNarrow(address, bitsOf(bits.getType()), update);
+    if (kind == tt::AtomicKind::FAdd && !addsFloats)
+      return updateWord(address, bits.getType(), update);
     LLVM::AtomicBinOp op =
         std::array{_and, _or, _xor, add, fadd, max, min, umax, umin, xchg}
             [static_cast<size_t>(kind) - 1];
@@ -115,6 +130,7 @@ void Lowering::emitAtomic(Operation *op) {
   auto swap = dyn_cast<tt::AtomicCasOp>(op);
   Atomic atomic = update ? Atomic(b, update.getSem(), update.getScope())
                          : Atomic(b, swap.getSem(), swap.getScope());
+  atomic.addsFloats = options.features.floatAtomics;
   Value result = op->getResult(0);
   Type type = b.storageOf(result.getType());
   SmallVector<ThreadTile> in = getAll(op->getOperands(), layout);
@@ -188,17 +204,38 @@ void Lowering::emitPrint(tt::PrintOp op) {
   }
 }
 
+/// The first work-item to fail writes the assertion's number, counted from one,
+/// and then its program.
+void Lowering::recordFailure(tt::AssertOp op) {
+  assertions.push_back(assertionMessage(op) + describeCalls(op.getLoc()));
+  Value earlier =
+      Atomic(b, tt::Ordering::Relaxed, tt::Scope::Gpu)
+          .swap(failureRecord, b.i32(0), b.i32(std::ssize(assertions)));
+  b.when(b.compare(arith::CmpIPredicate::eq, earlier, 0), [&] {
+    for (unsigned axis : llvm::seq(3U))
+      b.write(b.global(b.with<arith::AddIOp>(failureRecord,
+                                             (axis + 1) * sizeof(int32_t))),
+              programId(axis));
+  });
+}
+
 void Lowering::emitAssert(tt::AssertOp op) {
   const Distribution &layout = layouts.ops.at(op);
   Value holds;
   for (Value element : get(op.getCondition(), layout).registers)
     holds = b.both(holds, element);
-  b.when(b.both(b.with<arith::XOrIOp>(holds, 1),
-                inCombiner ? Value() : isFirstCopy(layout)),
-         [&] {
-           b.print(literally(assertionMessage(op)) + "\n", {})
-               ->setDiscardableAttr(kFails, b.getUnitAttr());
-         });
+  Value fails = b.both(b.with<arith::XOrIOp>(holds, 1),
+                       inCombiner ? Value() : isFirstCopy(layout));
+  if (!failureRecord)
+    return b.when(fails, [&] {
+      b.print(literally(assertionMessage(op)) + "\n", {})
+          ->setDiscardableAttr(kFails, b.getUnitAttr());
+    });
+  b.when(fails, [&] { recordFailure(op); });
+  // What follows may be an access that the assertion guards. In a combiner,
+  // not every work-item need be here.
+  if (!inCombiner)
+    b.call(kLeaveIfAny, {}, fails, /*isConvergent=*/true);
 }
 
 } // namespace anytile::xe

@@ -16,6 +16,9 @@ using simt::Values;
 constexpr unsigned kConstant = 2;
 /// The attribute of a `printf` that reports a failed assertion.
 constexpr StringLiteral kFails = "tile.fails";
+/// A function of one boolean, which all work-items call together. If it is true
+/// for any, all leave the kernel. `scf` has no such jump.
+constexpr StringLiteral kLeaveIfAny = "anytile.leave_if_any";
 
 class ItemBuilder : public simt::ThreadBuilder {
 public:

@@ -8,9 +8,8 @@ namespace anytile::xe {
 using simt::bitsAlong;
 using simt::sizeOf;
 
-constexpr int64_t kMaxItems = 1024;
-
-FailureOr<Geometry> chooseGeometry(tt::FuncOp kernel, unsigned warps) {
+FailureOr<Geometry> chooseGeometry(tt::FuncOp kernel, unsigned warps,
+                                   int64_t maxItems) {
   constexpr int64_t kWantedRegisters = 64, kLeastWarps = 4, kMostWarps = 32;
   int64_t largest = 1, lanes = kSubGroup, count = warps;
   kernel.walk([&](Operation *op) {
@@ -32,15 +31,18 @@ FailureOr<Geometry> chooseGeometry(tt::FuncOp kernel, unsigned warps) {
     if (auto stated = kernel->getParentOp()->getAttrOfType<IntegerAttr>(name))
       *number =
           static_cast<int64_t>(stated.getValue().getLimitedValue(INT32_MAX));
-  if (count == 0)
+  if (count == 0) {
     count = std::clamp(largest / kSubGroup / kWantedRegisters, kLeastWarps,
                        kMostWarps);
+    while (count > 1 && lanes * count > maxItems)
+      count /= 2;
+  }
   if (!llvm::is_contained({16, 32}, lanes) || !llvm::isPowerOf2_64(count) ||
-      lanes * count > kMaxItems)
+      lanes * count > maxItems)
     return emitError(kernel.getLoc())
            << "Xe runs a power of two of sub-groups, of 16 or 32 lanes, with "
               "at most "
-           << kMaxItems << " lanes in all; this has " << count << " of "
+           << maxItems << " lanes in all; this has " << count << " of "
            << lanes;
   return Geometry{static_cast<unsigned>(lanes), static_cast<unsigned>(count)};
 }

@@ -15,7 +15,8 @@ using simt::Layouts;
 
 /// `warps` may be 0, to choose by the size of the largest tile. TTGIR brings
 /// its own.
-FailureOr<Geometry> chooseGeometry(tt::FuncOp kernel, unsigned warps);
+FailureOr<Geometry> chooseGeometry(tt::FuncOp kernel, unsigned warps,
+                                   int64_t maxItems);
 FailureOr<Layouts> chooseLayouts(tt::FuncOp kernel, AddressAnalysis &analysis,
                                  Geometry geometry);
 

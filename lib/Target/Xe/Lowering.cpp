@@ -26,6 +26,12 @@ LogicalResult Lowering::run(tt::FuncOp kernel) {
           return LLVM::LLVMPointerType::get(context, simt::kGlobal);
         return type.isInteger(1) ? b.getI8Type() : b.storageOf(type);
       });
+  bool records =
+      options.recordsFailures &&
+      kernel.walk([](tt::AssertOp) { return WalkResult::interrupt(); })
+          .wasInterrupted();
+  if (records)
+    parameters.push_back(LLVM::LLVMPointerType::get(context, simt::kGlobal));
   auto function = b.make<LLVM::LLVMFuncOp>(
       kernel.getSymName(), LLVM::LLVMFunctionType::get(
                                LLVM::LLVMVoidType::get(context), parameters));
@@ -46,6 +52,9 @@ LogicalResult Lowering::run(tt::FuncOp kernel) {
                       : b.fromBits(parameter, type);
     arguments.push_back(value);
   }
+  if (records)
+    failureRecord = b.make<LLVM::PtrToIntOp>(b.getI64Type(),
+                                             function.getArguments().back());
   LogicalResult result = emitKernel(kernel, item, arguments);
   b.make<LLVM::ReturnOp>(ValueRange());
   return result;

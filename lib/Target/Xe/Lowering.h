@@ -6,6 +6,7 @@
 #include "Simt/Lowering.h"
 #include "Target/Xe/ItemBuilder.h"
 #include "Target/Xe/Surface.h"
+#include "Target/Xe/Xe.h"
 
 namespace anytile::xe {
 
@@ -23,11 +24,15 @@ class Lowering : simt::Lowering {
 public:
   /// `b` is a builder for `target`, the module that gets the code.
   Lowering(ItemBuilder &b, ModuleOp target, Geometry geometry,
-           const Layouts &layouts, const DenseMap<Operation *, Blocks> &blocks)
+           const Layouts &layouts, const DenseMap<Operation *, Blocks> &blocks,
+           const Options &options)
       : simt::Lowering(b, "Xe", geometry, layouts), b(b), target(target),
-        blocks(blocks) {}
+        blocks(blocks), options(options) {}
 
   LogicalResult run(tt::FuncOp kernel);
+
+  /// See `Output`.
+  std::vector<std::string> assertions;
 
 private:
   // Lowering.cpp
@@ -53,6 +58,7 @@ private:
   void emitAtomic(Operation *op);
   void emitPrint(tt::PrintOp op);
   void emitAssert(tt::AssertOp op);
+  void recordFailure(tt::AssertOp op);
 
   // BlockIo.cpp
   /// The surface and the coordinates of one message.
@@ -65,7 +71,10 @@ private:
   ItemBuilder &b;
   ModuleOp target;
   const DenseMap<Operation *, Blocks> &blocks;
+  const Options &options;
   LLVM::GlobalOp sharedArray;
+  /// The address at which a failed assertion is recorded, if it is.
+  Value failureRecord;
 };
 
 } // namespace anytile::xe

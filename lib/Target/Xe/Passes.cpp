@@ -94,7 +94,8 @@ struct PrepareDotsPass : TilePass<impl::PrepareDotsPassBase<PrepareDotsPass>> {
   LogicalResult transform(ModuleOp module) override {
     if (!contains<tt::DotOp>(module))
       return unchanged();
-    module.walk(prepareDot);
+    module.walk(
+        [&](tt::DotOp op) { prepareDot(op, {.dpas = dpas, .tf32 = tf32}); });
     return success();
   }
 };
@@ -108,7 +109,8 @@ struct DistributePass : TilePass<impl::DistributePassBase<DistributePass>> {
   LogicalResult transform(ModuleOp module) override {
     tt::FuncOp kernel = findKernel(module);
     AddressAnalysis analysis(kernel);
-    FailureOr<Geometry> geometry = chooseGeometry(kernel, warps);
+    FailureOr<Geometry> geometry =
+        chooseGeometry(kernel, warps, Features().maxItems);
     if (failed(geometry))
       return failure();
     FailureOr<Layouts> layouts = chooseLayouts(kernel, analysis, *geometry);
@@ -142,11 +144,19 @@ struct LowerToThreadsPass
     return checkTiles(module, getArgument());
   }
   LogicalResult transform(ModuleOp module) override {
+    Features features{.blockIo = blockIo,
+                      .doubles = doubles,
+                      .floatAtomics = floatAtomics,
+                      .maxItems = maxItems};
     FailureOr<Output> output =
-        lower(findKernel(module), {warps, wideTranspose});
+        lower(findKernel(module), {.warps = warps,
+                                   .wideTranspose = wideTranspose,
+                                   .recordsFailures = recordFailures,
+                                   .features = features});
     if (failed(output))
       return failure();
-    finding<Outcomes>().accesses = std::move(output->accesses);
+    finding<Outcomes>() = {std::move(output->accesses),
+                           std::move(output->assertions)};
     module.getBodyRegion().takeBody(output->module->getBodyRegion());
     module->setAttrs(output->module.get()->getAttrDictionary());
     module->setLoc(output->module->getLoc());
@@ -166,7 +176,7 @@ struct TranslatePass : TilePass<impl::TranslatePassBase<TranslatePass>> {
   }
   LogicalResult transform(ModuleOp module) override {
     FailureOr<Binary> binary =
-        toSpirv(OwningOpRef<ModuleOp>(module.clone()).get());
+        toSpirv(OwningOpRef<ModuleOp>(module.clone()).get(), contract);
     if (failed(binary))
       return failure();
     finding<Translation>() = {binary->llvmText, ".ll"};
@@ -176,6 +186,19 @@ struct TranslatePass : TilePass<impl::TranslatePassBase<TranslatePass>> {
 };
 
 } // namespace
+
+void addLowering(OpPassManager &passes, const Options &options) {
+  const Features &has = options.features;
+  passes.addPass(createPrepareDotsPass({has.dpas, has.tf32}));
+  passes.addPass(
+      createLowerToThreadsPass({.warps = options.warps,
+                                .wideTranspose = options.wideTranspose,
+                                .recordFailures = options.recordsFailures,
+                                .blockIo = has.blockIo,
+                                .doubles = has.doubles,
+                                .floatAtomics = has.floatAtomics,
+                                .maxItems = has.maxItems}));
+}
 
 void registerPasses() { registerXePasses(); }
 

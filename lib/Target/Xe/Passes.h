@@ -5,6 +5,7 @@
 #include "Target/Xe/Xe.h"
 
 #include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassManager.h"
 
 namespace anytile::xe {
 
@@ -13,7 +14,12 @@ namespace anytile::xe {
 
 struct Outcomes {
   SmallVector<Outcome> accesses;
+  /// See `Output`.
+  std::vector<std::string> assertions;
 };
+
+/// The passes from a legalised and prepared kernel to a work-item's code.
+void addLowering(OpPassManager &passes, const Options &options);
 
 /// The dialects of a work-item's code that Triton IR lacks.
 void registerDialects(DialectRegistry &registry);

@@ -3,6 +3,7 @@
 
 #include "Simt/Branches.h"
 #include "Target/Xe/ItemBuilder.h"
+#include "Target/Xe/Mending.h"
 #include "Target/Xe/Xe.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -13,16 +14,11 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/DebugInfo.h"
-#include "llvm/IR/InstIterator.h"
-#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Pass.h"
 #include "llvm/Support/Errno.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Transforms/Scalar.h"
 
 #include <csignal>
-#include <cstring>
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -55,120 +51,6 @@ static void callBuiltins(ModuleOp module) {
             : b.call(builtinFor(op), type, op->getOperands()).getResult());
     op->erase();
   }
-}
-
-/// Mends what XeVM's lowering leaves: the specification spells `s8` as `i8`, a
-/// block message needs its whole sub-group, and SPIR-V wants each buffer to be
-/// an array that is declared at the start.
-static void mendXeVmCalls(llvm::Function &kernel) {
-  for (llvm::Function &function : *kernel.getParent()) {
-    std::string name = function.getName().str();
-    if (size_t at = name.find("_s8_s8_matrix_mad");
-        function.isDeclaration() && at != std::string::npos)
-      function.setName(name.replace(at, 6, "_i8_i8"));
-    if (function.isDeclaration() &&
-        StringRef(name).contains("sub_group_2d_block"))
-      function.setConvergent();
-  }
-  constexpr uint64_t kRegisterBytes = 64;
-  llvm::IRBuilder<> b(kernel.getContext());
-  SmallVector<llvm::AllocaInst *> buffers;
-  for (llvm::Instruction &instruction : llvm::instructions(kernel))
-    if (auto *buffer = dyn_cast<llvm::AllocaInst>(&instruction))
-      buffers.push_back(buffer);
-  for (llvm::AllocaInst *buffer : buffers) {
-    uint64_t count =
-        cast<llvm::ConstantInt>(buffer->getArraySize())->getZExtValue();
-    auto *type = llvm::ArrayType::get(buffer->getAllocatedType(), count);
-    b.SetInsertPoint(kernel.getEntryBlock().begin());
-    llvm::AllocaInst *array = b.CreateAlloca(type);
-    array->setAlignment(llvm::Align(kRegisterBytes));
-    // Each element is moved on its own, since SPIR-V has no vector of 1 or of
-    // more than 16.
-    for (llvm::User *user : llvm::make_early_inc_range(buffer->users())) {
-      b.SetInsertPoint(cast<llvm::Instruction>(user));
-      auto element = [&](uint64_t place) {
-        return b.CreateConstInBoundsGEP2_32(type, array, 0, place);
-      };
-      if (auto *load = dyn_cast<llvm::LoadInst>(user)) {
-        llvm::Value *vector = llvm::PoisonValue::get(load->getType());
-        for (uint64_t place : llvm::seq(count))
-          vector = b.CreateInsertElement(
-              vector, b.CreateLoad(type->getElementType(), element(place)),
-              place);
-        load->replaceAllUsesWith(vector);
-        load->eraseFromParent();
-      } else if (auto *store = dyn_cast<llvm::StoreInst>(user)) {
-        for (uint64_t place : llvm::seq(count))
-          b.CreateStore(b.CreateExtractElement(store->getValueOperand(), place),
-                        element(place));
-        store->eraseFromParent();
-      } else {
-        user->replaceUsesOfWith(buffer, element(0));
-      }
-    }
-  }
-}
-
-/// LLVM turns `zext(trunc x)` into a mask on `x`, and forgets to truncate an
-/// `x` that is wider than the result.
-static void maskTruncations(llvm::Function &kernel) {
-  for (llvm::Instruction &extension :
-       llvm::make_early_inc_range(llvm::instructions(kernel))) {
-    if (!isa<llvm::ZExtInst>(extension))
-      continue;
-    llvm::Value *narrow = extension.getOperand(0), *source = narrow;
-    while (auto *truncation = dyn_cast<llvm::TruncInst>(source))
-      source = truncation->getOperand(0);
-    llvm::Type *type = extension.getType();
-    if (source->getType()->getScalarSizeInBits() <= type->getScalarSizeInBits())
-      continue;
-    llvm::IRBuilder<> b(&extension);
-    uint64_t mask = llvm::maxUIntN(narrow->getType()->getScalarSizeInBits());
-    extension.replaceAllUsesWith(
-        b.CreateAnd(b.CreateTrunc(source, type), mask));
-    extension.eraseFromParent();
-  }
-}
-
-/// `printf` takes the address of a format's first character, not of its array.
-static void pointIntoFormats(llvm::Module &code) {
-  llvm::Value *zero = llvm::IRBuilder<>(code.getContext()).getInt64(0);
-  for (llvm::GlobalVariable &text : code.globals())
-    for (llvm::Use &use : llvm::make_early_inc_range(text.uses()))
-      if (auto *call = dyn_cast<llvm::CallInst>(use.getUser()))
-        use.set(llvm::GetElementPtrInst::CreateInBounds(
-            text.getValueType(), &text, {zero, zero}, "", call->getIterator()));
-}
-
-/// LLVM writes a scalar zero as `OpConstantNull`, on which Intel's reader
-/// crashes.
-static std::string spellOutZeros(StringRef binary) {
-  constexpr uint32_t kTypeBool = 20, kTypeInt = 21, kTypeFloat = 22,
-                     kConstantFalse = 42, kConstantValue = 43,
-                     kConstantNull = 46;
-  constexpr size_t kHeaderWords = 5;
-  std::vector<uint32_t> in(binary.size() / 4), out;
-  std::memcpy(in.data(), binary.data(), in.size() * 4);
-  ArrayRef<uint32_t> rest(in);
-  llvm::append_range(out, rest.take_front(kHeaderWords));
-  DenseMap<uint32_t, uint32_t> wordsOfType;
-  for (rest = rest.drop_front(kHeaderWords); !rest.empty();
-       rest = rest.drop_front(rest[0] >> 16)) {
-    uint32_t opcode = rest[0] & 0xFFFF;
-    if (opcode == kTypeBool || opcode == kTypeInt || opcode == kTypeFloat)
-      wordsOfType[rest[1]] = opcode == kTypeBool ? 0 : (rest[2] + 31) / 32;
-    if (opcode != kConstantNull || !wordsOfType.contains(rest[1])) {
-      llvm::append_range(out, rest.take_front(rest[0] >> 16));
-      continue;
-    }
-    uint32_t words = wordsOfType[rest[1]];
-    out.insert(out.end(), {(3 + words) << 16 |
-                               (words == 0 ? kConstantFalse : kConstantValue),
-                           rest[1], rest[2]});
-    out.resize(out.size() + words);
-  }
-  return {reinterpret_cast<const char *>(out.data()), out.size() * 4};
 }
 
 /// Runs the back end in a child process. It keeps labels and scopes from one
@@ -212,7 +94,7 @@ static llvm::Expected<std::string> runBackEnd(llvm::Module &module) {
                                                : reply.str().drop_back());
 }
 
-FailureOr<Binary> toSpirv(ModuleOp module) {
+FailureOr<Binary> toSpirv(ModuleOp module, bool contract) {
   MLIRContext *context = module.getContext();
   registerBuiltinDialectTranslation(*context);
   registerLLVMDialectTranslation(*context);
@@ -229,18 +111,13 @@ FailureOr<Binary> toSpirv(ModuleOp module) {
       translateModuleToLLVMIR(module, llvmContext);
   if (!code)
     return failure();
-  code->setTargetTriple(llvm::Triple("spirv64-unknown-unknown"));
+  // This is the first version with shuffles, and the last that many of Intel's
+  // drivers take.
+  code->setTargetTriple(llvm::Triple("spirv64v1.3-unknown-unknown"));
+  if (contract)
+    code->getOrInsertNamedMetadata("opencl.enable.FP_CONTRACT");
   llvm::StripDebugInfo(*code);
-  llvm::Function &kernel = *llvm::find_if(*code, [](llvm::Function &function) {
-    return !function.isDeclaration();
-  });
-  mendXeVmCalls(kernel);
-  llvm::legacy::PassManager cleanUp;
-  cleanUp.add(llvm::createInstSimplifyLegacyPass());
-  cleanUp.add(llvm::createDeadCodeEliminationPass());
-  cleanUp.run(*code);
-  maskTruncations(kernel);
-  pointIntoFormats(*code);
+  mendLlvmIr(*code);
 
   Binary result;
   llvm::raw_string_ostream(result.llvmText) << *code;
@@ -249,7 +126,7 @@ FailureOr<Binary> toSpirv(ModuleOp module) {
     return emitError(module.getLoc())
            << "LLVM cannot write this kernel as SPIR-V: "
            << toString(binary.takeError());
-  result.spirv = spellOutZeros(*binary);
+  result.spirv = mendSpirv(*binary);
   return result;
 }
 

@@ -8,7 +8,7 @@
 
 namespace anytile::xe {
 
-void prepareDot(tt::DotOp op) {
+void prepareDot(tt::DotOp op, const Features &features) {
   TileBuilder b(op);
   Type result = elementOf(op.getType());
   if (isa<FloatType>(result)) {
@@ -23,7 +23,10 @@ void prepareDot(tt::DotOp op) {
       op.getResult().replaceAllUsesExcept(narrow, narrow.getDefiningOp());
     }
   }
-  if (!hasDpasTypes(op))
+  // A wide dot in full precision is one that DPAS does not take.
+  if (!features.dpas || !features.tf32)
+    op.setInputPrecision(tt::Precision::Ieee);
+  if (!features.dpas || !hasDpasTypes(op))
     widenDot(op);
 }
 
@@ -57,9 +60,30 @@ static void tidy(ModuleOp code) {
   code.walk([](LoopLikeOpInterface loop) { moveLoopInvariantCode(loop); });
 }
 
+static LogicalResult refuseDoubles(tt::FuncOp kernel) {
+  auto isDouble = [](Type type) { return elementOf(type).isF64(); };
+  // A constant has no line of its own once it is shared, so its user is named.
+  Operation *first = nullptr;
+  kernel.getBody().walk([&](Operation *op) {
+    if (!first && op->getNumOperands() > 0 &&
+        (llvm::any_of(op->getOperandTypes(), isDouble) ||
+         llvm::any_of(op->getResultTypes(), isDouble)))
+      first = op;
+  });
+  if (!first && llvm::any_of(kernel.getArgumentTypes(), isDouble))
+    first = kernel;
+  if (first)
+    return emitError(first->getLoc()) << "this device has no f64; use f32";
+  return success();
+}
+
 FailureOr<Output> lower(tt::FuncOp kernel, const Options &options) {
+  const Features &features = options.features;
+  if (!features.doubles && failed(refuseDoubles(kernel)))
+    return failure();
   AddressAnalysis analysis(kernel);
-  FailureOr<Geometry> geometry = chooseGeometry(kernel, options.warps);
+  FailureOr<Geometry> geometry =
+      chooseGeometry(kernel, options.warps, features.maxItems);
   if (failed(geometry))
     return failure();
   FailureOr<Layouts> layouts = chooseLayouts(kernel, analysis, *geometry);
@@ -77,6 +101,10 @@ FailureOr<Output> lower(tt::FuncOp kernel, const Options &options) {
         Outcome{op->getLoc(), false, tile.registers()});
     if (!access->isContiguous)
       return;
+    if (!features.blockIo) {
+      outcome.reason = "the device has no 2D block messages";
+      return;
+    }
     unsigned bits = bitsOf(pointeeOf(elementOf(access->pointers)));
     llvm::Expected<BlockAccess> planned = planAccess(
         View(analysis, *access), tile, *geometry,
@@ -93,9 +121,12 @@ FailureOr<Output> lower(tt::FuncOp kernel, const Options &options) {
   });
 
   ItemBuilder b(*output.module);
-  if (failed(
-          Lowering(b, *output.module, *geometry, *layouts, blocks).run(kernel)))
-    return failure();
+  {
+    Lowering lowering(b, *output.module, *geometry, *layouts, blocks, options);
+    if (failed(lowering.run(kernel)))
+      return failure();
+    output.assertions = std::move(lowering.assertions);
+  }
   tidy(*output.module);
   return output;
 }

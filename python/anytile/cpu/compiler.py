@@ -1,4 +1,4 @@
-"""The compiling half of the back end. The reference interpreter and the Xe emulator are two more architectures."""
+"""The compiling half of the back end. The interpreter, the Xe emulator and OpenCL devices are more architectures."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import triton
 from triton import knobs
 from triton.backends.compiler import BaseBackend, GPUTarget
 
-from anytile import _native, cache, xe
+from anytile import _native, cache, opencl, xe
 from anytile.errors import compiling
 from anytile.options import fuses_floats
 from anytile.settings import STRICT, Checked, build_key, choose_checked
@@ -91,7 +91,13 @@ def option_names() -> frozenset[str]:
 def device_of(target: GPUTarget) -> tuple[str, str | None]:
     """The device and the policy, which an interpreter's architecture may name, as in `reference+pad`."""
     device, _, policy = str(target.arch).partition("+")
+    if opencl.is_named(device):
+        return "opencl", policy or None
     return (device, policy or None) if device in INTERPRETED else ("cpu", None)
+
+
+def opencl_device(target: GPUTarget) -> opencl.Device:
+    return opencl.choose(str(target.arch).partition("+")[0])
 
 
 def interpret(target: GPUTarget, text: str, name: str, warps: int) -> tuple[tuple[str, str], _native.Executable]:
@@ -150,7 +156,8 @@ class CpuBackend(BaseBackend):
     def hash(self) -> str:
         with compiling():
             parts = build_key(), self.target.arch, _native.host_cpu(), self.binary_ext, choose_checked(self.checked)
-        return hashlib.sha256(str(parts).encode()).hexdigest()
+        device = opencl_device(self.target) if device_of(self.target)[0] == "opencl" else None
+        return hashlib.sha256(str((*parts, device)).encode()).hexdigest()
 
     def parse_options(self, options: dict[str, Any]) -> Options:
         known = {field.name for field in dataclasses.fields(Options)}
@@ -182,7 +189,12 @@ class CpuBackend(BaseBackend):
         def make_binary(module: Any, metadata: dict[str, Any]) -> bytes:
             text, (device, policy) = str(module), device_of(self.target)
             with compiling("<ttir>", text):
-                if device != "cpu":
+                if device == "opencl":
+                    chosen = opencl_device(self.target)
+                    metadata["xe_options"] = chosen.options_of(vars(options))
+                    program = opencl.Program.compile(text, "<ttir>", policy, chosen, metadata["xe_options"])[0]
+                    interface, binary = (program.name, program.types), program.to_bytes()
+                elif device != "cpu":
                     interface = interpret(self.target, text, "<ttir>", options.num_warps)[0]
                     binary = f"{options.num_warps}\n{text}".encode()
                 else:

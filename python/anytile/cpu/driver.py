@@ -13,8 +13,8 @@ from typing import Any
 from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
 
-from anytile import _native, cache, versions
-from anytile.cpu.compiler import INTERPRETED, device_of, interpret
+from anytile import _native, cache, opencl, versions
+from anytile.cpu.compiler import INTERPRETED, device_of, interpret, opencl_device
 from anytile.cpu.variants import Variants
 from anytile.errors import CacheError, compiling
 from anytile.host import HostLauncher, flatten
@@ -31,7 +31,7 @@ def _values(kinds: Sequence[Any], arguments: Sequence[Any]) -> Iterator[Any]:
 class Launcher:
     def __init__(self, source: Any, metadata: Any) -> None:
         is_native = metadata.device == "cpu"
-        self._launch = HostLauncher(
+        self._launch = (opencl.Launcher if metadata.device == "opencl" else HostLauncher)(
             metadata.argument_types,
             checks_bounds=not is_native,
             is_checked=is_native and metadata.anytile_checked,
@@ -93,7 +93,9 @@ class CpuDriver(DriverBase):
 
     def __init__(self, device: str = "cpu", policy: str | None = None) -> None:
         super().__init__()
-        if device in INTERPRETED:
+        if opencl.is_named(device):
+            device = opencl.choose(device).key
+        if device != "cpu":
             arch = f"{device}+{policy}" if policy else device
         else:
             with compiling():
@@ -141,6 +143,8 @@ class CpuDriver(DriverBase):
             if device_of(self.target)[0] in INTERPRETED:
                 warps, text = binary.decode().split("\n", 1)
                 executable = interpret(self.target, text, name, int(warps))[1]
+            elif device_of(self.target)[0] == "opencl":
+                executable = opencl.Program.from_bytes(binary).load(opencl_device(self.target))
             else:
                 executable = _native.load(binary)
         versions.spare_cpu_kernels()

@@ -154,7 +154,7 @@ def _set_at_once(semantic: Any, tile: Any, selection: Selection, value: Any) -> 
 def _is_for_gpu(semantic: Any) -> bool:
     """The interpreter, given a policy, runs what a GPU would."""
     options = semantic.builder.options
-    return options.backend_name != "cpu" or options.arch == "xe" or "+" in options.arch
+    return options.backend_name != "cpu" or options.arch.startswith(("xe", "opencl")) or "+" in options.arch
 
 
 def set_item(semantic: Any, tile: Any, key: Any, value: Any) -> Any:
