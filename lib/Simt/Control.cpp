@@ -35,6 +35,10 @@ bool Lowering::mustStop() {
   return hasFailed;
 }
 
+void Lowering::countCarried(int64_t registers) {
+  size.count += registers + registers * registers / kPairsPerOp;
+}
+
 LogicalResult Lowering::emitKernel(tt::FuncOp kernel, Value threadNumber,
                                    ValueRange arguments) {
   thread = threadNumber;
@@ -155,8 +159,7 @@ void Lowering::emitControl(Operation *op) {
     order(round);
   }
   Operation *copy = b.recreate(op, operands, typesOf(op->getResults()));
-  int64_t carried = std::max(copy->getNumOperands(), copy->getNumResults());
-  size.count += carried + carried * carried / kPairsPerOp;
+  countCarried(std::max(copy->getNumOperands(), copy->getNumResults()));
   if (mustStop())
     return;
   for (auto [from, to] : llvm::zip(op->getRegions(), copy->getRegions()))

@@ -103,6 +103,8 @@ protected:
   /// Whether the kernel has been refused, as it is once its code is too long.
   /// A loop that multiplies the code asks in each round.
   bool mustStop();
+  /// Adds to the code's length for a loop or a branch that carries registers.
+  void countCarried(int64_t registers);
   Distribution layoutOf(Value value) const;
   /// The live registers of `sources`, as `targets` hold them.
   Values send(ValueRange sources, ValueRange targets);
@@ -126,6 +128,9 @@ protected:
   Value isFirstCopy(const Distribution &layout, unsigned fromBit = 0);
 
   // Exchange.cpp
+  void barrier();
+  /// The address of one of `count` elements in shared memory.
+  Value shared(Value index, unsigned bytes, uint32_t count);
   /// Emits a barrier if `next` must wait for earlier accesses.
   void order(Pending next);
   /// The elements at any indices, through shared memory. Threads take part only
@@ -174,12 +179,10 @@ private:
                          const Distribution &layout);
 
   // Exchange.cpp
-  void barrier();
   /// Moves a value of any type between lanes, a word at a time.
   Value shuffle(Value value, function_ref<Value(Value)> moveWord);
   ThreadTile convert(const ThreadTile &part, const Distribution &layout);
   ThreadTile convertInWarp(const ThreadTile &part, const Distribution &layout);
-  Value shared(Value index, unsigned bytes, uint32_t count);
   /// For each element, the one whose index differs from its own in one bit.
   ThreadTile partners(const ThreadTile &part, uint32_t bit);
 

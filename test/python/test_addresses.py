@@ -278,7 +278,7 @@ def test_a_triangle_and_a_loaded_mask(mem):
     flags, out = torch.tensor([True, True, False, True, True]), mem.ints(5, 19)
     access = anytile.explain(kernel[(1,)](*table(mem), mem.put(flags), out)).accesses[1]
     assert out.tolist() == [[i * 19 + j if i * 4 >= j and flags[i] else -1 for j in range(19)] for i in range(5)]
-    assert access.kind == "block" and "mask" in access.reason
+    assert access.kind == "block" and ("no 2D block" if mem.is_opencl else "mask") in access.reason
 
 
 def test_lanes_that_share_an_address(mem):
@@ -368,7 +368,8 @@ def test_columns_that_are_contiguous_in_memory(mem):
     access = anytile.explain(kernel[(1,)](x, out, 40)).accesses[0]
     expected = x.T[:37].clone()
     expected[35:], expected[:, 0] = -1, -1
-    assert torch.equal(out, expected) and access.lowering == ("block_2d" if mem.is_xe else "vector")
+    on_xe = "gather" if mem.is_opencl else "block_2d"
+    assert torch.equal(out, expected) and access.lowering == (on_xe if mem.is_xe else "vector")
 
 
 @pytest.mark.parametrize("height,width", [(3, 10), (-2, -9), (65537, 65537)])

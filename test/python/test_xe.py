@@ -147,3 +147,15 @@ def test_only_a_volatile_load_is_volatile_and_repeated(cpu, volatile, loads):
     source = twice.warmup(cpu.floats(1), volatile, grid=(1,)).asm["source"]
     code = anytile.compile(source, "xe").asm["llir"]
     assert re.findall(r"= (load(?: volatile)?) float, ptr addrspace\(1\)", code) == loads
+
+
+@pytest.mark.parametrize("batch,m,k,n,warps", [(1, 16, 1024, 32, 4), (2, 64, 256, 8, 32), (1, 2, 8192, 1, 8)])
+def test_a_deep_dot_without_dpas_passes_through_shared_memory_in_stretches(xe, batch, m, k, n, warps):
+    @triton.jit
+    def kernel(a, b, out, LEFT: tl.constexpr, RIGHT: tl.constexpr):
+        put(out, tl.dot(get(a, LEFT), get(b, RIGHT), input_precision="ieee"))
+
+    a, b, out = xe.whole_numbers(batch, m, k), xe.whole_numbers(batch, k, n), xe.floats(batch, m, n)
+    launched = kernel[(1,)](a, b, out, tuple(a.shape), tuple(b.shape), num_warps=warps)
+    assert torch.equal(out, a @ b)
+    assert anytile.compile(launched.asm["source"], "xe", num_warps=warps).asm["mlir"].count("scf.for") > 1

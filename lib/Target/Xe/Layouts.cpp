@@ -1,6 +1,7 @@
 #include "Target/Xe/Layouts.h"
 
 #include "Dialect/TritonGPU/TritonGPU.h"
+#include "Simt/Lowering.h"
 #include "Target/Xe/BlockPlan.h"
 
 namespace anytile::xe {
@@ -109,8 +110,24 @@ bool suitsDpas(tt::DotOp op, const Distribution &result, Geometry geometry) {
          rows.coordinate(result.threadMask()) % 8 == 0;
 }
 
+uint32_t stagedDepth(tt::DotOp op, const Distribution &result,
+                     Geometry geometry) {
+  constexpr int64_t kMaxUnrolledProducts = 64;
+  uint32_t depth = shapeOf(op.getA()).back();
+  if (suitsDpas(op, result, geometry) ||
+      int64_t{depth} * result.registers() <= kMaxUnrolledProducts)
+    return 0;
+  uint32_t stepBytes = (sizeOf(op.getA()) + sizeOf(op.getB())) / depth *
+                       bytesOf(elementOf(op.getA()));
+  return std::min(depth, llvm::bit_floor(simt::kSharedBytes / stepBytes));
+}
+
 Distribution operandOf(tt::DotOp op, unsigned operand,
                        const Distribution &result, Geometry geometry) {
+  if (stagedDepth(op, result, geometry) > 0) {
+    ArrayRef<int64_t> own = shapeOf(op->getOperand(operand));
+    return spread(own, innerAxis(own), false, geometry);
+  }
   ArrayRef<int64_t> shape = shapeOf(op.getType());
   uint32_t depth = shapeOf(op.getA()).back();
   AxisBits other(shape, shape.size() - 1 - operand);

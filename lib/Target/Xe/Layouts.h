@@ -24,6 +24,11 @@ FailureOr<Layouts> chooseLayouts(tt::FuncOp kernel, AddressAnalysis &analysis,
 bool hasDpasTypes(tt::DotOp op);
 /// Whether it also takes this distribution of the result.
 bool suitsDpas(tt::DotOp op, const Distribution &result, Geometry geometry);
+/// A dot that DPAS does not do is a loop over K, with its operands in shared
+/// memory. This is how much of K is there at a time. It is 0 for a dot that is
+/// unrolled, with its operands in registers.
+uint32_t stagedDepth(tt::DotOp op, const Distribution &result,
+                     Geometry geometry);
 /// How a dot with that result needs operand 0 or 1.
 Distribution operandOf(tt::DotOp op, unsigned operand,
                        const Distribution &result, Geometry geometry);

@@ -53,6 +53,14 @@ private:
   void emitDot(tt::DotOp op);
   void emitDpas(tt::DotOp op, const ThreadTile &lhs, const ThreadTile &rhs,
                 ThreadTile &sums);
+  void emitUnrolledDot(tt::DotOp op, const ThreadTile &lhs,
+                       const ThreadTile &rhs, ThreadTile &sums);
+  void emitStagedDot(tt::DotOp op, const ThreadTile &lhs, const ThreadTile &rhs,
+                     ThreadTile &sums);
+  /// Writes to shared memory, from element `start` of it on, the stretch of an
+  /// operand's axis `k` that has `length` elements from `first`.
+  void stage(const ThreadTile &part, AxisBits k, uint32_t first,
+             uint32_t length, uint32_t start);
 
   // Effects.cpp
   void emitAtomic(Operation *op);

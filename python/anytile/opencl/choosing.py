@@ -101,7 +101,7 @@ def _without(device: Device, words: str) -> Device:
 def choose(name: str = "opencl") -> Device:
     """The first usable GPU, or else the first usable device.
 
-    After a colon in `name`, or else in `ANYTILE_OPENCL_DEVICE`, a number, a kind or a part of a name narrows the choice.
+    A number, a kind or a part of a name narrows the choice, after a colon in `name` or in `ANYTILE_OPENCL_DEVICE`.
     """
     wanted, is_key, lacking = name.partition(":")[2].partition("/")
     wanted = wanted or os.environ.get("ANYTILE_OPENCL_DEVICE", "")

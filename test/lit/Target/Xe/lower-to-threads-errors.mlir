@@ -56,16 +56,3 @@ module attributes {"ttg.num-warps" = 4 : i32, "ttg.threads-per-warp" = 16 : i32}
     tt.return
   }
 }
-
-// -----
-
-#layout = #ttg.blocked<{sizePerThread = [1, 1], threadsPerWarp = [1, 16], warpsPerCTA = [1, 1], order = [1, 0]}>
-!Pointers = tensor<256x256x!tt.ptr<f64>, #layout>
-!Tile = tensor<256x256xf64, #layout>
-tt.func public @large_dot(%in: !tt.ptr<f64>) {
-  %p = tt.splat %in : !tt.ptr<f64> -> !Pointers
-  %a = tt.load %p : !Pointers
-  // expected-error @below {{DPAS cannot do this dot, and it is too large to do otherwise; use smaller tiles, or more warps}}
-  %d = tt.dot %a, %a, %a : !Tile * !Tile -> !Tile
-  tt.return
-}
