@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import anytile
-from anytile import _native, doctor, layout, versions, xe
+from anytile import _native, doctor, layout, opencl, versions, xe
 from anytile.activation import DEVICES
 from anytile.errors import compiling
 from anytile.exporting import command as exporting
@@ -29,6 +29,7 @@ FORMATS = {
     "linalg": ("mlir",),
     "reference": ("mlir", "ttir", "ttgir"),
     "xe": xe.FORMATS,
+    "opencl": xe.FORMATS,
 }
 
 
@@ -118,7 +119,8 @@ def _explain(args: argparse.Namespace) -> None:
         _check_picture(args.svg, [args.file, *(Path(word) for word in args.args if word.endswith(".npy"))])
     text, file = read_file(args.file)
     gpu = gpu_for(args.target, validated(args.target, {"arch": args.arch}).get("arch"))
-    report = explain_text(text, file, args.target, choose_policy(args.policy), xe.options_of(vars(args)), gpu=gpu)
+    options_of = opencl.choose().options_of if args.target == "opencl" else xe.options_of
+    report = explain_text(text, file, args.target, choose_policy(args.policy), options_of(vars(args)), gpu=gpu)
     if args.svg:
         with compiling(file, text):
             args.svg.write_text(draw(text, file, args.args, args.grid, args.program), encoding="utf-8")

@@ -118,14 +118,14 @@ def explain_text(
     file: str,
     target: str,
     policy: str | None,
-    xe_options: tuple[int, bool],
+    xe_options: tuple[Any, ...],
     values: bytes = b"",
     gpu: str = Settings.device,
 ) -> Report:
     with compiling(file, text):
         if target in ("cuda", "hip"):
             return _report(_native.explain_cuda(text, file, Settings(policy or "auto", device=gpu).to_json()), "triton")
-        if target == "xe":
+        if target in ("xe", "opencl"):
             return _report(_native.explain_xe(text, file, policy, xe_options))
         report = _report(_native.explain_cpu(text, file, values))
         return report if target == "cpu" else dataclasses.replace(report, notes=[])
@@ -196,5 +196,5 @@ def explain(kernel: Any) -> Report:
     if metadata.target.backend in ("cuda", "hip"):
         return _explain_variant(kernel, kernel.name)
     values = kernel.run.variants.last if hasattr(metadata, "bounds") else b""
-    xe_options = (metadata.num_warps, False)
+    xe_options = tuple(getattr(metadata, "xe_options", (metadata.num_warps, False)))
     return explain_text(kernel.asm["source"], kernel.name, metadata.device, metadata.policy, xe_options, values)

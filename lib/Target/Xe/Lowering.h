@@ -6,6 +6,7 @@
 #include "Simt/Lowering.h"
 #include "Target/Xe/ItemBuilder.h"
 #include "Target/Xe/Surface.h"
+#include "Target/Xe/Xe.h"
 
 namespace anytile::xe {
 
@@ -23,11 +24,15 @@ class Lowering : simt::Lowering {
 public:
   /// `b` is a builder for `target`, the module that gets the code.
   Lowering(ItemBuilder &b, ModuleOp target, Geometry geometry,
-           const Layouts &layouts, const DenseMap<Operation *, Blocks> &blocks)
+           const Layouts &layouts, const DenseMap<Operation *, Blocks> &blocks,
+           const Options &options)
       : simt::Lowering(b, "Xe", geometry, layouts), b(b), target(target),
-        blocks(blocks) {}
+        blocks(blocks), options(options) {}
 
   LogicalResult run(tt::FuncOp kernel);
+
+  /// See `Output`.
+  std::vector<std::string> assertions;
 
 private:
   // Lowering.cpp
@@ -48,11 +53,20 @@ private:
   void emitDot(tt::DotOp op);
   void emitDpas(tt::DotOp op, const ThreadTile &lhs, const ThreadTile &rhs,
                 ThreadTile &sums);
+  void emitUnrolledDot(tt::DotOp op, const ThreadTile &lhs,
+                       const ThreadTile &rhs, ThreadTile &sums);
+  void emitStagedDot(tt::DotOp op, const ThreadTile &lhs, const ThreadTile &rhs,
+                     ThreadTile &sums);
+  /// Writes to shared memory, from element `start` of it on, the stretch of an
+  /// operand's axis `k` that has `length` elements from `first`.
+  void stage(const ThreadTile &part, AxisBits k, uint32_t first,
+             uint32_t length, uint32_t start);
 
   // Effects.cpp
   void emitAtomic(Operation *op);
   void emitPrint(tt::PrintOp op);
   void emitAssert(tt::AssertOp op);
+  void recordFailure(tt::AssertOp op);
 
   // BlockIo.cpp
   /// The surface and the coordinates of one message.
@@ -65,7 +79,10 @@ private:
   ItemBuilder &b;
   ModuleOp target;
   const DenseMap<Operation *, Blocks> &blocks;
+  const Options &options;
   LLVM::GlobalOp sharedArray;
+  /// The address at which a failed assertion is recorded, if it is.
+  Value failureRecord;
 };
 
 } // namespace anytile::xe
