@@ -12,7 +12,7 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check
 PYTEST = $(BIN)/pytest -q -n auto --dist worksteal $(PYTEST_FLAGS)
 PYTEST_NEWEST = PYTHONPATH="$(CURDIR)/$(NEWEST)" $(PYTEST) --second-triton
 CXX_FILES := $(shell find lib python/native test/unit test/libfuzzer -name '*.cpp' -o -name '*.h')
-C_FILES := $(wildcard test/fuzz/*.c)
+C_FILES := $(wildcard examples/*.c test/fuzz/*.c)
 BUILD_INPUTS := $(CXX_FILES) $(shell find lib cmake test/unit -name '*.td' -o -name '*.cmake' -o -name CMakeLists.txt) \
                 CMakeLists.txt pyproject.toml
 
@@ -71,14 +71,22 @@ fuzz: install sanitize
 	cd $(SANITIZED) && ASAN_SYMBOLIZER_PATH=$(LLVM)/bin/llvm-symbolizer test/libfuzzer/anytile-fuzzer corpus \
 	  -max_len=12000 -len_control=0 -timeout=60 -rss_limit_mb=6000 -max_total_time=$(FUZZ_SECONDS)
 
-lint: install
+# The headers that examples/exported.c includes.
+build/exported: examples/kernels.py .venv/.installed
+	@mkdir -p $@
+	$(BIN)/anytile export $< --kernel matmul --signature '*fp32, *fp32, *fp32, i32, i32, i32' \
+	  --constant ROWS=24 --constant COLUMNS=40 --constant DEPTH=16 -o $@/matmul.o
+	$(BIN)/anytile export $< --kernel softmax --signature '*fp32, *fp32' --constant WIDTH=80 -o $@/softmax.o
+	@touch $@
+
+lint: install build/exported
 	@$(LLVM)/bin/clang-format --dry-run --Werror $(CXX_FILES) $(C_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	@echo "==> clang-tidy"
 	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -n 1 -P "$$(nproc)" $(LLVM)/bin/clang-tidy --quiet -p $(BUILD)
-	@$(LLVM)/bin/clang-tidy --quiet $(C_FILES) --
+	@$(LLVM)/bin/clang-tidy --quiet $(C_FILES) -- -isystem build/exported
 
 format: .venv/.ready
 	@$(LLVM)/bin/clang-format -i $(CXX_FILES) $(C_FILES)

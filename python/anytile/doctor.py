@@ -104,6 +104,18 @@ def _xe() -> str:
     return "emulated"
 
 
+def _opencl() -> str:
+    from anytile import opencl
+
+    try:
+        found = opencl.devices()
+    except anytile.Error:
+        return "no OpenCL loader is installed"
+    if any(not device.problem for device in found):
+        _try_kernel("opencl")
+    return "\n".join(map(str, found)) or "no OpenCL device is available"
+
+
 def examine(device: str | None = None) -> tuple[str, bool]:
     """The report, and whether all is well. On `device`, more kernels are checked, and timed."""
     checks: dict[str, Callable[[], str]] = {
@@ -122,6 +134,7 @@ def examine(device: str | None = None) -> tuple[str, bool]:
             "cpu": _cpu,
             "cuda": lambda: _gpu("cuda"),
             "hip": lambda: _gpu("hip"),
+            "opencl": _opencl,
             "xe": _xe,
         }
     if device and not loading.problem:
@@ -137,7 +150,7 @@ def examine(device: str | None = None) -> tuple[str, bool]:
                 found = check()
         except Exception as error:
             found, problems = f"problem: {error}", problems + 1
-        lines.append(f"{name:<{width}}{found}")
+        lines.append(f"{name:<{width}}" + found.replace("\n", "\n" + " " * width))
     settings = [f"{name}={value}" for name, value in os.environ.items() if name.startswith(("ANYTILE_", "TRITON_"))]
     if settings:
         lines.append(f"{'settings':<{width}}{' '.join(sorted(settings))}")

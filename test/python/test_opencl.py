@@ -278,6 +278,7 @@ def test_errors_say_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
     words = "explain", ATTENTION, "--target", "opencl"
     assert re.search(r"(?s)finds no device.*intel-opencl-icd.*intel-opencl-rt", command(*words, status=1))
+    assert re.search(r"opencl +no OpenCL device is available\n", command("doctor"))
     (tmp_path / "libOpenCL.so.1").write_text("This hides the loader.")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
     assert re.search(r"(?s)loader cannot be opened.*install ocl-icd-libopencl1", command(*words, status=1))
@@ -288,6 +289,7 @@ def test_errors_say_what_to_install(tmp_path, monkeypatch):
 def test_the_commands(tmp_path, monkeypatch):
     monkeypatch.setenv("ANYTILE_OPENCL_WITHOUT", "block_io")
     assert "the device has no 2D block messages" in command("explain", ATTENTION, "--target", "opencl")
+    assert re.search(r"opencl +opencl:0 is .*; has f64", command("doctor"))
     script = tmp_path / "script.py"
     script.write_text(
         "import triton, triton.language as tl\n"
