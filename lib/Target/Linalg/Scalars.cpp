@@ -1,5 +1,6 @@
 // Ops that work element by element.
 
+#include "Scalar/Conversions.h"
 #include "Scalar/Integers.h"
 #include "Target/Linalg/Exporter.h"
 #include "Target/Linalg/Floats.h"
