@@ -1,6 +1,6 @@
 // RUN: anytile-opt %s --anytile-xe-lower-to-threads | anytile-opt --anytile-xe-translate | FileCheck %s
 
-// CHECK: target triple = "spirv64-unknown-unknown"
+// CHECK: target triple = "spirv64v1.3-unknown-unknown"
 // CHECK: define spir_kernel void @square(ptr addrspace(1)
 // CHECK: fmul float
 tt.func public @square(%data: !tt.ptr<f32>) {
