@@ -105,6 +105,7 @@ def table(driver: Any, device: str, policy: str | None, checked: Checked) -> lis
         Patch(CodeGenerator, "visit_Computed", value(syntax.visit_computed), "our own node", may_be_absent=True),
         # Lists
         Patch(CodeGenerator, "visit_List", hook(lists.visit_list), "a list is not a tuple"),
+        Patch(CodeGenerator, "visit_Tuple", hook(lists.visit_items), "`(*parts, last)`"),
         Patch(CodeGenerator, "visit_ListComp", hook(unrolling.visit_comprehension), "it takes any constant iterable"),
         Patch(CodeGenerator, "visit_Call", hook(methods.visit_call), "a list's methods, and `len` of a tile"),
         Patch(code_generator, "_apply_to_tuple_values", hook(lists.derive), "a list stays one under a name"),

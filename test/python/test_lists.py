@@ -20,6 +20,8 @@ def many_parts(x, n):
         tl.cat((red[0], [7, n], green[1])),
         tl.stack([red, green - blue], -1),
         tl.stack([a, b, c, 5]),
+        tl.stack([*others, first, *x[:2]]),
+        x.reshape((*x.shape[1:], -1)),
         tl.stack(others)[1] + first + p * q,
         x.reshape(2, -1, 3),
         x.T * [1, 2, 3, 4],

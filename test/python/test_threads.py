@@ -63,20 +63,23 @@ POOL = """
     anytile.enable("cpu")
 
     @triton.jit
-    def meet(count, met, rounds):
-        tl.atomic_add(count, 1)
-        while (tl.load(count, volatile=True) < 2) & (rounds > 0):
-            rounds -= 1
-        if tl.program_id(0) == 0:
-            tl.store(met, tl.load(count, volatile=True) == 2)
+    def meet(count, changes):
+        seen = tl.atomic_add(count, 1) + 1
+        has_changed = False
+        for _ in range(2**26):  # A `while` loop would give its thread to the other program.
+            has_changed |= tl.load(count, volatile=True) != seen
+        tl.store(changes + tl.program_id(0), has_changed)
 
-    def two_run_at_once(rounds):
-        meet[(2,)](np.zeros(1, "i4"), met := np.zeros(1, bool), rounds)
-        return met[0]
+    def have_met():
+        meet[(2,)](np.zeros(1, "i4"), changes := np.zeros(2, bool))
+        return changes.any()
+
+    def two_run_at_once(tries=1000):
+        return any(have_met() for _ in range(tries))
 
     def new_threads():
         before = set(os.listdir("/proc/self/task"))
-        two_run_at_once(2)
+        have_met()
         return [int(thread) for thread in set(os.listdir("/proc/self/task")) - before]
 """
 
@@ -85,9 +88,9 @@ def test_torch_set_num_threads_limits_the_pool(tmp_path):
     script = """
     torch.set_num_threads(1)
     print(len(new_threads()), _native.thread_count())
-    for count, rounds in ((2, 2**40), (1, 2**27), (2, 2**40)):
+    for count, tries in ((2, 1000), (1, 3), (2, 1000)):
         torch.set_num_threads(count)
-        thread = threading.Thread(target=lambda: print(two_run_at_once(rounds)))
+        thread = threading.Thread(target=lambda: print(two_run_at_once(tries)))
         thread.start()
         thread.join()
     """
@@ -117,7 +120,7 @@ def test_a_launch_runs_on_torch_s_threads_wherever_those_are_pinned(tmp_path):
     script = """
     torch.set_num_threads(2)
     (other,) = new_threads()
-    print(os.sched_getaffinity(other).isdisjoint(os.sched_getaffinity(0)), two_run_at_once(2**40))
+    print(os.sched_getaffinity(other).isdisjoint(os.sched_getaffinity(0)), two_run_at_once())
     threads = os.listdir("/proc/self/task")
     torch.ones(2**20).exp()
     print(os.listdir("/proc/self/task") == threads)
@@ -140,11 +143,11 @@ def test_a_forked_child_can_use_torch_s_threads_and_ours(tmp_path):
     script = """
     import signal
     torch.set_num_threads(2)
-    two_run_at_once(2**40)
+    two_run_at_once()
     if os.fork() == 0:
         signal.alarm(30)
-        print(torch.ones(2**20).sum().item(), two_run_at_once(2**40), flush=True)
+        print(torch.ones(2**20).sum().item(), two_run_at_once(), flush=True)
         os._exit(0)
-    print(os.wait()[1], two_run_at_once(2**40))
+    print(os.wait()[1], two_run_at_once())
     """
     assert python(tmp_path, POOL + script).split() == ["1048576.0", "True", "0", "True"]

@@ -148,11 +148,24 @@ def call_method(semantic: Any, sequence: Any, name: str, args: list[Any]) -> tup
     return make_list(items), result
 
 
+def visit_items(stock: Stock, generator: Any, node: ast.List | ast.Tuple) -> Any:
+    """As in Python, `*parts` stands for each of its items."""
+    if not any(isinstance(part, ast.Starred) for part in node.elts):
+        return stock(generator, node)
+    items = []
+    for part in node.elts:
+        if isinstance(part, ast.Starred):
+            items += items_of(generator.semantic, generator.visit(part.value)).values
+        else:
+            items.append(generator.visit(part))
+    return make_tuple(items)
+
+
 # Hooks that keep a list's mark.
 
 
 def visit_list(stock: Stock, generator: Any, node: ast.List) -> Any:
-    return mark_as_list(stock(generator, node))
+    return mark_as_list(visit_items(stock, generator, node))
 
 
 def derive(stock: Stock, source: Any, *rest: Any, **options: Any) -> Any:
