@@ -146,7 +146,7 @@ def softmax_ir(cpu, tmp_path):
 @pytest.mark.parametrize("arch", amd.ARCHS)
 def test_ir_compiles_for_each_gpu(softmax_ir, arch):
     kernel = anytile.compile(softmax_ir, "hip", arch=arch)
-    assert f"amdgcn-amd-amdhsa--{arch}" in kernel.asm["amdgcn"]
+    assert re.search(rf"amdgcn_target .*-{arch}", kernel.asm["amdgcn"])
     assert [axis.extent for axis in anytile.explain(kernel).axes] == [80]
 
 
