@@ -11,7 +11,9 @@ set(ANYTILE_LICENSES "" CACHE PATH "The licences of what is linked in, for a whe
 option(ANYTILE_TESTS "Build the C++ unit tests" OFF)
 option(ANYTILE_ASSERTIONS "Check the compiler's own invariants" OFF)
 option(ANYTILE_SANITIZE "Build with ASan, UBSan and assertions, and build the fuzzer" OFF)
+option(CMAKE_UNITY_BUILD "Compile each library's files as one, which reads MLIR's headers once" ON)
 
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)

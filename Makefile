@@ -8,6 +8,7 @@ NEWEST_TRITON := 3.9.0
 NEWEST := build/triton-$(NEWEST_TRITON)
 OPENCL_RUNTIME := intel-opencl-rt==2026.2.1 intel-cmplr-lib-rt==2026.2.1 intel-cmplr-lic-rt==2026.2.1 tbb==2023.2.0 tcmlib==1.6.0
 FUZZ_SECONDS ?= 3600
+UNITY ?= ON
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 PYTEST = $(BIN)/pytest -q -n auto --dist worksteal $(PYTEST_FLAGS)
 PYTEST_NEWEST = PYTHONPATH="$(CURDIR)/$(NEWEST)" $(PYTEST) --second-triton
@@ -85,7 +86,7 @@ lint: install build/exported
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	@echo "==> clang-tidy"
-	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -n 1 -P "$$(nproc)" $(LLVM)/bin/clang-tidy --quiet -p $(BUILD)
+	@$(LLVM)/bin/run-clang-tidy -clang-tidy-binary $(LLVM)/bin/clang-tidy -quiet -p $(BUILD) '/Unity/|\.cpp$$'
 	@$(LLVM)/bin/clang-tidy --quiet $(C_FILES) -- -isystem build/exported
 
 format: .venv/.ready
@@ -101,7 +102,7 @@ install: .venv/.installed
 .venv/.installed: .venv/.ready $(BUILD_INPUTS)
 	@echo "==> Building anytile"
 	$(PIP) install -v --no-build-isolation --no-deps -e . \
-	  -C cmake.define.ANYTILE_TESTS=ON -C cmake.define.ANYTILE_ASSERTIONS=ON
+	  -C cmake.define.ANYTILE_TESTS=ON -C cmake.define.ANYTILE_ASSERTIONS=ON -C cmake.define.CMAKE_UNITY_BUILD=$(UNITY)
 	@touch $@
 
 .venv/.ready: requirements-dev.txt | packages

@@ -22,10 +22,11 @@ llvm::Expected<CpuKernel> compileForCpu(Source source,
         << toString(object.takeError());
     return compilation.takeError();
   }
-  return CpuKernel{
-      findings->get<Interface>(),
-      {std::move(*object), std::move(findings->get<Translation>().text),
-       findings->get<Bounds>().longest, findings->get<Bounds>().fewRows}};
+  return CpuKernel{findings->get<Interface>(),
+                   {std::move(*object),
+                    std::move(findings->get<Translation>().text),
+                    findings->get<FoundBounds>().longest,
+                    findings->get<FoundBounds>().fewRows}};
 }
 
 llvm::Expected<Export> exportToLinalg(Source source) {

@@ -6,7 +6,7 @@
 
 namespace anytile::ptx {
 
-using Predicate = arith::CmpIPredicate;
+using IntegerPredicate = arith::CmpIPredicate;
 
 template <typename Op>
 static void binary(Step &step) {
@@ -32,7 +32,7 @@ static void invert(Step &step) {
 }
 
 static void isZero(Step &step) {
-  step.write(fit(step.b, step.b.compare(Predicate::eq, step.read(1), 0),
+  step.write(fit(step.b, step.b.compare(IntegerPredicate::eq, step.read(1), 0),
                  step.type.bits));
 }
 
@@ -60,7 +60,7 @@ static Value highProduct(TileBuilder &b, Value x, Value y, bool isSigned) {
     return high;
   // A negative factor is 2^bits too large when it is taken as unsigned.
   for (auto [factor, other] : {std::pair(x, y), std::pair(y, x)})
-    high = b.select(b.compare(Predicate::slt, factor, 0),
+    high = b.select(b.compare(IntegerPredicate::slt, factor, 0),
                     b.make<arith::SubIOp>(high, other), high);
   return high;
 }
@@ -99,7 +99,7 @@ static Value shifted(TileBuilder &b, Value x, Value count, bool isLeft,
     return b.make<arith::ShRSIOp>(x, less);
   Value result = isLeft ? Value(b.make<arith::ShLIOp>(x, less))
                         : b.make<arith::ShRUIOp>(x, less);
-  return b.select(b.compare(Predicate::ult, count, bits), result,
+  return b.select(b.compare(IntegerPredicate::ult, count, bits), result,
                   b.zero(x.getType()));
 }
 
@@ -151,9 +151,9 @@ static void permuteBytes(Step &step) {
     Value pick = b.with<arith::ShRUIOp>(picks, 4 * place);
     Value count = b.with<arith::ShLIOp>(b.with<arith::AndIOp>(pick, 7), 3);
     Value byte = fit(b, b.make<arith::ShRUIOp>(bytes, count), 8);
-    parts.push_back(
-        b.select(b.compare(Predicate::eq, b.with<arith::AndIOp>(pick, 8), 0),
-                 byte, b.with<arith::ShRSIOp>(byte, 7)));
+    parts.push_back(b.select(
+        b.compare(IntegerPredicate::eq, b.with<arith::AndIOp>(pick, 8), 0),
+        byte, b.with<arith::ShRSIOp>(byte, 7)));
   }
   step.write(packed(b, parts, 32));
 }
@@ -176,7 +176,7 @@ static void extractField(Step &step) {
     Value top = shifted(b, moved, b.with<arith::SubIOp>(length, 1),
                         /*isLeft=*/false, isSigned);
     Value isNegative =
-        b.both(b.compare(Predicate::ne, length, 0), fit(b, top, 1));
+        b.both(b.compare(IntegerPredicate::ne, length, 0), fit(b, top, 1));
     result = b.select(
         isNegative,
         b.make<arith::OrIOp>(result, b.with<arith::XOrIOp>(mask, -1)), result);
@@ -250,19 +250,19 @@ void writeComparison(Step &step, ValueRange results) {
   step.write(packed(b, lanes, to.width()));
 }
 
-static void compare(Step &step) {
+static void compareIntegers(Step &step) {
   bool isSigned = step.type.isSigned();
-  const std::array<std::pair<StringRef, Predicate>, 10> predicates = {
-      {{"eq", Predicate::eq},
-       {"ne", Predicate::ne},
-       {"lt", isSigned ? Predicate::slt : Predicate::ult},
-       {"le", isSigned ? Predicate::sle : Predicate::ule},
-       {"gt", isSigned ? Predicate::sgt : Predicate::ugt},
-       {"ge", isSigned ? Predicate::sge : Predicate::uge},
-       {"lo", Predicate::ult},
-       {"ls", Predicate::ule},
-       {"hi", Predicate::ugt},
-       {"hs", Predicate::uge}}};
+  const std::array<std::pair<StringRef, IntegerPredicate>, 10> predicates = {
+      {{"eq", IntegerPredicate::eq},
+       {"ne", IntegerPredicate::ne},
+       {"lt", isSigned ? IntegerPredicate::slt : IntegerPredicate::ult},
+       {"le", isSigned ? IntegerPredicate::sle : IntegerPredicate::ule},
+       {"gt", isSigned ? IntegerPredicate::sgt : IntegerPredicate::ugt},
+       {"ge", isSigned ? IntegerPredicate::sge : IntegerPredicate::uge},
+       {"lo", IntegerPredicate::ult},
+       {"ls", IntegerPredicate::ule},
+       {"hi", IntegerPredicate::ugt},
+       {"hs", IntegerPredicate::uge}}};
   for (auto [name, predicate] : predicates)
     if (step.take(name)) {
       Value holds =
@@ -298,7 +298,7 @@ Rule integerRule(StringRef opcode) {
       .Case("abs", absolute)
       .Case("neg", negate)
       .Case("dp4a", dotOfBytes)
-      .Cases({"setp", "set"}, compare)
+      .Cases({"setp", "set"}, compareIntegers)
       .Default(nullptr);
 }
 

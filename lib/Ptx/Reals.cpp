@@ -7,7 +7,7 @@
 
 namespace anytile::ptx {
 
-using Predicate = arith::CmpFPredicate;
+using RealPredicate = arith::CmpFPredicate;
 
 FloatType floatTypeOf(Builder &b, DataType type) {
   return llvm::StringSwitch<FloatType>(type.format)
@@ -38,7 +38,7 @@ Value flushSubnormals(TileBuilder &b, Value real) {
                      cast<FloatType>(elementOf(type)).getFloatSemantics())
                      .convertToDouble();
   Value isSubnormal = b.make<arith::CmpFOp>(
-      Predicate::OLT, b.make<math::AbsFOp>(real), b.real(type, least));
+      RealPredicate::OLT, b.make<math::AbsFOp>(real), b.real(type, least));
   Value sign =
       b.with<arith::AndIOp>(toBits(b, real), llvm::minIntN(bitsOf(type)));
   return b.select(isSubnormal, b.make<tt::BitcastOp>(type, sign), real);
@@ -169,22 +169,22 @@ static void copySign(Step &step) {
   });
 }
 
-static void compare(Step &step) {
-  const std::array<std::pair<StringRef, Predicate>, 14> predicates = {
-      {{"eq", Predicate::OEQ},
-       {"ne", Predicate::ONE},
-       {"lt", Predicate::OLT},
-       {"le", Predicate::OLE},
-       {"gt", Predicate::OGT},
-       {"ge", Predicate::OGE},
-       {"equ", Predicate::UEQ},
-       {"neu", Predicate::UNE},
-       {"ltu", Predicate::ULT},
-       {"leu", Predicate::ULE},
-       {"gtu", Predicate::UGT},
-       {"geu", Predicate::UGE},
-       {"num", Predicate::ORD},
-       {"nan", Predicate::UNO}}};
+static void compareReals(Step &step) {
+  const std::array<std::pair<StringRef, RealPredicate>, 14> predicates = {
+      {{"eq", RealPredicate::OEQ},
+       {"ne", RealPredicate::ONE},
+       {"lt", RealPredicate::OLT},
+       {"le", RealPredicate::OLE},
+       {"gt", RealPredicate::OGT},
+       {"ge", RealPredicate::OGE},
+       {"equ", RealPredicate::UEQ},
+       {"neu", RealPredicate::UNE},
+       {"ltu", RealPredicate::ULT},
+       {"leu", RealPredicate::ULE},
+       {"gtu", RealPredicate::UGT},
+       {"geu", RealPredicate::UGE},
+       {"num", RealPredicate::ORD},
+       {"nan", RealPredicate::UNO}}};
   bool flushes = step.take("ftz");
   for (auto [name, predicate] : predicates) {
     if (!isArithmetic(step) || !step.take(name))
@@ -216,7 +216,7 @@ Rule realRule(StringRef opcode) {
       .Case("min", extreme<arith::MinNumFOp, arith::MinimumFOp>)
       .Case("max", extreme<arith::MaxNumFOp, arith::MaximumFOp>)
       .Case("copysign", copySign)
-      .Cases({"setp", "set"}, compare)
+      .Cases({"setp", "set"}, compareReals)
       .Default(nullptr);
 }
 

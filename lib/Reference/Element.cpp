@@ -43,12 +43,12 @@ uint64_t fromReal(double value, Type type, bool towardZero) {
 
 namespace {
 
-using Elements = ArrayRef<Element>;
+using Operands = ArrayRef<Element>;
 
 /// Makes an element function from a function of bits.
 template <typename Function>
 ElementFunction onBits(Type result, Function function) {
-  return [=](Elements in) {
+  return [=](Operands in) {
     Element out{truncate(function(in), result)};
     for (const Element &element : in)
       out.validity = std::max(out.validity, element.validity);
@@ -63,10 +63,10 @@ ElementFunction integerFunction(Operation *op, Type from, Type to) {
   };
   auto unary = [&](auto f) {
     return onBits(to,
-                  [=](Elements in) { return f(wide(in[0])).getZExtValue(); });
+                  [=](Operands in) { return f(wide(in[0])).getZExtValue(); });
   };
   auto binary = [&](auto f) {
-    return onBits(to, [=](Elements in) {
+    return onBits(to, [=](Operands in) {
       return APInt(f(wide(in[0]), wide(in[1]))).getZExtValue();
     });
   };
@@ -74,7 +74,7 @@ ElementFunction integerFunction(Operation *op, Type from, Type to) {
     ElementFunction divide = binary([=](const APInt &x, const APInt &y) {
       return y.isZero() ? y : f(x, y);
     });
-    return [=](Elements in) {
+    return [=](Operands in) {
       Element out = divide(in);
       if (in[1].bits == 0)
         out.validity = std::max(out.validity, Validity::Undefined);
@@ -131,7 +131,7 @@ double extreme(double x, double y, bool larger, bool propagateNan) {
 /// it and rounding again gives the correctly rounded basic operations.
 ElementFunction realFunction(Operation *op, Type from, Type to) {
   auto real = [&](auto f) {
-    return onBits(to, [=](Elements in) {
+    return onBits(to, [=](Operands in) {
       auto at = [&](size_t index) {
         return index < in.size() ? toReal(in[index].bits, from) : 0;
       };
@@ -174,10 +174,10 @@ ElementFunction realFunction(Operation *op, Type from, Type to) {
       CASE(math::CosOp, std::cos(x))
       CASE(math::ErfOp, std::erf(x))
       CASE(math::TanhOp, std::tanh(x))
-      .Case([&](arith::NegFOp) { return onBits(to, [=](Elements in) { return in[0].bits ^ signOf(in[0].bits); }); })
+      .Case([&](arith::NegFOp) { return onBits(to, [=](Operands in) { return in[0].bits ^ signOf(in[0].bits); }); })
                                   // clang-format on
                                   .Case([&](math::AbsFOp) {
-                                    return onBits(to, [=](Elements in) {
+                                    return onBits(to, [=](Operands in) {
                                       return in[0].bits & ~signOf(in[0].bits);
                                     });
                                   })
@@ -195,7 +195,7 @@ ElementFunction realFunction(Operation *op, Type from, Type to) {
                                     return onBits(
                                         to,
                                         [=, predicate = compare.getPredicate()](
-                                            Elements in) {
+                                            Operands in) {
                                           return arith::applyCmpPredicate(
                                               predicate,
                                               APFloat(toReal(in[0].bits, from)),
@@ -209,7 +209,7 @@ ElementFunction realFunction(Operation *op, Type from, Type to) {
 
 ElementFunction castFunction(Operation *op, Type from, Type to) {
   auto convert = [&](auto f) {
-    return onBits(to, [=](Elements in) { return f(in[0].bits); });
+    return onBits(to, [=](Operands in) { return f(in[0].bits); });
   };
   bool isSigned = isa<arith::SIToFPOp, arith::FPToSIOp>(op);
   auto fpToFp = dyn_cast<tt::FpToFpOp>(op);
@@ -256,7 +256,7 @@ ElementFunction castFunction(Operation *op, Type from, Type to) {
 /// In a compound mask, a defined operand that equals `decisive` settles the
 /// result alone. Poison still spreads.
 ElementFunction shortCircuit(ElementFunction function, bool decisive) {
-  return [function = std::move(function), decisive](Elements in) {
+  return [function = std::move(function), decisive](Operands in) {
     Element out = function(in);
     bool isSettled = llvm::any_of(in, [&](const Element &element) {
       return element.isDefined() && (element.bits != 0) == decisive;
@@ -271,7 +271,7 @@ ElementFunction externFunction(tt::ExternOp op) {
   HostFunction function = libdevice().lookup(op.getSymbol());
   if (function.signature != signatureOf(op))
     return {};
-  return onBits(op.getType(), [call = function.call](Elements in) {
+  return onBits(op.getType(), [call = function.call](Operands in) {
     auto at = [&](size_t index) {
       return index < in.size() ? in[index].bits : 0;
     };
@@ -288,14 +288,14 @@ ElementFunction elementFunction(Operation *op) {
     return {};
   Type from = elementOf(op->getOperand(0)), to = elementOf(op->getResult(0));
   if (isa<arith::SelectOp>(op))
-    return [](Elements in) {
+    return [](Operands in) {
       Element out = in[0].bits ? in[1] : in[2];
       out.validity = std::max(out.validity, in[0].validity);
       return out;
     };
   if (auto add = dyn_cast<tt::AddPtrOp>(op))
     return onBits(to, [size = uint64_t{bytesOf(pointeeOf(from))},
-                       offset = elementOf(add.getOffset())](Elements in) {
+                       offset = elementOf(add.getOffset())](Operands in) {
       return in[0].bits + toSigned(in[1].bits, offset) * size;
     });
   if (ElementFunction function = castFunction(op, from, to))

@@ -52,14 +52,14 @@ Value callHost(TileBuilder &b, StringRef symbol, ValueRange arguments) {
 namespace {
 
 /// The two arguments that give the bounds of a pointer argument's array.
-struct Bounds {
+struct ArrayBounds {
   Value begin, bytes;
 };
 
 } // namespace
 
 static void checkAccess(Operation *op, const Origins &origins,
-                        ArrayRef<Bounds> bounds) {
+                        ArrayRef<ArrayBounds> bounds) {
   TileBuilder b(op);
   Value pointers = op->getOperand(0), isOutside = maskOperandOf(op);
   ArrayRef<int64_t> shape = shapeOf(pointers);
@@ -109,7 +109,7 @@ static void checkBounds(tt::FuncOp kernel) {
                                 kernel.getLoc());
     return kernel.getArguments().back();
   };
-  SmallVector<Bounds> bounds;
+  SmallVector<ArrayBounds> bounds;
   while (bounds.size() < origins.names.size())
     bounds.push_back({append(), append()});
   kernel.walk([&](Operation *op) {

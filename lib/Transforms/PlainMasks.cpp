@@ -4,7 +4,7 @@
 
 namespace anytile {
 
-constexpr unsigned kMaxDepth = 8;
+constexpr unsigned kMaxMaskDepth = 8;
 
 static std::optional<bool> truthOf(Value mask) {
   std::optional<int64_t> number = uniformInteger(mask);
@@ -13,7 +13,7 @@ static std::optional<bool> truthOf(Value mask) {
 
 static bool isInvertible(Value mask, unsigned depth = 0) {
   Operation *op = mask.getDefiningOp();
-  if (!op || depth > kMaxDepth)
+  if (!op || depth > kMaxMaskDepth)
     return false;
   if (!isa<arith::AndIOp, arith::OrIOp, tt::SplatOp>(op) && !axisPlaces(op))
     return isa<arith::CmpIOp>(op);

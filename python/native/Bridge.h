@@ -62,7 +62,7 @@ PyObject *optMain(PyObject *, PyObject *args);
 
 // Launching.cpp
 PyObject *pack(PyObject *, PyObject *args);
-PyObject *launch(PyObject *, PyObject *args);
+PyObject *launchGrid(PyObject *, PyObject *args);
 PyObject *threads(PyObject *, PyObject *);
 PyObject *writtenArguments(PyObject *, PyObject *args);
 

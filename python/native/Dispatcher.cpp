@@ -66,7 +66,7 @@ std::optional<T> valueOrRaise(llvm::Expected<T> expected) {
 }
 
 /// As Triton's launchers read a pointer.
-uint64_t addressOf(PyObject *pointer) {
+uint64_t deviceAddressOf(PyObject *pointer) {
   static PyObject *dataPtr = PyUnicode_InternFromString("data_ptr");
   if (pointer == Py_None)
     return 0;
@@ -169,7 +169,7 @@ private:
     launch::Argument &argument = arguments[number];
     switch (leaf.kind) {
     case 'p':
-      argument.integer = addressOf(value.get());
+      argument.integer = deviceAddressOf(value.get());
       if (purpose == Purpose::WarmUp && argument.integer == 0)
         argument.integer = kAlignedAddress;
       break;

@@ -144,7 +144,7 @@ private:
 
 } // namespace
 
-PyObject *launch(PyObject *, PyObject *args) {
+PyObject *launchGrid(PyObject *, PyObject *args) {
   PyObject *capsule = nullptr, *trace = Py_None, *find = Py_None;
   PyObject *x = nullptr, *y = nullptr, *z = nullptr;
   const char *argumentBytes = nullptr, *memoryBytes = nullptr,

@@ -95,7 +95,7 @@ PyObject *build(PyObject *, PyObject *args) {
       });
 }
 
-PyObject *load(PyObject *, PyObject *args) {
+PyObject *loadOpenCl(PyObject *, PyObject *args) {
   opencl::Device *device = nullptr;
   const char *binary = nullptr, *options = nullptr;
   Py_ssize_t length = 0;
@@ -128,7 +128,7 @@ PyMethodDef *openClFunctions() {
   static auto table =
       std::to_array<PyMethodDef>({{"opencl_devices", listDevices, METH_NOARGS},
                                   {"build_opencl", build, METH_VARARGS},
-                                  {"load_opencl", load, METH_VARARGS},
+                                  {"load_opencl", loadOpenCl, METH_VARARGS},
                                   {"stray_access", strayAccess, METH_VARARGS},
                                   {}});
   return table.data();

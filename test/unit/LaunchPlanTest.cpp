@@ -2,8 +2,7 @@
 
 #include <gtest/gtest.h>
 
-using namespace anytile::launch;
-
+namespace anytile::launch {
 namespace {
 
 constexpr Grid kOneProgram = {1, 1, 1};
@@ -237,3 +236,4 @@ TEST(LaunchPlan, ALargeFloatLeadsToAnotherEntry) {
     EXPECT_FALSE(choose(scale).assumptions.boundedFloats);
   }
 }
+} // namespace anytile::launch

@@ -122,13 +122,13 @@ struct FindBoundsPass : TilePass<impl::FindBoundsPassBase<FindBoundsPass>> {
   using TilePass::TilePass;
   Needs needs() override { return {Stage::PlainPointers}; }
   LogicalResult transform(ModuleOp module) override {
-    ByArgument &longest = finding<Bounds>().longest;
+    ByArgument &longest = finding<FoundBounds>().longest;
     longest = hasMasks(module) ? findBounds(module, {}) : ByArgument();
     for (auto [number, elements] : longest)
       emitRemark(module.getLoc()) << "trimming pays if argument " << number
                                   << " is at most " << elements;
     if (contains<tt::DotOp>(module))
-      finding<Bounds>().fewRows = findRowBounds(module);
+      finding<FoundBounds>().fewRows = findRowBounds(module);
     // Both this and trimming give each use of an index its own copy.
     removeRedundancy(module);
     return success();

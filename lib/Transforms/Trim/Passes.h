@@ -13,7 +13,7 @@ namespace anytile {
 #include "Transforms/Trim/Passes.h.inc"
 
 /// What `findBounds` and `findRowBounds` give.
-struct Bounds {
+struct FoundBounds {
   ByArgument longest, fewRows;
 };
 

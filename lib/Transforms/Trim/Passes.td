@@ -39,5 +39,5 @@ def TrimPass : TilePass<"trim"> {
 
 def FindBoundsPass : TilePass<"find-bounds"> {
   let summary = "Remark on the arguments that may end a padded axis, and share equal ops";
-  let description = "Its finding is `Bounds`.";
+  let description = "Its finding is `FoundBounds`.";
 }

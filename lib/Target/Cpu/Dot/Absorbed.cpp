@@ -5,7 +5,7 @@
 
 namespace anytile::cpu {
 
-constexpr size_t kMaxSearch = 64;
+constexpr size_t kMaxAbsorbedSearch = 64;
 
 std::optional<unsigned> mergedAxis(tt::ReshapeOp op) {
   ArrayRef<int64_t> from = shapeOf(op.getSrc()), to = shapeOf(op.getType());
@@ -45,7 +45,8 @@ SmallVector<Operation *> findAbsorbed(tt::DotOp dot) {
     auto [value, isTurned] = reached[index];
     if (isPattern(value))
       continue;
-    Operation *op = index < kMaxSearch ? value.getDefiningOp() : nullptr;
+    Operation *op =
+        index < kMaxAbsorbedSearch ? value.getDefiningOp() : nullptr;
     auto trans = dyn_cast_or_null<tt::TransOp>(op);
     SmallVector<Operation *> merging = findMerging(op);
     if (trans && !isTurned && turnsData(trans) &&

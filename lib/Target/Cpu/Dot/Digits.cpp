@@ -2,10 +2,11 @@
 
 namespace anytile::cpu {
 
-constexpr int kMaxSearch = 16;
+constexpr int kMaxDigitSearch = 16;
 
 /// If every element fits 4 bits, whether it does so with a sign.
-static std::optional<bool> signOfDigits(Value tile, int budget = kMaxSearch) {
+static std::optional<bool> signOfDigits(Value tile,
+                                        int budget = kMaxDigitSearch) {
   Operation *op = tile.getDefiningOp();
   if (!op || budget == 0)
     return std::nullopt;
@@ -34,7 +35,7 @@ static bool changesAlong(Value tile, unsigned axis) {
 Digits findDigits(tt::DotOp dot, const DenseSet<Value> &buffers) {
   Value tile = dot.getB();
   bool isTurned = false;
-  for (int step = 0; step < kMaxSearch && rankOf(dot) == 2; ++step) {
+  for (int step = 0; step < kMaxDigitSearch && rankOf(dot) == 2; ++step) {
     Operation *op = tile.getDefiningOp();
     if (!op || buffers.contains(tile))
       break;

@@ -12,7 +12,7 @@ namespace anytile::cpu {
 
 /// How far ahead of the products memory is asked for, over all of its streams.
 constexpr int64_t kBytesAhead = 4096;
-constexpr int64_t kMaxFetchedLines = 64, kUnrolled = 2;
+constexpr int64_t kMaxFetchedLines = 64, kUnrolledSteps = 2;
 
 void DotEmitter::fetchColumns(llvm::Value *round, llvm::Value *column,
                               int64_t width) {
@@ -91,7 +91,8 @@ void DotEmitter::multiplyRows(llvm::Value *top, int64_t height,
   };
   auto takeRound = [&](llvm::Value *round, Sums sums) {
     int64_t step = plan.lanes * kernel.group, rest = depth % step,
-            unrolled = std::max(plan.stride, std::gcd(depth / step, kUnrolled));
+            unrolled =
+                std::max(plan.stride, std::gcd(depth / step, kUnrolledSteps));
     fetchColumns(round, column, width);
     replay(layout.right, round, [&] {
       sums = b.loop(b.index(0), b.index(depth / step / unrolled), 1, sums,
