@@ -81,7 +81,7 @@ public:
   std::string run(const Launch &launch) const override {
     if (llvm::is_contained(launch.grid, 0))
       return {};
-    int64_t total = static_cast<int64_t>(items);
+    auto total = static_cast<int64_t>(items);
     for (int64_t extent : launch.grid)
       if (llvm::MulOverflow(total, extent, total))
         return "error: the grid has more than 2^63 work-items";

@@ -6,6 +6,7 @@
 // are kept are made NaN too, which the dot then spreads in the same way.
 
 #include "Transforms/Trim/Trim.h"
+
 #include "Analysis/Combiner.h"
 #include "Analysis/Polynomial.h"
 #include "Analysis/View.h"
