@@ -65,8 +65,7 @@ private:
 
 class Pool {
 public:
-  void run(unsigned threads, const Job &current) {
-    resize(threads - 1);
+  void run(const Job &current) {
     job = &current;
     ++generation;
     if (sleepers > 0) {
@@ -78,7 +77,6 @@ public:
     current.waitForNone(working);
   }
 
-private:
   /// Workers start when they are first wanted. Those that no longer are wait
   /// apart, so that a launch does not wake them.
   void resize(unsigned workers) {
@@ -92,6 +90,7 @@ private:
       ++started;
   }
 
+private:
   bool startWorker() {
     pthread_t thread{};
     auto start = [](void *pool) -> void * {
@@ -208,6 +207,10 @@ void shareWork(unsigned threads, llvm::function_ref<void(unsigned thread)> work,
   if (threads == 1 || busy.exchange(true))
     return work(0);
   Job job(work, idle);
+  // The pool stands by, asleep, while OpenMP's threads do the work.
+  if (!pool)
+    pool = new Pool;
+  pool->resize(threads - 1);
   // With another count, OpenMP would end or start threads at each change.
   bool isLikeFramework = threads == threadLimit.load(std::memory_order_relaxed);
   static Clock::time_point shunnedUntil;
@@ -220,9 +223,7 @@ void shareWork(unsigned threads, llvm::function_ref<void(unsigned thread)> work,
       shunnedUntil = Clock::now() + std::min<Clock::duration>(
                                         kShunFactor * stall, kLongestShun);
   } else {
-    if (!pool)
-      pool = new Pool;
-    pool->run(threads, job);
+    pool->run(job);
   }
   busy = false;
 }

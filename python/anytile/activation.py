@@ -171,7 +171,10 @@ def _gpu_driver(device: str) -> Any:
     driver_class = triton.backends.backends[name].driver
     if isinstance(picked := triton.runtime.driver._active, driver_class):
         return picked
-    return triton.runtime.driver.default if _active_back_ends() == [name] else driver_class()
+    try:
+        return triton.runtime.driver.default if _active_back_ends() == [name] else driver_class()
+    except (RuntimeError, OSError) as error:
+        raise Error(f"Triton's {name} driver cannot start, so anytile is not enabled: {error}") from error
 
 
 def _misfit(reason: str) -> Error:

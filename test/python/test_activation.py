@@ -126,6 +126,19 @@ def test_another_vendor_s_gpu_keeps_its_kernels(monkeypatch, third_vendor):
     assert caught[0].filename == __file__
 
 
+def test_a_driver_that_cannot_start_leaves_triton_as_it_is(monkeypatch):
+    def start(driver):
+        raise RuntimeError("cannot locate libamdhip64.so")
+
+    pretend(monkeypatch, amd=True, nvidia=False)
+    monkeypatch.setattr(backends["amd"].driver, "__init__", start)
+    monkeypatch.setattr(triton.runtime.driver, "_default", None)
+    before = state()
+    with pytest.raises(anytile.Error, match=r"amd driver cannot start.*libamdhip64"):
+        anytile.enable()
+    assert state() == before
+
+
 def test_beside_two_vendors_gpus_the_driver_that_was_picked_is_kept(monkeypatch, third_vendor):
     pretend(monkeypatch, amd=False, nvidia=True)
     monkeypatch.setattr(triton.runtime.driver, "_active", picked := third_vendor())

@@ -119,8 +119,8 @@ def test_openmp_s_pinning_leaves_the_pool_its_cores(tmp_path):
 def test_a_launch_runs_on_torch_s_threads_wherever_those_are_pinned(tmp_path):
     script = """
     torch.set_num_threads(2)
-    (other,) = new_threads()
-    print(os.sched_getaffinity(other).isdisjoint(os.sched_getaffinity(0)), two_run_at_once())
+    pinned_elsewhere = [os.sched_getaffinity(it).isdisjoint(os.sched_getaffinity(0)) for it in new_threads()]
+    print(sorted(pinned_elsewhere) == [False, True], two_run_at_once())  # Our idle pool's thread, and OpenMP's.
     threads = os.listdir("/proc/self/task")
     torch.ones(2**20).exp()
     print(os.listdir("/proc/self/task") == threads)
