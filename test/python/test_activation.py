@@ -209,3 +209,9 @@ def test_triton_works_where_the_library_cannot_load(tmp_path, imports):
     assert output.count(f"refused: {reason}") == 2
     assert f"library   problem: {reason}" in output
     assert output.endswith("1 problem found.\nstatus 1\n")
+
+
+def test_triton_s_search_for_our_classes_meets_no_type_alias():
+    """Python 3.10 takes `tuple[int]` for a class, and Triton's `issubclass` would then break `import triton`."""
+    searched = [*vars(anytile.cpu.compiler).values(), *vars(anytile.cpu.driver).values()]
+    assert not [value for value in searched if type(value) is type(tuple[int])]

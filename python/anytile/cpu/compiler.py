@@ -7,7 +7,7 @@ import functools
 import hashlib
 import sys
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import triton
 from triton import knobs
@@ -107,8 +107,12 @@ def interpret(target: GPUTarget, text: str, name: str, warps: int) -> tuple[tupl
     return _native.interpret(text, name, policy)
 
 
-_Compiled = tuple[tuple[str, str], bytes, str]
-"""The interface, the object file and the bounds."""
+class _Compiled(NamedTuple):
+    interface: tuple[str, str]
+    binary: bytes
+    bounds: str
+
+
 _MAX_RECENT = 64
 _recent: dict[tuple[Any, ...], tuple[Options, _Compiled]] = {}
 
@@ -125,7 +129,7 @@ def _compile(text: str, options: Options) -> _Compiled:
         interface, binary, _, bounds = _native.compile_cpu(
             text, "<ttir>", options.enable_fp_fusion, b"", "", bool(checked), checked == STRICT
         )
-        result = interface, binary, bounds
+        result = _Compiled(interface, binary, bounds)
         if len(_recent) >= _MAX_RECENT:
             _recent.clear()
         _recent[key] = options, result
