@@ -102,6 +102,9 @@ struct Device {
   /// Whether Triton can compile for it the 8-bit floats that have no negative
   /// zero.
   bool takesFnuzFloats = false;
+  /// Whether every release of Triton compiles a compare-and-swap of a tile
+  /// rightly for it.
+  bool swapsTiles = true;
 
   /// The rest is set only for a CPU. First, how LLVM spells it.
   std::string triple;

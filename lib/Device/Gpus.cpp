@@ -55,7 +55,8 @@ static Device amd(const char *name, int64_t warpSize, int64_t sharedBytes,
           .vectorBytes = 16,
           .dotGranules = granules,
           .matrixInstructions = std::move(instructions),
-          .takesFnuzFloats = true};
+          .takesFnuzFloats = true,
+          .swapsTiles = false};
 }
 
 static std::vector<Device> makeAmdTable() {

@@ -177,3 +177,18 @@ def test_with_no_gpu_a_launch_says_so(softmax_ir):
         anytile.compile(softmax_ir, "hip")[(1,)](np.zeros(80, "f4"), np.zeros(80, "f4"))
     with pytest.raises(anytile.Error, match="no AMD GPU"):
         anytile.enable("hip")
+
+
+@triton.jit
+def claim(slots, old):
+    at = tl.arange(0, 3)[:, None] * 200 + tl.arange(0, 200)[None, :]
+    tl.store(old + at, tl.atomic_cas(slots + at, at % 2, at + 5))
+
+
+@pytest.mark.parametrize("arch", ["gfx942", "gfx1100"])
+def test_a_tile_with_more_elements_than_threads_is_swapped(reference, arch):
+    before = np.arange(600, dtype=np.int32) % 3
+    slots, old = before.copy(), np.zeros(600, np.int32)
+    anytile.compile(build(claim, ["*i32", "*i32"], {}, arch).asm["ttir"], "reference")[(1,)](slots, old)
+    assert (old == before).all()
+    assert (slots == np.where(before == np.arange(600) % 2, np.arange(600) + 5, before)).all()

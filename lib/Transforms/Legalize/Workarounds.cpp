@@ -140,6 +140,56 @@ static void countElementsOnce(tt::HistogramOp op) {
   }
 }
 
+/// Triton 3.6 has no rule for a negation, which later releases' IR holds.
+static void flipSign(arith::NegFOp op) {
+  unsigned width = bitsOf(op.getType());
+  if (width <= 8)
+    return; // No release negates fp8, of which some kinds have no -0.
+  TileBuilder b(op);
+  Type integers = withElement(op.getType(), b.getIntegerType(width));
+  Value bits = b.make<tt::BitcastOp>(integers, op.getOperand());
+  Value flipped = b.with<arith::XOrIOp>(bits, llvm::minIntN(width));
+  op.replaceAllUsesWith(
+      b.make<tt::BitcastOp>(op.getType(), flipped).getResult());
+  op.erase();
+}
+
+/// Makes a compare-and-swap of a tile a loop of scalar ones.
+static void swapOneByOne(tt::AtomicCasOp op) {
+  if (!isTile(op.getResult()))
+    return;
+  TileBuilder b(op);
+  int64_t count = countElements(shapeOf(op.getType()));
+  Value values = b.reshape(op.getVal(), {count});
+  Type i32 = b.getI32Type();
+  auto loop = b.make<scf::ForOp>(b.integer(i32, 0), b.integer(i32, count),
+                                 b.integer(i32, 1), values);
+  op.replaceAllUsesWith(
+      TileBuilder(op).reshape(loop.getResult(0), shapeOf(op.getType())));
+
+  b.setInsertionPointToStart(loop.getBody());
+  Value position = loop.getInductionVar();
+  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value tile) {
+    return PieceBuilder(b).pick(b.reshape(tile, {count}), 0, position);
+  });
+  Value old = b.recreate(op, operands, elementOf(op))->getResult(0);
+  Value isHere = b.make<arith::CmpIOp>(arith::CmpIPredicate::eq, b.range(count),
+                                       b.splat(position, count));
+  b.make<scf::YieldOp>(
+      b.select(isHere, b.splat(old, count), loop.getRegionIterArg(0)));
+  op.erase();
+}
+
+/// Triton cannot see that a reshape only takes back a new axis, and gives its
+/// result another layout. In branches, removing those conversions can fail.
+static void dropReshapeOfNewAxis(tt::ReshapeOp op) {
+  auto expansion = op.getSrc().getDefiningOp<tt::ExpandDimsOp>();
+  if (expansion && expansion.getSrc().getType() == op.getType()) {
+    op.replaceAllUsesWith(expansion.getSrc());
+    op.erase();
+  }
+}
+
 void avoidTritonFaults(ModuleOp module, const Device &device) {
   distrustDivisions(module);
   if (module.walk([](tt::DotOp) { return WalkResult::interrupt(); })
@@ -147,6 +197,10 @@ void avoidTritonFaults(ModuleOp module, const Device &device) {
     module.walk(countElementsOnce);
   module.walk([&](arith::DivFOp op) { divideExactly(op, device); });
   module.walk(keepLayout);
+  module.walk(flipSign);
+  module.walk(dropReshapeOfNewAxis);
+  if (!device.swapsTiles)
+    module.walk(swapOneByOne);
   SymbolTable symbols(module);
   module.walk([&](Operation *op) {
     if (isBranchingCombiner(op))
