@@ -102,9 +102,8 @@ struct Device {
   /// Whether Triton can compile for it the 8-bit floats that have no negative
   /// zero.
   bool takesFnuzFloats = false;
-  /// Whether every release of Triton compiles a compare-and-swap of a tile
-  /// rightly for it.
-  bool swapsTiles = true;
+  /// Triton's AMD back end has faults of its own to steer round.
+  bool usesAmdBackEnd = false;
 
   /// The rest is set only for a CPU. First, how LLVM spells it.
   std::string triple;

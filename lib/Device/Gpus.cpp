@@ -56,7 +56,7 @@ static Device amd(const char *name, int64_t warpSize, int64_t sharedBytes,
           .dotGranules = granules,
           .matrixInstructions = std::move(instructions),
           .takesFnuzFloats = true,
-          .swapsTiles = false};
+          .usesAmdBackEnd = true};
 }
 
 static std::vector<Device> makeAmdTable() {

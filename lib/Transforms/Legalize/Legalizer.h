@@ -91,6 +91,10 @@ bool isVaryingConstant(Operation *op);
 bool isBranchingCombiner(Operation *op);
 void avoidTritonFaults(ModuleOp module, const Device &device);
 
+// AmdWorkarounds.cpp
+
+void avoidAmdFaults(ModuleOp module);
+
 // Hints.cpp
 
 /// Removes the `tt.contiguity` hint and its kin from an op, and returns them.

@@ -154,32 +154,6 @@ static void flipSign(arith::NegFOp op) {
   op.erase();
 }
 
-/// Makes a compare-and-swap of a tile a loop of scalar ones.
-static void swapOneByOne(tt::AtomicCasOp op) {
-  if (!isTile(op.getResult()))
-    return;
-  TileBuilder b(op);
-  int64_t count = countElements(shapeOf(op.getType()));
-  Value values = b.reshape(op.getVal(), {count});
-  Type i32 = b.getI32Type();
-  auto loop = b.make<scf::ForOp>(b.integer(i32, 0), b.integer(i32, count),
-                                 b.integer(i32, 1), values);
-  op.replaceAllUsesWith(
-      TileBuilder(op).reshape(loop.getResult(0), shapeOf(op.getType())));
-
-  b.setInsertionPointToStart(loop.getBody());
-  Value position = loop.getInductionVar();
-  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value tile) {
-    return PieceBuilder(b).pick(b.reshape(tile, {count}), 0, position);
-  });
-  Value old = b.recreate(op, operands, elementOf(op))->getResult(0);
-  Value isHere = b.make<arith::CmpIOp>(arith::CmpIPredicate::eq, b.range(count),
-                                       b.splat(position, count));
-  b.make<scf::YieldOp>(
-      b.select(isHere, b.splat(old, count), loop.getRegionIterArg(0)));
-  op.erase();
-}
-
 /// Triton cannot see that a reshape only takes back a new axis, and gives its
 /// result another layout. In branches, removing those conversions can fail.
 static void dropReshapeOfNewAxis(tt::ReshapeOp op) {
@@ -199,8 +173,8 @@ void avoidTritonFaults(ModuleOp module, const Device &device) {
   module.walk(keepLayout);
   module.walk(flipSign);
   module.walk(dropReshapeOfNewAxis);
-  if (!device.swapsTiles)
-    module.walk(swapOneByOne);
+  if (device.usesAmdBackEnd)
+    avoidAmdFaults(module);
   SymbolTable symbols(module);
   module.walk([&](Operation *op) {
     if (isBranchingCombiner(op))
