@@ -164,6 +164,14 @@ static void dropReshapeOfNewAxis(tt::ReshapeOp op) {
   }
 }
 
+/// Triton asserts on a scan of one element, if its layout has room for more.
+static void dropScanOfOne(tt::ScanOp op) {
+  if (shapeOf(op->getOperand(0))[op.getAxis()] == 1) {
+    op->replaceAllUsesWith(op->getOperands());
+    op.erase();
+  }
+}
+
 void avoidTritonFaults(ModuleOp module, const Device &device) {
   distrustDivisions(module);
   if (module.walk([](tt::DotOp) { return WalkResult::interrupt(); })
@@ -172,6 +180,7 @@ void avoidTritonFaults(ModuleOp module, const Device &device) {
   module.walk([&](arith::DivFOp op) { divideExactly(op, device); });
   module.walk(keepLayout);
   module.walk(flipSign);
+  module.walk(dropScanOfOne);
   module.walk(dropReshapeOfNewAxis);
   if (device.usesAmdBackEnd)
     avoidAmdFaults(module);
