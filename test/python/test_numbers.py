@@ -166,3 +166,16 @@ def test_an_unknown_library_function_is_an_error(cpu):
     }"""
     with pytest.raises(anytile.CompileError, match=r'<text>:3:\d+: error: the CPU has no function "mystery"'):
         anytile.compile(text)
+
+
+@pytest.mark.parametrize("dtype", [torch.half, torch.float, torch.double])
+def test_negative_zero_is_the_smaller_zero(exact, dtype):
+    @triton.jit
+    def kernel(source, out):
+        x = get(source, (2,))
+        put(out, tl.cat([tl.maximum(x, 0.0), tl.maximum(x, x[::-1]), tl.minimum(x, x[::-1])]))
+
+    if exact.way == "linalg":
+        pytest.skip("upstream MLIR may take either zero")
+    kernel[(1,)](exact.put([0.0, -0.0], dtype), out := exact.floats(6, dtype=dtype))
+    assert out.signbit().tolist() == [False] * 4 + [True] * 2

@@ -111,36 +111,49 @@ static Value emitInteger(ItemBuilder &b, Operation *op, Values in) {
   return value ? b.resize(value, bitsOf(result)) : value;
 }
 
+/// OpenCL's own minimum and maximum always pass over a NaN, and may take either
+/// of two zeros.
+static Value extreme(ItemBuilder &b, Value x, Value y, bool larger,
+                     bool keepsNan) {
+  auto holds = [&](arith::CmpFPredicate predicate) {
+    return b.make<arith::CmpFOp>(predicate, x, y);
+  };
+  Value chosen = larger ? Value(b.make<arith::MaxNumFOp>(x, y))
+                        : b.make<arith::MinNumFOp>(x, y);
+  Value ofEquals = larger
+                       ? Value(b.make<arith::AndIOp>(b.toBits(x), b.toBits(y)))
+                       : b.make<arith::OrIOp>(b.toBits(x), b.toBits(y));
+  chosen = b.select(holds(arith::CmpFPredicate::OEQ),
+                    b.fromBits(ofEquals, x.getType()), chosen);
+  return keepsNan ? b.select(holds(arith::CmpFPredicate::UNO),
+                             b.real(x.getType(), std::nan("")), chosen)
+                  : chosen;
+}
+
 /// Takes operands of f32 or f64.
 static Value emitReal(ItemBuilder &b, Operation *op, const Values &in) {
-  // OpenCL's own minimum and maximum always pass over a NaN.
-  auto extreme = [&](Value x, Value y, bool larger, bool keepsNan) {
-    Value chosen = larger ? Value(b.make<arith::MaxNumFOp>(x, y))
-                          : b.make<arith::MinNumFOp>(x, y);
-    return keepsNan ? b.select(b.make<arith::CmpFOp>(arith::CmpFPredicate::UNO,
-                                                     x, y),
-                               b.real(x.getType(), std::nan("")), chosen)
-                    : chosen;
-  };
   return llvm::TypeSwitch<Operation *, Value>(op)
       .Case(
           [&](tt::PreciseDivOp) { return b.make<arith::DivFOp>(in[0], in[1]); })
       .Case([&](tt::PreciseSqrtOp) { return b.make<math::SqrtOp>(in[0]); })
       .Case<arith::MinimumFOp, arith::MaximumFOp>([&](auto) {
-        return extreme(in[0], in[1], isa<arith::MaximumFOp>(op), true);
+        return extreme(b, in[0], in[1], isa<arith::MaximumFOp>(op), true);
+      })
+      .Case<arith::MinNumFOp, arith::MaxNumFOp>([&](auto) {
+        return extreme(b, in[0], in[1], isa<arith::MaxNumFOp>(op), false);
       })
       .Case([&](tt::ClampOp clamp) {
         bool keepsNan = clamp.getPropagateNan() == tt::NanRule::Propagate;
-        return extreme(extreme(in[0], in[1], true, keepsNan), in[2], false,
-                       keepsNan);
+        return extreme(b, extreme(b, in[0], in[1], true, keepsNan), in[2],
+                       false, keepsNan);
       })
       .Case<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp,
-            arith::RemFOp, arith::MinNumFOp, arith::MaxNumFOp, math::FmaOp,
-            math::FloorOp, math::CeilOp, math::SqrtOp, math::RsqrtOp,
-            math::ExpOp, math::Exp2Op, math::LogOp, math::Log2Op, math::SinOp,
-            math::CosOp, math::ErfOp, math::TanhOp>([&](auto) {
-        return b.recreate(op, in, in[0].getType())->getResult(0);
-      })
+            arith::RemFOp, math::FmaOp, math::FloorOp, math::CeilOp,
+            math::SqrtOp, math::RsqrtOp, math::ExpOp, math::Exp2Op, math::LogOp,
+            math::Log2Op, math::SinOp, math::CosOp, math::ErfOp, math::TanhOp>(
+          [&](auto) {
+            return b.recreate(op, in, in[0].getType())->getResult(0);
+          })
       .Default(Value());
 }
 
