@@ -5,6 +5,7 @@ before any has its second. Each test runs in a process of its own, and one that 
 """
 
 import collections
+import errno
 import hashlib
 import importlib
 import os
@@ -56,6 +57,8 @@ def _run_limited(item: pytest.Item, out: BinaryIO) -> NoReturn:
         reports = runtestprotocol(item, log=False)
         pickle.dump([item.ihook.pytest_report_to_serializable(config=item.config, report=it) for it in reports], out)
         out.flush()
+    except MemoryError:  # pytest has had none left for its report.
+        os._exit(errno.ENOMEM)
     finally:
         os._exit(0)
 
@@ -72,6 +75,8 @@ def _reports_of(item: pytest.Item) -> list[pytest.TestReport]:
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         if status == -signal.SIGPROF:
             return [_report(item, "skipped", TOO_LONG)]
+        if status == errno.ENOMEM:
+            return [_report(item, "skipped", TOO_LARGE)]
         if status or not out.tell():
             return [_report(item, "failed", f"the test's process ended with status {status}")]
         out.seek(0)
