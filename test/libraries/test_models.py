@@ -25,12 +25,26 @@ def test_resnet18():
     agree_with_eager(model, torch.randn(2, 3, 224, 224))
 
 
-@pytest.mark.parametrize("dtype,tolerance", [(torch.float32, 2e-3), (torch.bfloat16, 1.0)])
-def test_the_example_generates_pytorch_s_text(dtype, tolerance):
+def generate_with_anytile(dtype):
+    """The model, the example's logits, and a function that gives a model's logits for the same tokens."""
     model, tokenizer = generate.load(generate.MODEL, dtype)
     prompt = torch.tensor(tokenizer.encode(generate.PROMPT))
     ours, _ = generate.generate(generate.with_anytile(model, 100), prompt, 70)
-    with torch.no_grad():
-        theirs = model(torch.cat([prompt, ours.argmax(1)[:-1]])[None]).logits[0, len(prompt) - 1 :]
-    torch.testing.assert_close(ours, theirs, rtol=0, atol=tolerance)
-    assert dtype != torch.float32 or torch.equal(ours.argmax(1), theirs.argmax(1))
+    tokens = torch.cat([prompt, ours.argmax(1)[:-1]])[None]
+    return model, ours, torch.no_grad(lambda model: model(tokens).logits[0, len(prompt) - 1 :])
+
+
+def test_the_example_generates_pytorch_s_text():
+    model, ours, logits_of = generate_with_anytile(torch.float32)
+    theirs = logits_of(model)
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=2e-3)
+    assert torch.equal(ours.argmax(1), theirs.argmax(1))
+
+
+def test_in_bf16_the_example_errs_about_as_much_as_pytorch():
+    """Two runs in bf16 differ by both their errors, and PyTorch's depends on the processor."""
+    model, ours, logits_of = generate_with_anytile(torch.bfloat16)
+    theirs, exact = logits_of(model), logits_of(model.float())
+    our_errors, their_errors = (ours - exact).abs(), (theirs - exact).abs()
+    assert our_errors.max() <= 1.5 * their_errors.max()
+    assert our_errors.mean() <= 1.25 * their_errors.mean()
