@@ -145,6 +145,8 @@ def softmax_ir(cpu, tmp_path):
 @pytest.mark.costly
 @pytest.mark.parametrize("arch", amd.ARCHS)
 def test_ir_compiles_for_each_gpu(softmax_ir, arch):
+    if arch == "gfx1030" and triton.__version__ >= "3.9":
+        pytest.skip("Triton has dropped it")
     kernel = anytile.compile(softmax_ir, "hip", arch=arch)
     assert re.search(rf"amdgcn_target .*-{arch}", kernel.asm["amdgcn"])
     assert [axis.extent for axis in anytile.explain(kernel).axes] == [80]

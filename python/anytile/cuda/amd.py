@@ -6,7 +6,7 @@ from typing import Any
 from triton.backends.compiler import GPUTarget
 
 DEFAULT_ARCH = "gfx942"
-# LLVM ends the process if it is asked for another. Triton 3.6 to 3.9 compile for each of these.
+# LLVM ends the process if it is asked for another. Triton 3.6 compiles for each of these, and 3.9 for all but gfx1030.
 ARCHS = (
     *("gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1101", "gfx1102", "gfx1103"),
     *("gfx1150", "gfx1151", "gfx1200", "gfx1201"),
