@@ -16,7 +16,7 @@ from anytile.settings import Checked
 from bench.cpu import keep_freed_memory
 from bench.suite import CASES, Case
 
-RUNS = 3
+RUNS = 15
 
 
 def _time(case: Case) -> tuple[float, Any]:

@@ -43,6 +43,7 @@ static StringSet<> complete(Device &cpu) {
   for (const auto &feature : subtargetOf(cpu)->getEnabledProcessorFeatures())
     has.insert(feature.Key);
   bool isArm = Triple(cpu.triple).isAArch64();
+  cpu.hasAvx2 = has.contains("avx2");
   cpu.hasAvx512 = has.contains("avx512dq") && has.contains("avx512bw");
   cpu.vectorBytes = has.contains("avx") ? 32 : 16;
   if (cpu.hasAvx512)

@@ -109,6 +109,7 @@ struct Device {
   std::string triple;
   std::string features;
   unsigned vectorRegisters = 0;
+  bool hasAvx2 = false;
   bool hasAvx512 = false;
   bool convertsHalves = false;
   /// The last-level cache, if stores can go around it; else 0.

@@ -2,7 +2,7 @@
 //
 // In `((w & 15) - 8) * scale`, only the *digit* `w & 15` changes along K. So
 // the rest is computed once for each column and round, on all 16 digits, and
-// one instruction then looks up a vector of weights.
+// a shuffle or two then look up a vector of weights.
 
 #pragma once
 

@@ -95,11 +95,12 @@ DotLayout::DotLayout(tt::DotOp op, const Machine &machine,
         problem.bytesInRound += bytesOfTile(source.value);
   const MicroKernel *kernel = chooseMicroKernel(op, machine);
   assert(kernel && "the pass has checked that each dot is widened");
-  plan = DotPlan::choose(problem, *kernel, machine);
-  // A table has to fill one register, and serve several vectors.
-  if (right.isTurned && plan.lanes == kDigits && elementOf(op.getB()).isF32() &&
+  // A table has to serve several vectors.
+  if (right.isTurned && machine.hasAvx2 && elementOf(op.getB()).isF32() &&
       problem.depth >= 2 * kDigits)
     digits = findDigits(op, buffers);
+  problem.hasSplitTable = digits.tile && !machine.hasAvx512;
+  plan = DotPlan::choose(problem, *kernel, machine);
 
   auto reserve = [&](int64_t bytes) {
     return std::exchange(

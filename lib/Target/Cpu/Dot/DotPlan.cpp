@@ -54,6 +54,12 @@ static std::optional<DotPlan> asInnerProducts(DotPlan plan,
   plan.blockColumns = std::min<int64_t>(
       {problem.columns, kMaxStreams,
        fit < 4 ? fit : static_cast<int64_t>(llvm::bit_floor<uint64_t>(fit))});
+  if (problem.hasSplitTable) {
+    // Half of the registers are left for sums, and each lookup serves them all.
+    plan.blockRows = evenPiece(problem.rows, machine.vectorRegisters / 2);
+    plan.blockColumns =
+        std::min<int64_t>(problem.columns, plan.blockRows > 2 ? 1 : 2);
+  }
   plan.panels = ceilDiv(problem.columns, plan.blockColumns);
   return plan;
 }

@@ -32,6 +32,9 @@ struct DotProblem {
   bool canDefer = false;
   /// The tiles of one round that a deferred dot might have to copy.
   int64_t bytesInRound = 0;
+  /// Whether the right operand comes from a table of two registers for each
+  /// column. See Digits.h.
+  bool hasSplitTable = false;
 };
 
 struct DotPlan {
