@@ -21,6 +21,7 @@ def kernel(out, n, N: tl.constexpr):
 REFUSALS = [
     ("y = x[x > 0]", "reading through a mask.*note: .*tl.where"),
     ("x[x > 0] = v", "through a mask, which selects.*note: .*tl.where"),
+    ("x[v > 0, :0] = x[0]", r"cannot assign a tile of shape \(6,\) to a slice of shape"),
     ("x[v > 0, v] = 0", "both a mask and.*note: "),
     ("x[v > 0, x[0] > 0] = 0", "only one mask.*note: "),
     ("x[:, v > 0] = 0", r"mask of shape \(5,\) does not match axes of shape \(6,\).*note: "),

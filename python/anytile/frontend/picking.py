@@ -88,21 +88,25 @@ def _replace_windows(semantic: Any, tile: Any, view: Any, windows: list[Window])
     return view if is_whole else slicing.insert(semantic, tile, view, windows)
 
 
+def _for_each_selected(semantic: Any, selection: Selection, value: Any) -> Any:
+    """Broadcasts a value, which must be the same for each element that a mask selects."""
+    given = shape_of(value)
+    counted = len(given) - len(selection.shape) + selection.place
+    if counted >= 0 and given[counted] != 1:
+        raise ValueError(
+            f"cannot assign a tile of shape {tuple(given)} through a mask, which selects a number of elements "
+            "that is known only at run time\nnote: use `x = tl.where(mask, value, x)`"
+        )
+    return slicing.broadcast(semantic, value, selection.shape)
+
+
 def _set_masked(semantic: Any, tile: Any, selection: Selection, value: Any) -> Any:
     view = slicing.extract(semantic, tile, selection.windows)
     first, rank = selection.mask_axis, len(selection.mask.shape)
     sizes = shape_of(view)
 
     def beside_view(operand: Any) -> Any:
-        """The same for each element that the mask selects."""
-        shape, given = selection.shape, shape_of(operand)
-        counted = len(given) - len(shape) + selection.place
-        if counted >= 0 and given[counted] != 1:
-            raise ValueError(
-                f"cannot assign a tile of shape {tuple(given)} through a mask, which selects a number of elements "
-                "that is known only at run time\nnote: use `x = tl.where(mask, value, x)`"
-            )
-        operand = slicing.broadcast(semantic, operand, shape)
+        operand = _for_each_selected(semantic, selection, operand)
         return slicing.reshape(semantic, operand, [*sizes[:first], *[1] * rank, *sizes[first + rank :]])
 
     if isinstance(value, Update):
@@ -162,6 +166,8 @@ def set_item(semantic: Any, tile: Any, key: Any, value: Any) -> Any:
     selection = keys.resolve(semantic, tile, key)
     is_empty = any(window.size == 0 for window in selection.windows) or 0 in selection.shape
     if selection.mask is not None:
+        if is_empty and not isinstance(value, Update):
+            _for_each_selected(semantic, selection, joining.as_array(semantic, value, tile.dtype))
         return tile if is_empty else _set_masked(semantic, tile, selection, value)
     value = joining.as_array(semantic, value, tile.dtype)
     if not (selection.indices and isinstance(value, core.tensor) and not is_tile(value)):
