@@ -217,7 +217,9 @@ def compile_for_h100(function, signature, **constants):
     return triton.compile(source, target=H100, options={"anytile_tma": False, "anytile_trim": False})
 
 
-def test_a_step_that_cannot_be_negative_compiles_as_in_triton(reference):
+def test_a_step_that_cannot_be_negative_compiles_as_in_triton(reference, monkeypatch, tmp_path):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))  # Stock's entry may name another checkout's file.
+
     @triton.jit
     def kernel(out, n, BLOCK: tl.constexpr):
         step = 4
