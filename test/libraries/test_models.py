@@ -1,6 +1,5 @@
 """Whole models through Inductor's Triton back end and through `examples.generate`, with their published weights."""
 
-import pytest
 import timm
 import torch
 import transformers
