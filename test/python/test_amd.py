@@ -148,7 +148,7 @@ def test_ir_compiles_for_each_gpu(softmax_ir, arch):
     if arch == "gfx1030" and triton.__version__ >= "3.9":
         pytest.skip("Triton has dropped it")
     kernel = anytile.compile(softmax_ir, "hip", arch=arch)
-    assert re.search(rf"amdgcn_target .*-{arch}", kernel.asm["amdgcn"])
+    assert re.search(rf"-amd-amdhsa-(unknown)?-{arch}", kernel.asm["amdgcn"])
     assert [axis.extent for axis in anytile.explain(kernel).axes] == [80]
 
 

@@ -1,2 +1,2 @@
 anytile_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Legalize)
-anytile_library(AnytileLegalize AnytileTransforms)
+anytile_library(AnytileLegalize AnytileTransforms AnytileScalar)

@@ -1,6 +1,7 @@
 // Valid IR that stock Triton 3.6 handles badly, put in a form that it handles
 // well.
 
+#include "Scalar/Conversions.h"
 #include "Transforms/Legalize/Legalizer.h"
 
 #include "mlir/Transforms/RegionUtils.h"
@@ -144,11 +145,11 @@ static void countElementsOnce(tt::HistogramOp op) {
 static void flipSign(arith::NegFOp op) {
   unsigned width = bitsOf(op.getType());
   if (width <= 8)
-    return; // No release negates fp8, of which some kinds have no -0.
+    return; // No release negates fp8.
   TileBuilder b(op);
   Type integers = withElement(op.getType(), b.getIntegerType(width));
   Value bits = b.make<tt::BitcastOp>(integers, op.getOperand());
-  Value flipped = b.with<arith::XOrIOp>(bits, llvm::minIntN(width));
+  Value flipped = scalar::changeSign(b, bits, elementOf(op), /*negates=*/true);
   op.replaceAllUsesWith(
       b.make<tt::BitcastOp>(op.getType(), flipped).getResult());
   op.erase();

@@ -27,7 +27,7 @@ static llvm::Value *lookUpInHalves(CodeBuilder &b, llvm::Value *table,
 }
 
 /// A table of bf16 has halves of 16 bytes, which a shuffle of bytes can read.
-/// That is twice as fast as one of floats on AMD's processors.
+/// On a Zen 3, that is faster than a shuffle of floats.
 static llvm::Value *lookUpBf16(CodeBuilder &b, llvm::Value *table,
                                llvm::Value *index) {
   constexpr int64_t kHalf = kDigits / 2;
