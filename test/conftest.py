@@ -1,6 +1,7 @@
 """Divides the tests between `make test` and `make test-rest`. Plain `pytest` runs them all. See docs/testing.md."""
 
 import collections
+import os
 import time
 import zlib
 
@@ -18,6 +19,11 @@ def pytest_addoption(parser):
     group.addoption("--second-triton", action="store_true", help="run only what may depend on Triton's release")
     group.addoption("--time-limit", type=float, metavar="SECONDS", help="skip each test that would start later")
     group.addoption("--rotate", metavar="WORD", help="start at a test that this word picks, and go round")
+
+
+def pytest_configure(config):
+    # Stock Triton's keys leave out a kernel's file, so a shared cache would give code that names another checkout.
+    os.environ.setdefault("TRITON_CACHE_DIR", str(config.rootpath / "build" / "test-cache"))
 
 
 def _hash(text):

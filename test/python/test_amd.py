@@ -46,7 +46,9 @@ def plain(source, out):
     tl.store(out + at, libdevice.erf(tl.load(source + at)))
 
 
-def test_a_kernel_with_nothing_to_change_gets_stock_s_code():
+def test_a_kernel_with_nothing_to_change_gets_stock_s_code(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))  # Stock's entry may name another checkout's file.
+
     def code():
         return build(plain, ["*fp32", "*fp32"], {}, "gfx942").asm["amdgcn"]
 
