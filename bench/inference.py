@@ -4,7 +4,7 @@ import argparse
 import statistics
 import time
 
-from bench import ceilings
+from bench import ceilings, inference_vllm
 from bench.cpu import OURS, start
 from bench.inference_cases import CASES, Case, check
 from bench.timing import race
@@ -36,14 +36,16 @@ def measure(title: str, case: Case, limits: ceilings.Ceilings) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="run only the cases whose titles have one of these")
-    words = parser.parse_args().words
-    titles = [title for title in CASES if not words or any(word in title for word in words)]
+    parser.add_argument("--vllm", action="store_true", help="run vLLM's kernels, which must be installed")
+    arguments = parser.parse_args()
+    cases, words = inference_vllm.CASES if arguments.vllm else CASES, arguments.words
+    titles = [title for title in cases if not words or any(word in title for word in words)]
     if not titles:
         parser.error("no title has any of those words")
     limits = start()
     print("| Case | anytile, ms | Speed | PyTorch's best call | Share of the machine |")
     print("|---|---|---|---|---|")
-    speeds = [measure(title, CASES[title](), limits) for title in titles]
+    speeds = [measure(title, cases[title](), limits) for title in titles]
     print(f"\nGeometric mean {statistics.geometric_mean(speeds):.2f}x, least {min(speeds):.2f}x")
 
 

@@ -24,12 +24,14 @@ class Case:
     peers: dict[str, Callable[[], Any]]
     bytes_read: int
     flops: float
+    roundings: int = 1
+    """How many roundings to the result's type the sides may differ by."""
 
 
 def check(case: Case) -> None:
     """A peer may round its weights or its sums to 16 bits at another point."""
     ours = case.ours()
-    tolerance = max(1e-5, torch.finfo(ours.dtype).eps) if ours.is_floating_point() else 0
+    tolerance = max(1e-5, case.roundings * torch.finfo(ours.dtype).eps) if ours.is_floating_point() else 0
     for name, peer in case.peers.items():
         expected = peer().double()
         if not (ours - expected).norm() <= tolerance * expected.norm():
@@ -45,7 +47,7 @@ def _launch(kernel: Any, x: Any, weights: Any, scales: Any, depth: int) -> Any:
     return out
 
 
-def _bytes(*shape: int) -> Any:
+def random_bytes(*shape: int) -> Any:
     return torch.randint(-128, 128, shape, dtype=torch.int8)
 
 
@@ -59,13 +61,13 @@ def float_linear(rows: int, dtype: Any, width: int = WIDTH) -> Case:
 
 
 def int8_linear(rows: int, width: int = WIDTH) -> Case:
-    x, weights = _bytes(rows, width), _bytes(width, width)
+    x, weights = random_bytes(rows, width), random_bytes(width, width)
     ours = functools.partial(_launch, inference.linear, x, weights, None, 128)
     return Case(ours, {"_int_mm": lambda: torch._int_mm(x, weights.T)}, weights.nbytes, 2 * rows * width**2)
 
 
 def int8_weights(rows: int, width: int = WIDTH) -> Case:
-    x, weights, scales = torch.randn(rows, width).bfloat16(), _bytes(width, width), torch.rand(width).bfloat16()
+    x, weights, scales = torch.randn(rows, width).bfloat16(), random_bytes(width, width), torch.rand(width).bfloat16()
     peers = {
         "_weight_int8pack_mm": lambda: torch._weight_int8pack_mm(x, weights, scales),
         "widen, linear": lambda: functional.linear(x, weights.bfloat16()) * scales,

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -15,9 +14,9 @@ from torch.nn.functional import scaled_dot_product_attention
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 from bench import vllm_files
+from bench.vllm_inputs import PAGE, group_by_expert, integers, page_table, starts_of
 from examples.models import described_attention
 
-PAGE = 16
 Call = Callable[[], Any]
 
 
@@ -34,14 +33,6 @@ def _random(*shape: int) -> Any:
     return torch.randn(shape, dtype=torch.bfloat16)
 
 
-def _integers(values: Any) -> Any:
-    return torch.tensor(list(values), dtype=torch.int32)
-
-
-def _starts(lengths: list[int]) -> Any:
-    return _integers([0, *itertools.accumulate(lengths)])
-
-
 def _cudnn(batch: int, tokens: int, heads: int, kv_heads: int, head: int, is_causal: bool) -> Call:
     inputs = [_random(batch, count, tokens, head) for count in (heads, kv_heads, kv_heads)]
     sdpa = functools.partial(scaled_dot_product_attention, *inputs, is_causal=is_causal, enable_gqa=True)
@@ -49,16 +40,10 @@ def _cudnn(batch: int, tokens: int, heads: int, kv_heads: int, head: int, is_cau
     return call
 
 
-def _pages(lengths: list[int]) -> Any:
-    """A table that gives each sequence pages in a random order."""
-    each = triton.cdiv(max(lengths), PAGE) + 2
-    return torch.randperm(len(lengths) * each).int().view(len(lengths), each)
-
-
 def vit_attention(batch: int, tokens: int, head: int) -> Work:
     attend = vllm_files.load("v1.attention.ops.triton_prefill_attention").context_attention_fwd
     q, k, v, out = (_random(batch * tokens, 16, head) for _ in range(4))
-    starts, lengths = _starts([tokens] * batch), _integers([tokens] * batch)
+    starts, lengths = starts_of([tokens] * batch), integers([tokens] * batch)
     return Work(
         lambda: attend(q, k, v, out, starts, lengths, tokens, is_causal=False) or out,
         _cudnn(batch, tokens, 16, 16, head, False),
@@ -67,9 +52,9 @@ def vit_attention(batch: int, tokens: int, head: int) -> Work:
 
 def _unified(new: list[int], lengths: list[int], heads: int, kv_heads: int, head: int) -> Call:
     attend = vllm_files.load("v1.attention.ops.triton_unified_attention").unified_attention
-    table, q, out = _pages(lengths), _random(sum(new), heads, head), _random(sum(new), heads, head)
+    table, q, out = page_table(lengths), _random(sum(new), heads, head), _random(sum(new), heads, head)
     k, v = (_random(table.numel(), PAGE, kv_heads, head) for _ in range(2))
-    sizes = _starts(new), max(new), _integers(lengths), max(lengths)
+    sizes = starts_of(new), max(new), integers(lengths), max(lengths)
     return lambda: attend(q, k, v, out, *sizes, head**-0.5, True, (-1, -1), table, 0, None, None, None) or out
 
 
@@ -85,22 +70,11 @@ def unified_decode(head: int) -> Work:
 def prefix_prefill(heads: int, kv_heads: int, head: int) -> Work:
     attend = vllm_files.load("v1.attention.ops.prefix_prefill").context_attention_fwd
     new, old = [1024] * 4, [1000, 1024, 1043, 1031]
-    table, one = _pages(old), torch.ones(())
+    table, one = page_table(old), torch.ones(())
     q, k, v, out = (_random(sum(new), count, head) for count in (heads, kv_heads, kv_heads, heads))
     caches = _random(table.numel(), kv_heads, head // 8, PAGE, 8), _random(table.numel(), kv_heads, head, PAGE)
-    sizes = _starts(new), _integers(1024 + length for length in old), 1024 + max(old), 1024
+    sizes = starts_of(new), integers(1024 + length for length in old), 1024 + max(old), 1024
     return Work(lambda: attend(q, k, v, out, "auto", *caches, table, *sizes, one, one) or out)
-
-
-def _group_by_expert(chosen: Any, experts: int, block: int) -> tuple[Any, Any, Any]:
-    """What vLLM's own CUDA kernel gives: each expert's tokens in whole blocks, each block's expert, and their count."""
-    flat, tokens, owners = chosen.flatten().tolist(), list[int](), list[int]()
-    for expert in range(experts):
-        own = [place for place, choice in enumerate(flat) if choice == expert]
-        owners += [expert] * triton.cdiv(len(own), block)
-        tokens += own + [len(flat)] * (-len(own) % block)
-    spare = len(flat) + experts * (block - 1) - len(tokens)
-    return _integers(tokens + [len(flat)] * spare), _integers(owners + [0] * experts), _integers([len(tokens)])
 
 
 def fused_moe(tokens: int, experts: int, top: int, hidden: int, inner: int, is_down: bool) -> Work:
@@ -108,7 +82,7 @@ def fused_moe(tokens: int, experts: int, top: int, hidden: int, inner: int, is_d
     up, down = (experts, 2 * inner, hidden), (experts, hidden, inner)
     config = moe.try_get_optimal_moe_config(up, down, top, None, tokens)
     shares, chosen = torch.rand(tokens, experts).topk(top)
-    groups = _group_by_expert(chosen, experts, config["BLOCK_SIZE_M"])
+    groups = group_by_expert(chosen, experts, config["BLOCK_SIZE_M"])
     weights = _random(*(down if is_down else up))
     x, out = _random(tokens * (top if is_down else 1), weights.shape[2]), _random(tokens, top, weights.shape[1])
     options = is_down, 1 if is_down else top, config, tl.bfloat16, *[False] * 5
@@ -122,7 +96,7 @@ def mamba2(head: int) -> Work:
     x, out = (_random(tokens, heads, head) for _ in range(2))
     inputs = x, _random(tokens, heads) - 4, -torch.rand(heads) - 1, _random(tokens, 8, 128), _random(tokens, 8, 128)
     chunks = tokens // chunk
-    tables = _starts([tokens]), _starts([chunk] * chunks), _integers([chunks - 1]), _integers([0] * chunks)
+    tables = starts_of([tokens]), starts_of([chunk] * chunks), integers([chunks - 1]), integers([0] * chunks)
 
     def run() -> Any:
         scan(*inputs, chunk, *tables, out, dt_softplus=True)

@@ -19,8 +19,13 @@ import triton
 import triton.language as tl
 
 _REAL = (
+    "vllm.model_executor.kernels.linear.mixed_precision.triton_w4a16",
+    "vllm.model_executor.layers.batch_invariant",
     "vllm.model_executor.layers.fused_moe.fused_moe",
     "vllm.model_executor.layers.mamba.ops.",
+    "vllm.model_executor.layers.quantization.awq_triton",
+    "vllm.model_executor.layers.quantization.compressed_tensors.triton_scaled_mm",
+    "vllm.model_executor.layers.quantization.utils.int8_utils",
     "vllm.utils.math_utils",
     "vllm.v1.attention.ops.",
 )
@@ -36,6 +41,8 @@ class _Platform:
 
     def is_rocm(self) -> bool:
         return False
+
+    is_xpu = is_rocm
 
     def has_device_capability(self, capability: int) -> bool:
         return capability <= 90
@@ -57,11 +64,20 @@ class KVQuantMode(enum.IntEnum):
     FP8_PER_TOKEN_HEAD = 3
 
 
+def _count_multiprocessors(device: int | None) -> int:
+    return int(triton.runtime.driver.active.utils.get_device_properties(device)["multiprocessor_count"])
+
+
 _STUBBED_VALUES: dict[str, dict[str, Any]] = {
     "vllm.envs": {"VLLM_BATCH_INVARIANT": False, "VLLM_TUNED_CONFIG_FOLDER": None},
+    "vllm.model_executor.kernels.linear.mixed_precision.MPLinearKernel": {
+        "MPLinearKernel": object,
+        "MPLinearLayerConfig": object,
+    },
     "vllm.model_executor.layers.fused_moe": {"get_config": lambda: None},
     "vllm.platforms": {"current_platform": _Platform()},
     "vllm.triton_utils": {"tl": tl, "triton": triton, "HAS_TRITON": True},
+    "vllm.utils.platform_utils": {"num_compute_units": _count_multiprocessors},
     "vllm.v1.kv_cache_interface": {"KVQuantMode": KVQuantMode},
 }
 

@@ -29,7 +29,8 @@ void buildCpuPipeline(OpPassManager &passes, const cpu::Settings &settings) {
   if (settings.isChecked)
     passes.addPass(createInsertChecksPass({settings.isStrict}));
   addNormalizeAddresses(passes);
-  addCpuTrimming(passes, settings.values);
+  if (settings.trims)
+    addCpuTrimming(passes, settings.values);
   passes.addPass(createFindBoundsPass());
   passes.addPass(cpu::createShortenLoadsPass());
   passes.addPass(cpu::createWidenDotsPass({device}));

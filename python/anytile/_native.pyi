@@ -32,6 +32,7 @@ def compile_cpu(
     arch: str = "",
     checked: bool = False,
     strict: bool = False,
+    trims: bool = True,
     /,
 ) -> tuple[tuple[str, str], bytes, str, str]:
     """The interface, an object file, the LLVM IR that it came from, and each bound as `argument:longest`.

@@ -197,4 +197,6 @@ def explain(kernel: Any) -> Report:
         return _explain_variant(kernel, kernel.name)
     values = kernel.run.variants.last if hasattr(metadata, "bounds") else b""
     xe_options = tuple(getattr(metadata, "xe_options", (metadata.num_warps, False)))
-    return explain_text(kernel.asm["source"], kernel.name, metadata.device, metadata.policy, xe_options, values)
+    report = explain_text(kernel.asm["source"], kernel.name, metadata.device, metadata.policy, xe_options, values)
+    is_left_padded = metadata.device == "cpu" and not metadata.anytile_trim
+    return dataclasses.replace(report, notes=[]) if is_left_padded else report

@@ -32,12 +32,12 @@ std::string spell(const ByArgument &bounds) {
 PyObject *compileCpu(PyObject *, PyObject *args) {
   const char *text = nullptr, *name = nullptr, *pairs = nullptr, *arch = "";
   Py_ssize_t length = 0, bytes = 0;
-  int contract = 0, isChecked = 0, isStrict = 0;
-  if (!PyArg_ParseTuple(args, "s#sp|y#spp", &text, &length, &name, &contract,
-                        &pairs, &bytes, &arch, &isChecked, &isStrict))
+  int contract = 0, isChecked = 0, isStrict = 0, trims = 1;
+  if (!PyArg_ParseTuple(args, "s#sp|y#sppp", &text, &length, &name, &contract,
+                        &pairs, &bytes, &arch, &isChecked, &isStrict, &trims))
     return nullptr;
   cpu::Settings settings{contract != 0, toValues(pairs, bytes), arch,
-                         isChecked != 0, isChecked != 0 && isStrict != 0};
+                         isChecked != 0, isChecked != 0 && isStrict != 0, trims != 0};
   Source source{llvm::StringRef(text, length), name};
   return attempt([&] { return compileForCpu(source, settings); },
                  [](CpuKernel &kernel) {

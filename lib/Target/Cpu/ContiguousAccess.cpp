@@ -159,6 +159,53 @@ void Emitter::point(Value tile, const Buffer &buffer) {
     b.CreateStore(value, variable);
 }
 
+static llvm::Value *allOf(CodeBuilder &b, llvm::Value *lanes) {
+  return widthOf(lanes) > 1 ? b.CreateAndReduce(lanes) : lanes;
+}
+
+/// Holes mostly take whole rows, and without AVX-512 a narrow element is masked
+/// by a branch of its own.
+llvm::Value *Emitter::loadWithHoles(llvm::Value *address, Type elementType,
+                                    llvm::Value *active, llvm::Value *other) {
+  using Values = SmallVector<llvm::Value *>;
+  auto loadWhere = [&](llvm::Value *lanes) {
+    return Values{load(address, elementType, widthOf(active), lanes, other)};
+  };
+  if (b.machine.hasAvx512 || widthOf(active) == 1 ||
+      (b.machine.hasAvx2 && bytesOf(elementType) >= 4))
+    return loadWhere(active)[0];
+  auto loadSome = [&] {
+    return b.choose(
+        b.CreateOrReduce(active), [&] { return loadWhere(active); },
+        [&] { return Values{other}; });
+  };
+  return b.choose(
+      allOf(b, active), [&] { return loadWhere(nullptr); }, loadSome)[0];
+}
+
+/// A guard also fails where rows are clamped at an array's edge. The lanes of a
+/// vector are then still neighbours.
+void Emitter::emitLoadByVectors(tile::LoadOp op) {
+  using Values = SmallVector<llvm::Value *>;
+  Type type = elementOf(op.getType());
+  define(op, vectorWidth(), [&](const Lanes &lanes) {
+    Values in = evaluateAll({op.getPtr(), op.getMask(), op.getValue()}, lanes);
+    auto gather = [&] {
+      return Values{load(b.pointer(in[0]), type, lanes.width, in[1], in[2])};
+    };
+    if (lanes.width == 1)
+      return gather()[0];
+    llvm::Value *first = b.extract(in[0], 0, 1);
+    llvm::Value *run =
+        b.CreateAdd(b.splat(first, lanes.width),
+                    b.ramp(b.getInt64Ty(), lanes.width, bytesOf(type)));
+    return b.choose(
+        allOf(b, b.CreateAnd(b.CreateICmpEQ(in[0], run), in[1])),
+        [&] { return Values{load(b.pointer(first), type, lanes.width)}; },
+        gather)[0];
+  });
+}
+
 void Emitter::emitLoad(tile::LoadOp op) {
   Buffer own = ownBuffer(op);
   ContiguousAccess access = contiguousAccessOf(op);
@@ -175,14 +222,14 @@ void Emitter::emitLoad(tile::LoadOp op) {
         access, {},
         [&](const Lanes &lanes, llvm::Value *address, llvm::Value *active) {
           write(own, lanes,
-                load(address, own.elementType, lanes.width, active,
-                     op.getHoles() ? evaluate(op.getValue(), lanes) : nullptr));
+                op.getHoles()
+                    ? loadWithHoles(address, own.elementType, active,
+                                    evaluate(op.getValue(), lanes))
+                    : load(address, own.elementType, lanes.width, active));
         });
   };
   auto copyIn = [&] {
-    b.branch(access.guard, contiguously, [&] {
-      emitGatherLoad(op, op.getPtr(), op.getMask(), op.getValue());
-    });
+    b.branch(access.guard, contiguously, [&] { emitLoadByVectors(op); });
   };
   if (!plan.borrowed.contains(op))
     return outliner.section(copyIn);

@@ -25,6 +25,8 @@ struct Settings {
   bool isChecked = false;
   /// Only with `isChecked`. See `checking::Watcher` too.
   bool isStrict = false;
+  /// Whether to take off hand-made padding.
+  bool trims = true;
 };
 
 } // namespace anytile::cpu

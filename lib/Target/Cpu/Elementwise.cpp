@@ -237,6 +237,9 @@ llvm::Value *emitElementwise(CodeBuilder &b, Operation *op,
         wide[1]);
   }
   llvm::Value *result = emitReal(b, op, wide, contract);
+  // These give one of their operands' NaNs, or the processor's own.
+  if (to.isBF16() && isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op))
+    return roundToBf16(b, result, /*hasShortNans=*/true);
   return result ? narrowFloat(b, result, to) : nullptr;
 }
 

@@ -19,6 +19,9 @@ llvm::Value *widenFloat(CodeBuilder &b, llvm::Value *values, Type from);
 /// Values of f32 or f64 as any float type, rounded once. 8-bit types saturate.
 llvm::Value *narrowFloat(CodeBuilder &b, llvm::Value *values, Type to,
                          bool towardZero = false);
+/// With `hasShortNans`, the lower half of any NaN is zero, which saves a test.
+llvm::Value *roundToBf16(CodeBuilder &b, llvm::Value *single,
+                         bool hasShortNans);
 /// Integers as any float type, rounded once.
 llvm::Value *integerToFloat(CodeBuilder &b, llvm::Value *values, Type to,
                             bool isSigned);

@@ -186,6 +186,10 @@ private:
                                     llvm::Value *active)>
                       move,
                   llvm::Value *bypass = nullptr);
+  llvm::Value *loadWithHoles(llvm::Value *address, Type elementType,
+                             llvm::Value *active, llvm::Value *other);
+  /// For a load whose guard has failed.
+  void emitLoadByVectors(tile::LoadOp op);
   void emitLoad(tile::LoadOp op);
   void emitStore(tile::StoreOp op);
   /// Where the rows of the two abut, writes them row by row, as whole lines of

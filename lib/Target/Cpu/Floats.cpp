@@ -5,6 +5,9 @@
 
 #include "Dialect/Tile/FloatFormat.h"
 
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/Support/KnownBits.h"
+
 #include <cmath>
 
 namespace anytile::cpu {
@@ -116,13 +119,15 @@ static llvm::Value *encode(CodeBuilder &b, llvm::Value *single,
 }
 
 /// A bf16 is the top half of an f32, so rounding is one sum.
-static llvm::Value *roundToBf16(CodeBuilder &b, llvm::Value *single) {
+llvm::Value *roundToBf16(CodeBuilder &b, llvm::Value *single,
+                         bool hasShortNans) {
   llvm::Value *word = b.reinterpret(single, b.getInt32Ty());
   llvm::Value *odd = b.CreateAnd(b.CreateLShr(word, 16), 1);
   llvm::Value *rounded =
       b.CreateAdd(b.CreateAdd(word, b.integer(word, 0x7FFF)), odd);
-  rounded = b.CreateSelect(b.CreateFCmpUNO(single, single),
-                           b.CreateOr(word, kSingleMagnitude), rounded);
+  if (!hasShortNans)
+    rounded = b.CreateSelect(b.CreateFCmpUNO(single, single),
+                             b.CreateOr(word, kSingleMagnitude), rounded);
   return b.CreateTrunc(b.CreateLShr(rounded, 16),
                        word->getType()->getWithNewBitWidth(16));
 }
@@ -162,7 +167,7 @@ llvm::Value *narrowFloat(CodeBuilder &b, llvm::Value *values, Type to,
         b.CreateFPTrunc(values, b.vectorOf(b.getHalfTy(), width)),
         b.getInt16Ty());
   if (to.isBF16() && !towardZero)
-    return roundToBf16(b, values);
+    return roundToBf16(b, values, /*hasShortNans=*/false);
   return encode(b, values, Format(to), towardZero);
 }
 
@@ -185,8 +190,13 @@ static llvm::Value *fitToDouble(CodeBuilder &b, llvm::Value *values,
 llvm::Value *integerToFloat(CodeBuilder &b, llvm::Value *values, Type to,
                             bool isSigned) {
   unsigned bits = values->getType()->getScalarSizeInBits();
+  const llvm::DataLayout &layout = b.module.getDataLayout();
+  // Unpacked weights are wide integers with few digits.
+  unsigned digits =
+      isSigned ? llvm::ComputeMaxSignificantBits(values, layout)
+               : llvm::computeKnownBits(values, layout).countMaxActiveBits();
   // Of the narrow types, only bf16 reaches the integers that f32 must round.
-  bool mayRoundTwice = to.isBF16() && bits > 16;
+  bool mayRoundTwice = to.isBF16() && digits > 16;
   if (mayRoundTwice && bits == 64)
     values = fitToDouble(b, values, isSigned);
   llvm::Type *wide = values->getType()->getWithNewType(
@@ -194,7 +204,7 @@ llvm::Value *integerToFloat(CodeBuilder &b, llvm::Value *values, Type to,
   llvm::Value *real =
       isSigned ? b.CreateSIToFP(values, wide) : b.CreateUIToFP(values, wide);
   // A byte fits a bf16 exactly.
-  if (to.isBF16() && bits <= 8)
+  if (to.isBF16() && digits <= 8)
     return b.CreateTrunc(b.CreateLShr(b.reinterpret(real, b.getInt32Ty()), 16),
                          b.typeOf(to, widthOf(real)));
   return narrowFloat(b, real, to);

@@ -105,6 +105,8 @@ private:
     if (scf::ForOp loop = scf::getForInductionVarOwner(value)) {
       if (loop.getUnsignedCmp() || !isNatural(loop.getLowerBound()))
         return std::nullopt;
+      if (std::optional<int64_t> end = uniformInteger(loop.getUpperBound()))
+        return std::max<int64_t>(*end, 0);
       auto rounds = loop.getUpperBound().getDefiningOp<arith::DivSIOp>();
       int64_t divisor =
           rounds ? uniformInteger(rounds.getRhs()).value_or(1) : 1;

@@ -1,60 +1,101 @@
-// Gives a loop of dots a second version, for when few of its rows are stored.
+// Gives a loop of dots more versions, for when few of its rows are stored.
 //
 // With one token, a matmul's mask is `16 * m + i < 1`. That would let `trim`
 // keep one row if `m` were known not to be negative, which a grouped order of
-// programs hides. So the kernel tests it:
+// programs hides. So the kernel counts the rows that it will store:
 //
-//   if 1 - 16 * m <= 1:  the rest of the kernel, storing only rows below 1
-//   else:                the rest of the kernel
+//   if live <= 1:  the rest of the kernel, storing only rows below 1
+//   else:          the rest of the kernel
+//
+// Where the mask comes from memory, as with a sequence's length or an expert's
+// tokens, no one count is expected. There is then a version for each of a few.
 
 #include "Analysis/Polynomial.h"
 #include "Analysis/View.h"
-#include "Transforms/ExprEmitter.h"
 #include "Transforms/Legalize/AxisClasses.h"
+#include "Transforms/Trim/LiveRows.h"
 #include "Transforms/Trim/Trim.h"
 
+#include "mlir/Analysis/TopologicalSortUtils.h"
+#include "mlir/Transforms/RegionUtils.h"
+
 namespace anytile {
+
+/// Each version is compiled, so only a short loop gets several.
+constexpr int64_t kMaxVersionedDots = 3;
+/// A tile that is taller was not meant for decoding.
+constexpr int64_t kMaxDecodingRows = 32;
+
 namespace {
 
 class RowSplitter {
 public:
   RowSplitter(ModuleOp module, tt::DotOp dot)
-      : dot(dot), extent(shapeOf(dot.getType())[rankOf(dot) - 2]),
-        analysis(module), live(analysis.getPool().constant(0)) {
+      : module(module), dot(dot),
+        extent(shapeOf(dot.getType())[rankOf(dot) - 2]), analysis(module) {
     legalize::AxisClasses classes(module, legalize::Policy::Pad,
                                   Device::defaultGpu());
     unsigned rows = classes.numberOf(dot, rankOf(dot) - 2);
+    auto noteTiles = [&](ValueRange values) {
+      for (Value tile : values)
+        for (unsigned axis : llvm::seq(rankOf(tile)))
+          if (classes.numberOf(tile, axis) == rows)
+            rowAxes.try_emplace(tile, axis);
+    };
     module.walk([&](Operation *op) {
-      if (!isa<tt::StoreOp, tt::AtomicRmwOp>(op))
-        return;
-      for (unsigned axis : llvm::seq(rankOf(op->getOperand(0))))
-        if (classes.numberOf(op->getOperand(0), axis) == rows)
-          addWrite(op, axis);
+      noteTiles(op->getResults());
+      for (Region &region : op->getRegions())
+        noteTiles(region.getArguments());
     });
+    module.walk([&](Operation *op) { observe(op); });
   }
 
   bool run() {
-    if (expected <= 0 || expected >= extent || !needsTest)
+    if (writes.empty() || (isProved && expected < extent) ||
+        !onlyWritesNeed(module, dot, rankOf(dot) - 2))
       return false;
     Operation *first = findStart();
-    if (!first || !makeAvailable(live, first))
+    if (!first)
       return false;
-    split(first);
-    return true;
+    LiveRows rows(first);
+    Value live = rows.count(llvm::map_to_vector(writes, [&](Operation *write) {
+      return RowMask(Access::of(write).value_or(Access()).mask,
+                     rowAxes.at(write->getOperand(0)));
+    }));
+    SmallVector<int64_t> counts = live ? chooseCounts(rows) : Counts();
+    for (int64_t count : counts)
+      split(first, live, count);
+    return !counts.empty();
   }
 
 private:
+  using Counts = SmallVector<int64_t>;
+
+  void observe(Operation *op) {
+    auto hasRows = [&](Value value) { return rowAxes.contains(value); };
+    if (llvm::none_of(op->getOperands(), hasRows) &&
+        llvm::none_of(op->getResults(), hasRows))
+      return;
+    if (!isIndexing(op))
+      workers.push_back(op);
+    if (isa<tt::StoreOp, tt::AtomicRmwOp>(op))
+      addWrite(op, rowAxes.at(op->getOperand(0)));
+  }
+
+  /// Whether an op can be repeated in each version, at little cost.
+  static bool isIndexing(Operation *op) {
+    return isMemoryEffectFree(op) && op->getNumRegions() == 0 && op->getNumResults() == 1 &&
+           !isa<tt::DotOp>(op);
+  }
+
   void addWrite(Operation *op, unsigned axis) {
-    writes.emplace_back(op, axis);
+    writes.push_back(op);
     Value mask = Access::of(op).value_or(Access()).mask;
     if (!mask) {
       expected = extent;
       return;
     }
     MaskForm form = analysis.maskFormOf(mask);
-    ExprPool &pool = analysis.getPool();
-    live = max(
-        live, pool.select(form.guard, form.upper[axis], pool.constant(extent)));
     // The rows that the first program stores.
     int64_t stored = extent;
     bool isAll = true;
@@ -63,71 +104,68 @@ private:
       if (int64_t constant = limit.terms[{}]; constant > 0)
         stored = std::min(stored, constant);
     expected = std::max(expected, stored);
-    needsTest |= !form.guard.is(1) || form.upper[axis]->highest > stored;
+    isProved &= form.guard.is(1) && form.upper[axis]->highest <= stored;
+    hasHoles |= form.holes;
   }
 
-  /// In the innermost block that holds the dot's loop and every write, the
-  /// first op that makes a tile from more than indices.
+  /// The rows of each version, in rising order.
+  Counts chooseCounts(const LiveRows &rows) {
+    if (expected < extent)
+      return {expected};
+    int64_t dots = llvm::count_if(workers, llvm::IsaPred<tt::DotOp>);
+    bool isDecoding =
+        extent <= kMaxDecodingRows && (rows.readsScalar || hasHoles);
+    if (dots > kMaxVersionedDots || (!isDecoding && !rows.readsTile))
+      return {};
+    Counts counts = {1, 4, 8, 16};
+    if (extent > kMaxDecodingRows)
+      counts = {4, 8, 16, extent / 4, extent / 2, extent * 3 / 4};
+    llvm::sort(counts);
+    counts.erase(llvm::unique(counts), counts.end());
+    llvm::erase_if(counts, [&](int64_t count) { return count >= extent; });
+    return counts;
+  }
+
+  /// The first op that works on the rows, in the innermost block that holds all
+  /// such ops.
   Operation *findStart() {
     Block *block = dot->getParentOfType<LoopLikeOpInterface>()->getBlock();
-    for (Operation *write : llvm::make_first_range(writes))
-      while (block && !block->findAncestorOpInBlock(*write))
+    for (Operation *worker : workers)
+      while (block && !block->findAncestorOpInBlock(*worker))
         block = block->getParentOp()->getBlock();
-    for (Operation &op : block->without_terminator())
-      if (op.isAncestor(dot) ||
-          (!isPure(&op) && llvm::any_of(op.getResultTypes(), [](Type type) {
-            return isTile(type);
-          })))
-        return followsAWrite(&op) ? nullptr : &op;
-    return nullptr;
+    if (!block)
+      return nullptr;
+    Operation *first = block->getTerminator();
+    for (Operation *worker : workers)
+      if (Operation *outer = block->findAncestorOpInBlock(*worker);
+          outer->isBeforeInBlock(first))
+        first = outer;
+    return first;
   }
 
-  /// Whether some write comes before this op, and so would be in neither
-  /// version.
-  bool followsAWrite(Operation *op) {
-    return llvm::any_of(llvm::make_first_range(writes), [&](Operation *write) {
-      return op->getBlock()->findAncestorOpInBlock(*write)->isBeforeInBlock(op);
-    });
+  /// Gives a version its own copy of each tile of rows that it takes from
+  /// before `branch`.
+  void copyIndices(TileBuilder &b, Operation *branch, IRMapping &copies) {
+    SetVector<Value> taken;
+    getUsedValuesDefinedAbove(branch->getRegion(1), taken);
+    SetVector<Operation *> ops;
+    for (size_t index = 0; index < taken.size(); ++index)
+      if (Operation *op = taken[index].getDefiningOp();
+          op && rowAxes.contains(taken[index]) && ops.insert(op))
+        taken.insert_range(op->getOperands());
+    for (Operation *op : topologicalSort(ops))
+      b.clone(*op, copies);
   }
 
-  /// Moves the pure ops that a value comes from, if they are after `place`.
-  bool makeAvailable(Value value, Operation *place, unsigned depth = 0) {
-    Operation *op = value.getDefiningOp();
-    Block *block = place->getBlock();
-    if (value.getParentBlock() != block)
-      return value.getParentRegion()->isProperAncestor(block->getParent());
-    if (!op || op->isBeforeInBlock(place))
-      return true;
-    if (depth > kMaxScalarDepth || !isPure(op) || op->getNumRegions() > 0 ||
-        !llvm::all_of(op->getOperands(), [&](Value operand) {
-          return makeAvailable(operand, place, depth + 1);
-        }))
-      return false;
-    op->moveBefore(place);
-    return true;
-  }
-
-  bool makeAvailable(Expr expr, Operation *place) {
-    SetVector<const ExprNode *> nodes;
-    nodes.insert(expr.operator->());
-    for (size_t index = 0; index < nodes.size(); ++index) {
-      const ExprNode *node = nodes[index];
-      if (node->value && !makeAvailable(node->value, place))
-        return false;
-      for (const ExprNode *operand : node->operands)
-        if (operand)
-          nodes.insert(operand);
-    }
-    return true;
-  }
-
-  void split(Operation *first) {
+  /// Puts the ops from `first` on in the second arm of a branch, and a copy
+  /// that writes only `count` rows in the first.
+  void split(Operation *first, Value live, int64_t count) {
     Operation *end = first->getBlock()->getTerminator();
     TileBuilder b(first);
-    Value isFew = ExprEmitter(b).truth(less(live, expected + 1));
-    auto branch =
-        b.make<scf::IfOp>(end->getOperandTypes(), isFew,
-                          /*addThenBlock=*/true, /*addElseBlock=*/true);
+    auto branch = b.make<scf::IfOp>(
+        end->getOperandTypes(),
+        b.compare(arith::CmpIPredicate::sle, live, count),
+        /*addThenBlock=*/true, /*addElseBlock=*/true);
     Block *general = branch.elseBlock();
     general->getOperations().splice(general->end(),
                                     first->getBlock()->getOperations(),
@@ -138,29 +176,35 @@ private:
 
     IRMapping copies;
     b.setInsertionPointToEnd(branch.thenBlock());
+    copyIndices(b, branch, copies);
     for (Operation &op : *general)
       b.clone(op, copies);
-    for (auto [write, axis] : writes) {
+    for (Operation *write : writes) {
       Operation *copy = copies.lookup(write);
       b.setInsertionPoint(copy);
       // Both kinds of write have their mask last.
       OpOperand &mask = copy->getOpOperands().back();
       Value isLive =
-          b.compare(arith::CmpIPredicate::slt, b.range(extent), expected);
-      mask.set(b.both(mask.get(), b.along(isLive, axis, shapeOf(mask.get()))));
+          b.compare(arith::CmpIPredicate::slt, b.range(extent), count);
+      mask.set(b.both(mask.get(),
+                      b.along(isLive, rowAxes.at(write->getOperand(0)),
+                              shapeOf(mask.get()))));
     }
   }
 
+  ModuleOp module;
   tt::DotOp dot;
   int64_t extent;
   AddressAnalysis analysis;
   Polynomials polynomials;
-  /// The stores and atomics that have the dot's rows, each with that axis.
-  SmallVector<std::pair<Operation *, unsigned>> writes;
-  /// No row from here on is written.
-  Expr live;
+  /// Each tile that has the dot's rows, with that axis.
+  DenseMap<Value, unsigned> rowAxes;
+  /// The ops on those tiles, but for indexing, and those of them that write.
+  SmallVector<Operation *> workers, writes;
   int64_t expected = 0;
-  bool needsTest = false;
+  /// Whether `trim` can tell by itself that no more rows are written.
+  bool isProved = true;
+  bool hasHoles = false;
 };
 
 } // namespace

@@ -112,8 +112,11 @@ struct SplitOffFewRowsPass
   LogicalResult transform(ModuleOp module) override {
     if (!hasMasks(module) || !contains<tt::DotOp>(module))
       return unchanged();
-    splitOffFewRows(module);
-    removeRedundancy(module);
+    // Sharing equal ops would tie the rows of the versions together.
+    if (splitOffFewRows(module))
+      removeDeadOps(module);
+    else
+      removeRedundancy(module);
     return success();
   }
 };

@@ -105,6 +105,14 @@ public:
     return trimmed;
   }
 
+  bool onlyWritesNeed(Value tile, unsigned axis) {
+    module.walk([&](Operation *op) {
+      if (!isa<tt::StoreOp, tt::AtomicRmwOp>(op))
+        observe(op);
+    });
+    return !needs.contains(classes.numberOf(tile, axis));
+  }
+
 private:
   /// How many elements of a class of axes are needed.
   struct Need {
@@ -304,6 +312,10 @@ SmallVector<std::pair<Location, std::string>, 0> Trimmed::describe() const {
         location,
         llvm::formatv("an axis of {0} stays padded: {1}", extent, reason));
   return notes;
+}
+
+bool onlyWritesNeed(ModuleOp module, Value tile, unsigned axis) {
+  return Trimmer(module, TrimOptions()).onlyWritesNeed(tile, axis);
 }
 
 Trimmed trim(ModuleOp module, const TrimOptions &options) {

@@ -54,6 +54,9 @@ struct Trimmed {
 /// pays.
 Trimmed trim(ModuleOp module, const TrimOptions &options);
 
+/// Whether an axis could end wherever the masks of its writes do.
+bool onlyWritesNeed(ModuleOp module, Value tile, unsigned axis);
+
 /// Numbers, by the number of the argument that each belongs to.
 using ByArgument = std::map<unsigned, int64_t>;
 
@@ -68,8 +71,8 @@ ByArgument findRowBounds(ModuleOp module);
 /// Puts constants in the place of integer arguments.
 void assumeValues(tt::FuncOp kernel, const ByArgument &values);
 
-/// Where a loop of dots is expected to store few of its rows, but that cannot
-/// be proved, adds a version in which it is so. Returns whether it did.
+/// Where a loop of dots may store few of its rows, but that cannot be proved,
+/// adds versions in which it is so. Returns whether it did.
 bool splitOffFewRows(ModuleOp module);
 
 /// Gives each use of a small tree of index arithmetic its own copy. Otherwise

@@ -122,12 +122,12 @@ def _compile(text: str, options: Options) -> _Compiled:
 
     The same options come again only when Triton's cache has been lost or switched off, and are compiled again.
     """
-    key = text, options.enable_fp_fusion, options.anytile_checked, options.arch
+    key = text, options.enable_fp_fusion, options.anytile_checked, options.anytile_trim, options.arch
     first_options, result = _recent.get(key, (options, None))
     if first_options == options or knobs.compilation.always_compile:
         checked = options.anytile_checked
         interface, binary, _, bounds = _native.compile_cpu(
-            text, "<ttir>", options.enable_fp_fusion, b"", "", bool(checked), checked == STRICT
+            text, "<ttir>", options.enable_fp_fusion, b"", "", bool(checked), checked == STRICT, options.anytile_trim
         )
         result = _Compiled(interface, binary, bounds)
         if len(_recent) >= _MAX_RECENT:
