@@ -36,6 +36,7 @@ void buildCpuPipeline(OpPassManager &passes, const cpu::Settings &settings) {
   passes.addPass(cpu::createWidenDotsPass({device}));
   passes.addPass(createLowerAccessesPass({.prepare = false}));
   passes.addPass(createSimplifyPass());
+  passes.addPass(cpu::createPrefetchRowsPass());
   passes.addPass(
       cpu::createEmitPass({device, settings.contract, settings.isStrict}));
 }

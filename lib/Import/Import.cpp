@@ -53,7 +53,7 @@ static LogicalResult checkType(Location location, Type type) {
 }
 
 static bool isKnownOp(Operation *op) {
-  if (isa<tile::LoadOp, tile::StoreOp>(op))
+  if (isa<tile::LoadOp, tile::StoreOp, tile::PrefetchOp>(op))
     return false;
   return isa_and_nonnull<tt::TritonDialect, tile::TileDialect,
                          arith::ArithDialect, math::MathDialect>(

@@ -21,7 +21,8 @@ static bool isBlockPointer(Type type) {
 
 /// The end of a message that starts with the name of a pass, or null.
 static const char *obstacleIn(Operation *op, Needs needs) {
-  if (isa<tile::LoadOp, tile::StoreOp>(op) && !needs.takesTileAccesses)
+  if (isa<tile::LoadOp, tile::StoreOp, tile::PrefetchOp>(op) &&
+      !needs.takesTileAccesses)
     return "must run before --anytile-lower-accesses";
   if (needs.stage < Stage::Inlined)
     return nullptr;

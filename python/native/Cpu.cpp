@@ -36,8 +36,9 @@ PyObject *compileCpu(PyObject *, PyObject *args) {
   if (!PyArg_ParseTuple(args, "s#sp|y#sppp", &text, &length, &name, &contract,
                         &pairs, &bytes, &arch, &isChecked, &isStrict, &trims))
     return nullptr;
-  cpu::Settings settings{contract != 0, toValues(pairs, bytes), arch,
-                         isChecked != 0, isChecked != 0 && isStrict != 0, trims != 0};
+  cpu::Settings settings{
+      contract != 0,  toValues(pairs, bytes),          arch,
+      isChecked != 0, isChecked != 0 && isStrict != 0, trims != 0};
   Source source{llvm::StringRef(text, length), name};
   return attempt([&] { return compileForCpu(source, settings); },
                  [](CpuKernel &kernel) {

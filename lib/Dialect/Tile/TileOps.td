@@ -79,4 +79,11 @@ def StoreOp : AccessOp<"store", [MemoryEffects<[MemWrite]>]> {
   let summary = "a store made of contiguous runs";
 }
 
+// It declares no effects, so that it is neither dropped nor taken for a write.
+def PrefetchOp : TileOp<"prefetch", []> {
+  let summary = "a hint that runs along the inner axis will soon be loaded; it cannot fault";
+  let arguments = (ins TileOf<[Pointer]>:$ptr);
+  let assemblyFormat = "$ptr attr-dict `:` type($ptr)";
+}
+
 #endif

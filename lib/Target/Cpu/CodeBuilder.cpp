@@ -200,12 +200,14 @@ llvm::Value *CodeBuilder::stackRoom(int64_t bytes) {
   return room;
 }
 
-llvm::Value *CodeBuilder::opaque(llvm::Value *pointer) {
-  llvm::CallInst *same =
-      CreateCall(llvm::InlineAsm::get(
-                     llvm::FunctionType::get(getPtrTy(), getPtrTy(), false), "",
-                     "=r,0", /*hasSideEffects=*/false),
-                 pointer);
+llvm::Value *CodeBuilder::opaque(llvm::Value *value) {
+  if (isa<llvm::Constant>(value))
+    return value;
+  llvm::Type *type = value->getType();
+  llvm::CallInst *same = CreateCall(
+      llvm::InlineAsm::get(llvm::FunctionType::get(type, type, false), "",
+                           "=r,0", /*hasSideEffects=*/false),
+      value);
   same->setDoesNotAccessMemory();
   same->setDoesNotThrow();
   same->addFnAttr(llvm::Attribute::WillReturn);

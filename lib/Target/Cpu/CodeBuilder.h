@@ -124,10 +124,10 @@ public:
   llvm::Value *pointer(llvm::Value *address) {
     return CreateIntToPtr(address, vectorOf(getPtrTy(), widthOf(address)));
   }
-  /// The same pointer, of which LLVM knows nothing. Addresses at constant
-  /// distances from it then share its register, where LLVM would step each on
+  /// The same pointer or counter, of which LLVM knows nothing. The addresses
+  /// that come from it then share its register, where LLVM would step each on
   /// its own.
-  llvm::Value *opaque(llvm::Value *pointer);
+  llvm::Value *opaque(llvm::Value *value);
   llvm::Value *global(llvm::Constant *content);
   llvm::Value *call(StringRef symbol, llvm::Type *result,
                     ArrayRef<llvm::Value *> arguments);

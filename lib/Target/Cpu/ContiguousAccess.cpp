@@ -19,7 +19,8 @@ ContiguousAccess Emitter::contiguousAccessOf(Op op) {
           scalars.at(op.getEnd()),
           evaluateAll(op.getLower(), {}),
           evaluateAll(op.getUpper(), {}),
-          evaluateAll(op.getWrapPoints(), {})};
+          evaluateAll(op.getWrapPoints(), {}),
+          vectorWidth()};
 }
 
 template ContiguousAccess Emitter::contiguousAccessOf(tile::LoadOp);
@@ -47,7 +48,7 @@ void Emitter::forEachRun(
     function_ref<void(const Lanes &, llvm::Value *address, llvm::Value *active)>
         move,
     llvm::Value *bypass) {
-  unsigned axis = innerAxis(shapeOf(access.pointers)), width = vectorWidth();
+  unsigned axis = innerAxis(shapeOf(access.pointers)), width = access.width;
   llvm::Value *lower = access.lower[axis], *upper = access.upper[axis];
   SmallVector<llvm::Value *> wrapPoints = access.wrapPoints;
   SmallVector<Value> pointers = {access.pointers};
@@ -215,6 +216,13 @@ void Emitter::emitLoad(tile::LoadOp op) {
              llvm::map_to_vector(shapeOf(op.getType()), [&](int64_t extent) {
                return b.index(extent);
              }));
+  // A plain copy of narrow elements can fill whole registers.
+  unsigned axis = innerAxis(shapeOf(op.getType())),
+           whole = b.machine.vectorBytes / bytesOf(op.getType());
+  if (!access.holes && access.wrapPoints.empty() &&
+      constantOf(access.lower[axis]) == 0 &&
+      constantOf(access.upper[axis]).value_or(1) % whole == 0)
+    access.width = std::max(access.width, whole);
   auto contiguously = [&] {
     b.branch(b.CreateNot(unmasked),
              [&] { copy(op.getValue(), plan.offsets.at(op)); });

@@ -228,6 +228,7 @@ void Emitter::emitOp(Operation *op) {
         else if (!plan.waiting.contains(store))
           emitStore(store);
       })
+      .Case([&](tile::PrefetchOp prefetch) { emitPrefetch(prefetch); })
       .Case([&](tt::LoadOp load) {
         emitGatherLoad(load, load.getPtr(), load.getMask(), load.getOther());
       })

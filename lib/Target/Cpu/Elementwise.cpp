@@ -142,12 +142,35 @@ static llvm::Value *emitReal(CodeBuilder &b, Operation *op,
       .Default(nullptr);
 }
 
+/// These give one of their operands' NaNs, or the processor's own.
+static bool passesNansOn(Operation *op) {
+  return isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::ExtFOp,
+             tt::SplatOp, tt::ExpandDimsOp, tt::BroadcastOp, tt::TransOp>(op);
+}
+
+/// Whether a short search shows that any NaN of a value would fit a bf16.
+static bool hasShortNans(Value value, int levels = 6) {
+  Operation *op = value.getDefiningOp();
+  if (elementOf(value).isBF16())
+    return true;
+  if (!op || levels == 0 || !elementOf(value).isF32())
+    return false;
+  if (auto constant = dyn_cast_or_null<FloatAttr>(uniformConstant(value)))
+    return !constant.getValue().isNaN();
+  return isa<arith::SIToFPOp, arith::UIToFPOp>(op) ||
+         (passesNansOn(op) && llvm::all_of(op->getOperands(), [&](Value from) {
+            return hasShortNans(from, levels - 1);
+          }));
+}
+
 static llvm::Value *emitCast(CodeBuilder &b, Operation *op, llvm::Value *x,
                              Type from, Type to) {
   llvm::Type *type = b.typeOf(to, widthOf(x));
   if (auto narrow = dyn_cast<arith::TruncFOp>(op);
       narrow && narrow.getRoundingmode())
     return nullptr;
+  if (isa<arith::TruncFOp>(op) && from.isF32() && to.isBF16())
+    return roundToBf16(b, x, hasShortNans(op->getOperand(0)));
   return llvm::TypeSwitch<Operation *, llvm::Value *>(op)
       .Case<arith::BitcastOp, tt::BitcastOp, tt::IntToPtrOp, tt::PtrToIntOp>(
           [&](auto) { return b.CreateBitCast(x, type); })
@@ -237,8 +260,7 @@ llvm::Value *emitElementwise(CodeBuilder &b, Operation *op,
         wide[1]);
   }
   llvm::Value *result = emitReal(b, op, wide, contract);
-  // These give one of their operands' NaNs, or the processor's own.
-  if (to.isBF16() && isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op))
+  if (to.isBF16() && passesNansOn(op))
     return roundToBf16(b, result, /*hasShortNans=*/true);
   return result ? narrowFloat(b, result, to) : nullptr;
 }

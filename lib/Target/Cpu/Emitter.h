@@ -48,12 +48,16 @@ struct ContiguousAccess {
   Value holes;
   llvm::Value *guard, *begin, *end;
   SmallVector<llvm::Value *> lower, upper, wrapPoints;
+  /// The elements that are moved at a time.
+  unsigned width;
 };
 
 /// A matrix that is being brought into the cache, a few lines at a time.
 struct Fetch {
   llvm::Value *base, *pitch;
   int64_t rows, linesInRow;
+  /// Whether `base` and `pitch` lead to the address of each row, not the row.
+  bool isListed = false;
 };
 
 class Emitter {
@@ -167,6 +171,7 @@ private:
   // Prefetch.cpp
   void prefetch(llvm::Value *address, bool isNear);
   void prefetchLanes(const Buffer &buffer, const Lanes &lanes, bool isNear);
+  void emitPrefetch(tile::PrefetchOp op);
   SmallVector<Buffer, 2> guessNextTiles(Operation *op);
   /// Fetches these elements of each of `nextTiles`.
   void fetchAhead(const Lanes &lanes);
@@ -238,6 +243,8 @@ private:
   DenseMap<Value, Buffer> replayed;
   /// For each deferred dot, the function that multiplies a chunk.
   DenseMap<Operation *, llvm::Function *> chunkFunctions;
+  /// The rows that a `tile.prefetch` has left for a dot to fetch.
+  DenseMap<Operation *, Fetch> rowsToFetch;
   DenseMap<Attribute, llvm::Value *> constants;
   /// What the op that is being emitted fetches as it goes.
   SmallVector<Buffer, 2> nextTiles;

@@ -2,6 +2,7 @@
 
 #include "Dialect/Tile/TileBuilder.h"
 #include "Target/Cpu/Emitter.h"
+#include "Target/Cpu/NextRows.h"
 #include "Target/Cpu/RepeatedLoads.h"
 #include "Transforms/Interface.h"
 #include "Transforms/Passes.h"
@@ -11,6 +12,7 @@ namespace anytile::cpu {
 
 #define GEN_PASS_DEF_WIDENDOTSPASS
 #define GEN_PASS_DEF_SHORTENLOADSPASS
+#define GEN_PASS_DEF_PREFETCHROWSPASS
 #define GEN_PASS_DEF_PLANPASS
 #define GEN_PASS_DEF_EMITPASS
 #define GEN_PASS_REGISTRATION
@@ -95,6 +97,21 @@ struct ShortenLoadsPass
       return unchanged();
     if (shortenRepeatedLoads(module))
       simplify(module);
+    removeDeadOps(module);
+    return success();
+  }
+};
+
+struct PrefetchRowsPass
+    : TilePass<impl::PrefetchRowsPassBase<PrefetchRowsPass>> {
+  using TilePass::TilePass;
+  Needs needs() override {
+    return {Stage::Expanded, /*takesTileAccesses=*/true};
+  }
+  LogicalResult transform(ModuleOp module) override {
+    if (!contains<scf::ForOp>(module))
+      return unchanged();
+    prefetchNextRows(module);
     removeDeadOps(module);
     return success();
   }

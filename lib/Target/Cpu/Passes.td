@@ -11,6 +11,10 @@ def ShortenLoadsPass : TilePass<"cpu-shorten-loads"> {
   let summary = "Load once the elements that neighbouring pointers repeat, as in `p + k // 2`";
 }
 
+def PrefetchRowsPass : TilePass<"cpu-prefetch-rows"> {
+  let summary = "Prefetch the rows that a loop's next round will look up and load";
+}
+
 def PlanPass : TilePass<"cpu-plan"> {
   let summary = "Show where the CPU keeps each tile, as attributes";
   let description = "This is for reading. `cpu-emit` makes the same plan for itself.";

@@ -13,6 +13,7 @@ namespace anytile::cpu {
 
 /// The lines that one place in a loop may fetch.
 constexpr int64_t kMostInShare = 32;
+constexpr int64_t kMaxListedRows = 256;
 
 void Emitter::prefetch(llvm::Value *address, bool isNear) {
   b.CreateIntrinsic(
@@ -26,6 +27,35 @@ void Emitter::prefetchLanes(const Buffer &buffer, const Lanes &lanes,
   for (int64_t at = 0; at < lanes.width * bytesOf(buffer.elementType);
        at += kLineBytes)
     prefetch(b.CreatePtrAdd(first, b.index(at)), isNear);
+}
+
+/// A burst of fetches would stall, so a later dot takes them where there is
+/// one.
+void Emitter::emitPrefetch(tile::PrefetchOp op) {
+  ArrayRef<int64_t> shape = shapeOf(op.getPtr());
+  unsigned axis = innerAxis(shape);
+  int64_t bytes = shape[axis] * bytesOf(pointeeOf(elementOf(op.getPtr())));
+  // A run that is not whole lines seldom starts one.
+  int64_t lines = bytes / kLineBytes + (bytes % kLineBytes != 0 ? 2 : 0);
+  Operation *dot = op->getParentOp()->getNextNode();
+  while (dot && (!plan.dots.contains(dot) || rowsToFetch.contains(dot) ||
+                 plan.dots.find(dot)->second.plan.isDeferred()))
+    dot = dot->getNextNode();
+  if (dot && shape.size() == 2 && shape[0] <= kMaxListedRows && axis == 1) {
+    llvm::Value *list = b.stackRoom(shape[0] * kCellBytes);
+    rowsToFetch[dot] = {list, b.index(kCellBytes), shape[0], lines,
+                        /*isListed=*/true};
+    return forEachLine(shape, axis, [&](const Lanes &line) {
+      b.CreateStore(evaluate(op.getPtr(), line),
+                    b.step(list, line.at[0], b.index(kCellBytes)));
+    });
+  }
+  forEachLine(shape, axis, [&](const Lanes &line) {
+    llvm::Value *first = b.pointer(evaluate(op.getPtr(), line));
+    b.loop(b.index(0), b.index(lines), 1, [&](llvm::Value *number) {
+      prefetch(b.step(first, number, b.index(kLineBytes)), /*isNear=*/false);
+    });
+  });
 }
 
 SmallVector<Buffer, 2> Emitter::guessNextTiles(Operation *op) {
@@ -60,6 +90,8 @@ static tile::LoadOp sourceOf(Value operand, tt::DotOp dot) {
 
 SmallVector<Fetch> Emitter::planFetches(tt::DotOp op) {
   SmallVector<Fetch> fetches;
+  if (rowsToFetch.contains(op))
+    fetches.push_back(rowsToFetch.at(op));
   if (!isa<scf::ForOp>(op->getParentOp()))
     return fetches;
   for (Value operand : {op.getA(), op.getB()}) {
@@ -95,9 +127,12 @@ void Emitter::fetchShare(const Fetch &fetch, llvm::Value *share,
   for (int64_t next : llvm::seq(runs)) {
     llvm::Value *number = b.min(b.step(b.index(next), share, b.index(runs)),
                                 b.index(lines / run - 1));
+    llvm::Value *row =
+        b.step(fetch.base, b.CreateUDiv(number, inRow), fetch.pitch);
+    if (fetch.isListed)
+      row = b.CreateFreeze(b.CreateLoad(b.getPtrTy(), row));
     llvm::Value *first =
-        b.step(b.step(fetch.base, b.CreateUDiv(number, inRow), fetch.pitch),
-               b.CreateURem(number, inRow), b.index(run * kLineBytes));
+        b.step(row, b.CreateURem(number, inRow), b.index(run * kLineBytes));
     for (int64_t line : llvm::seq(run))
       prefetch(b.CreatePtrAdd(first, b.index(line * kLineBytes)),
                /*isNear=*/false);

@@ -84,8 +84,8 @@ private:
 
   /// Whether an op can be repeated in each version, at little cost.
   static bool isIndexing(Operation *op) {
-    return isMemoryEffectFree(op) && op->getNumRegions() == 0 && op->getNumResults() == 1 &&
-           !isa<tt::DotOp>(op);
+    return isMemoryEffectFree(op) && op->getNumRegions() == 0 &&
+           op->getNumResults() == 1 && !isa<tt::DotOp>(op);
   }
 
   void addWrite(Operation *op, unsigned axis) {
@@ -162,10 +162,10 @@ private:
   void split(Operation *first, Value live, int64_t count) {
     Operation *end = first->getBlock()->getTerminator();
     TileBuilder b(first);
-    auto branch = b.make<scf::IfOp>(
-        end->getOperandTypes(),
-        b.compare(arith::CmpIPredicate::sle, live, count),
-        /*addThenBlock=*/true, /*addElseBlock=*/true);
+    auto branch =
+        b.make<scf::IfOp>(end->getOperandTypes(),
+                          b.compare(arith::CmpIPredicate::sle, live, count),
+                          /*addThenBlock=*/true, /*addElseBlock=*/true);
     Block *general = branch.elseBlock();
     general->getOperations().splice(general->end(),
                                     first->getBlock()->getOperations(),
@@ -186,9 +186,9 @@ private:
       OpOperand &mask = copy->getOpOperands().back();
       Value isLive =
           b.compare(arith::CmpIPredicate::slt, b.range(extent), count);
-      mask.set(b.both(mask.get(),
-                      b.along(isLive, rowAxes.at(write->getOperand(0)),
-                              shapeOf(mask.get()))));
+      mask.set(
+          b.both(mask.get(), b.along(isLive, rowAxes.at(write->getOperand(0)),
+                                     shapeOf(mask.get()))));
     }
   }
 

@@ -29,12 +29,12 @@ bool LiveRows::canRepeat(Operation *op) const {
   if (load.getIsVolatile() || op->getBlock() != place->getBlock() ||
       op->isBeforeInBlock(place))
     return false;
-  return llvm::all_of(
-      llvm::make_range(place->getIterator(), op->getIterator()),
-      [](Operation &before) {
-        auto other = dyn_cast<tt::LoadOp>(before);
-        return other ? !other.getIsVolatile() : isMemoryEffectFree(&before);
-      });
+  return llvm::all_of(llvm::make_range(place->getIterator(), op->getIterator()),
+                      [](Operation &before) {
+                        auto other = dyn_cast<tt::LoadOp>(before);
+                        return other ? !other.getIsVolatile()
+                                     : isMemoryEffectFree(&before);
+                      });
 }
 
 Value LiveRows::early(Value value) {
@@ -93,8 +93,8 @@ Value LiveRows::count(ArrayRef<RowMask> masks) {
     live = live ? b.make<arith::OrIOp>(live, rows) : rows;
   }
   Value ends = b.range(shapeOf(live)[0], 1);
-  return b.reduce<arith::MaxSIOp>(
-      b.select(live, ends, b.zero(ends.getType())), 0);
+  return b.reduce<arith::MaxSIOp>(b.select(live, ends, b.zero(ends.getType())),
+                                  0);
 }
 
 } // namespace anytile

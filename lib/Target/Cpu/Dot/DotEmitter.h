@@ -84,9 +84,15 @@ private:
   llvm::Value *emptySum();
   llvm::Value *addSums(llvm::Value *x, llvm::Value *y);
 
+  // Lookups.cpp
+  llvm::Value *tableOfDigits(const Lanes &lanes);
+  llvm::Value *indicesOfDigits(Lanes lanes, llvm::Type *type);
+  llvm::Value *lookUpDigits(const Lanes &lanes);
+  /// These lanes and the next, `kVectorsInLookup` vectors in all.
+  SmallVector<llvm::Value *> lookUpBytes(Lanes lanes);
+
   // Packing.cpp
   Type wordType() const;
-  llvm::Value *lookUpDigits(const Lanes &lanes);
   /// A vector of words from `count` elements of an operand, along K.
   llvm::Value *wordsAlongDepth(bool isRight, Lanes first, int64_t count);
   /// One word of each of `count` columns of the right operand, in a full
@@ -134,9 +140,14 @@ private:
   Sums sumInSingles(const Place &place, llvm::Value *row, int64_t vectors);
 
   // InnerProducts.cpp
+  struct RowsAndColumns {
+    llvm::Value *top, *column;
+    int64_t height, width;
+  };
   void multiplyPanels(llvm::Value *first, llvm::Value *end);
-  void multiplyRows(llvm::Value *top, int64_t height, llvm::Value *column,
-                    int64_t width);
+  /// Adds the products of one round.
+  Sums sumRound(const RowsAndColumns &block, llvm::Value *round, Sums sums);
+  void multiplyRows(const RowsAndColumns &block);
   /// Fetches what a turned operand will need soon after these columns of this
   /// round.
   void fetchColumns(llvm::Value *round, llvm::Value *column, int64_t width);

@@ -100,6 +100,8 @@ DotLayout::DotLayout(tt::DotOp op, const Machine &machine,
       problem.depth >= 2 * kDigits)
     digits = findDigits(op, buffers);
   problem.hasSplitTable = digits.tile && !machine.hasAvx512;
+  if (auto widening = op.getB().getDefiningOp<arith::ExtFOp>())
+    problem.hasShortEntries = elementOf(widening.getIn()).isBF16();
   plan = DotPlan::choose(problem, *kernel, machine);
 
   auto reserve = [&](int64_t bytes) {

@@ -59,6 +59,10 @@ static std::optional<DotPlan> asInnerProducts(DotPlan plan,
     plan.blockRows = evenPiece(problem.rows, machine.vectorRegisters / 2);
     plan.blockColumns =
         std::min<int64_t>(problem.columns, plan.blockRows > 2 ? 1 : 2);
+    plan.looksUpBytes =
+        problem.hasShortEntries && plan.stride <= 2 &&
+        (problem.groups.empty() || plan.stride == 2) &&
+        problem.depth % (kVectorsInLookup * plan.stride * plan.lanes) == 0;
   }
   plan.panels = ceilDiv(problem.columns, plan.blockColumns);
   return plan;
@@ -131,6 +135,14 @@ DotPlan DotPlan::choose(const DotProblem &problem, const MicroKernel &kernel,
   if (std::optional<DotPlan> inner = asInnerProducts(plan, problem, machine))
     return *inner;
   return asBlocks(plan, problem, machine);
+}
+
+int64_t DotPlan::stepsInTurn(int64_t depth) const {
+  constexpr int64_t kUnrolledSteps = 2;
+  if (looksUpBytes)
+    return kVectorsInLookup * stride;
+  return std::max(stride,
+                  std::gcd(depth / (lanes * kernel->group), kUnrolledSteps));
 }
 
 int64_t DotPlan::leftPitch() const {

@@ -17,6 +17,8 @@
 namespace anytile::cpu {
 
 constexpr int64_t kLineBytes = 64;
+/// What one lookup of bytes gives.
+constexpr int64_t kVectorsInLookup = 4;
 
 /// What the choice depends on.
 struct DotProblem {
@@ -35,11 +37,15 @@ struct DotProblem {
   /// Whether the right operand comes from a table of two registers for each
   /// column. See Digits.h.
   bool hasSplitTable = false;
+  /// Whether its entries are bf16.
+  bool hasShortEntries = false;
 };
 
 struct DotPlan {
   const MicroKernel *kernel;
   bool takesInnerProducts = false;
+  /// Whether inner products find 4-bit weights 32 at a time.
+  bool looksUpBytes = false;
   bool packsLeft = true, packsRight = false;
   /// The sums in a vector.
   int64_t lanes;
@@ -58,6 +64,8 @@ struct DotPlan {
                         const Machine &machine);
 
   bool isDeferred() const { return rounds > 1; }
+  /// The vectors along K that inner products take in one turn of their loop.
+  int64_t stepsInTurn(int64_t depth) const;
   /// A row of the packed left operand. Its last line keeps rows from sharing a
   /// set of the cache, and holds the correction for a bias.
   int64_t leftPitch() const;

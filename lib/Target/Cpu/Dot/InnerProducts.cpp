@@ -6,13 +6,13 @@
 
 #include "Target/Cpu/Dot/DotEmitter.h"
 
-#include <numeric>
-
 namespace anytile::cpu {
 
 /// How far ahead of the products memory is asked for, over all of its streams.
 constexpr int64_t kBytesAhead = 4096;
-constexpr int64_t kMaxFetchedLines = 64, kUnrolledSteps = 2;
+constexpr int64_t kMaxFetchedLines = 64;
+/// Fewer sums than this would each wait for their last product.
+constexpr int64_t kLeastChains = 4;
 
 void DotEmitter::fetchColumns(llvm::Value *round, llvm::Value *column,
                               int64_t width) {
@@ -67,50 +67,81 @@ totalOfEach(CodeBuilder &b, Sums sums,
   return b.concatenate(sums);
 }
 
-void DotEmitter::multiplyRows(llvm::Value *top, int64_t height,
-                              llvm::Value *column, int64_t width) {
+/// A step takes one vector of each row and each column. There may be several
+/// sets of sums, and the steps add to them in turn.
+Sums DotEmitter::sumRound(const RowsAndColumns &block, llvm::Value *round,
+                          Sums sums) {
   Buffer left = packedLeftAt(inScratch(layout.packedLeft));
-  auto rowAt = [&](int64_t row) { return b.CreateAdd(top, b.index(row)); };
-  auto takeStep = [&](llvm::Value *round, llvm::Value *k, int64_t elements,
-                      Sums sums) {
-    auto right = llvm::map_to_vector(llvm::seq(width), [&](int64_t at) {
-      return wordsAlongDepth(/*isRight=*/true,
-                             down(k, b.CreateAdd(column, b.index(at))),
-                             elements);
-    });
+  int64_t step = plan.lanes * kernel.group, rest = depth % step;
+  int64_t steps = plan.stepsInTurn(depth), taken = 0;
+  auto rightLanes = [&](llvm::Value *k, int64_t at) {
+    return down(k, b.CreateAdd(block.column, b.index(at)));
+  };
+  auto addStep = [&](llvm::Value *k, ArrayRef<llvm::Value *> right, Sums &all) {
     llvm::Value *word = b.step(b.CreateExactUDiv(k, b.index(kernel.group)),
                                round, b.index(plan.words));
-    for (int64_t row : llvm::seq(height)) {
-      llvm::Value *factors =
-          e.read(left, Lanes{{rowAt(row), word}, 1}.narrowed(plan.lanes));
-      for (auto [at, words] : llvm::enumerate(right))
-        sums[row * width + at] = kernel.asLaneKernel()->addProducts(
-            b, sums[row * width + at], factors, words);
+    int64_t first = taken++ * block.height * block.width % std::ssize(all);
+    for (int64_t row : llvm::seq(block.height)) {
+      Lanes lanes{{b.CreateAdd(block.top, b.index(row)), word}, 1};
+      llvm::Value *factors = e.read(left, lanes.narrowed(plan.lanes));
+      for (auto [at, words] : llvm::enumerate(right)) {
+        llvm::Value *&sum = all[first + row * block.width + at];
+        sum = kernel.asLaneKernel()->addProducts(b, sum, factors, words);
+      }
     }
-    return sums;
   };
-  auto takeRound = [&](llvm::Value *round, Sums sums) {
-    int64_t step = plan.lanes * kernel.group, rest = depth % step,
-            unrolled =
-                std::max(plan.stride, std::gcd(depth / step, kUnrolledSteps));
-    fetchColumns(round, column, width);
-    replay(layout.right, round, [&] {
-      sums = b.loop(b.index(0), b.index(depth / step / unrolled), 1, sums,
-                    [&](llvm::Value *turn, Sums inner) {
-                      for (int64_t next : llvm::seq(unrolled))
-                        inner = takeStep(round,
-                                         b.step(b.index(next * step), turn,
-                                                b.index(unrolled * step)),
-                                         step, inner);
-                      return inner;
-                    });
-      if (rest > 0)
-        sums = takeStep(round, b.index(depth - rest), rest, sums);
+  auto takeStep = [&](llvm::Value *k, int64_t elements, Sums &all) {
+    auto right = llvm::map_to_vector(llvm::seq(block.width), [&](int64_t at) {
+      return wordsAlongDepth(/*isRight=*/true, rightLanes(k, at), elements);
     });
-    return sums;
+    addStep(k, right, all);
   };
-  Sums sums = b.loop(b.index(0), rounds, 1, Sums(height * width, emptySum()),
-                     takeRound);
+  // One lookup serves the steps that take the same digit of their bytes.
+  auto takeLookedUpSteps = [&](llvm::Value *k, int64_t digit, Sums &all) {
+    auto found = llvm::map_to_vector(llvm::seq(block.width), [&](int64_t at) {
+      Lanes lanes = rightLanes(b.CreateAdd(k, b.index(digit)), at);
+      lanes.step = plan.stride;
+      return lookUpBytes(lanes);
+    });
+    for (int64_t vector : llvm::seq(kVectorsInLookup))
+      addStep(b.CreateAdd(k, b.index((vector * plan.stride + digit) * step)),
+              llvm::map_to_vector(
+                  found, [&](const auto &vectors) { return vectors[vector]; }),
+              all);
+  };
+  auto takeTurn = [&](llvm::Value *turn, Sums all) {
+    llvm::Value *k = b.CreateMul(b.opaque(turn), b.index(steps * step));
+    for (int64_t next : llvm::seq(plan.looksUpBytes ? plan.stride : steps)) {
+      if (plan.looksUpBytes)
+        takeLookedUpSteps(k, next, all);
+      else
+        takeStep(b.CreateAdd(k, b.index(next * step)), step, all);
+    }
+    return all;
+  };
+  fetchColumns(round, block.column, block.width);
+  replay(layout.right, round, [&] {
+    sums = b.loop(b.index(0), b.index(depth / step / steps), 1, sums, takeTurn);
+    if (rest > 0)
+      takeStep(b.index(depth - rest), rest, sums);
+  });
+  return sums;
+}
+
+void DotEmitter::multiplyRows(const RowsAndColumns &block) {
+  auto [top, column, height, width] = block;
+  Buffer left = packedLeftAt(inScratch(layout.packedLeft));
+  auto rowAt = [&](int64_t row) { return b.CreateAdd(top, b.index(row)); };
+  int64_t count = height * width,
+          sets = std::clamp<int64_t>(kLeastChains / count, 1,
+                                     plan.stepsInTurn(depth));
+  Sums sums = b.loop(b.index(0), rounds, 1, Sums(sets * count, emptySum()),
+                     [&](llvm::Value *round, const Sums &before) {
+                       return sumRound(block, round, before);
+                     });
+  for (int64_t index : llvm::seq(count, sets * count))
+    sums[index % count] = addSums(sums[index % count], sums[index]);
+  sums.truncate(count);
 
   llvm::Value *totals = totalOfEach(
       b, sums, [&](llvm::Value *x, llvm::Value *y) { return addSums(x, y); });
@@ -130,7 +161,7 @@ void DotEmitter::multiplyPanels(llvm::Value *first, llvm::Value *end) {
       e.fetchShare(fetch, b.CreateUDiv(column, b.index(plan.blockColumns)),
                    plan.panels);
     forEachPiece(rows, plan.blockRows, [&](llvm::Value *top, int64_t height) {
-      multiplyRows(top, height, column, width);
+      multiplyRows({top, column, height, width});
     });
   };
   forEachPiece(columns, plan.blockColumns, first, end, multiplyPanel);

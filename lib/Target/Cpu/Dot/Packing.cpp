@@ -3,8 +3,6 @@
 
 #include "Target/Cpu/Dot/DotEmitter.h"
 
-#include "llvm/IR/IntrinsicsX86.h"
-
 namespace anytile::cpu {
 
 Type DotEmitter::wordType() const {
@@ -12,72 +10,6 @@ Type DotEmitter::wordType() const {
   return kernel.wordBytes
              ? IntegerType::get(sum.getContext(), 8 * kernel.wordBytes)
              : sum;
-}
-
-/// With AVX2, the table takes two registers, and bit 3 chooses between them.
-static llvm::Value *lookUpInHalves(CodeBuilder &b, llvm::Value *table,
-                                   llvm::Value *index) {
-  constexpr int64_t kHalf = kDigits / 2;
-  auto lookUpFrom = [&](int64_t first) {
-    return b.instruction(llvm::Intrinsic::x86_avx2_permps,
-                         {b.extract(table, first, kHalf), index});
-  };
-  return b.CreateSelect(b.CreateIsNeg(b.CreateShl(index, 28)),
-                        lookUpFrom(kHalf), lookUpFrom(0));
-}
-
-/// A table of bf16 has halves of 16 bytes, which a shuffle of bytes can read.
-/// On a Zen 3, that is faster than a shuffle of floats.
-static llvm::Value *lookUpBf16(CodeBuilder &b, llvm::Value *table,
-                               llvm::Value *index) {
-  constexpr int64_t kHalf = kDigits / 2;
-  llvm::Type *words = index->getType(), *bytes = b.vectorOf(b.getInt8Ty(), 32);
-  llvm::Value *entries =
-      b.CreateBitCast(table, b.vectorOf(b.getInt16Ty(), 2 * kDigits));
-  // The upper two bytes of each word are both twice the digit.
-  llvm::Value *doubled = b.CreateMul(b.CreateAnd(index, kDigits - 1),
-                                     llvm::ConstantInt::get(words, 0x02020000));
-  auto lookUpFrom = [&](int64_t first, uint32_t bias) {
-    llvm::Value *half = b.shuffle(entries, entries, kDigits, [&](int64_t lane) {
-      return 2 * (first + lane % kHalf) + 1;
-    });
-    llvm::Value *places = b.CreateAdd(
-        b.CreateBitCast(doubled, bytes),
-        b.CreateBitCast(llvm::ConstantInt::get(words, bias), bytes));
-    return b.instruction(llvm::Intrinsic::x86_avx2_pshuf_b, {half, places});
-  };
-  // A place with its top bit set gives zero. The biases set it in the lower two
-  // bytes, and for a digit of the other half.
-  return b.CreateBitCast(
-      b.CreateOr(lookUpFrom(0, 0x71708080), lookUpFrom(kHalf, 0xF1F08080)),
-      b.vectorOf(b.getFloatTy(), kHalf));
-}
-
-llvm::Value *DotEmitter::lookUpDigits(const Lanes &lanes) {
-  const Digits &digits = layout.digits;
-  llvm::Value *all = b.ramp(b.getIntNTy(4), kDigits);
-  e.substitutes[digits.tile] = b.CreateIntCast(
-      all, b.typeOf(digits.tile.getType(), kDigits), digits.isSigned);
-  // Nothing else changes along K, so LLVM moves this out of the loop.
-  Lanes entries = lanes.with(lanes.axis, b.index(0));
-  entries.width = kDigits;
-  llvm::Value *table = e.evaluate(op.getB(), entries);
-  e.substitutes.clear();
-  Lanes source = lanes;
-  if (digits.isTurned) {
-    std::swap(source.at[0], source.at[1]);
-    source.axis = 1;
-  }
-  llvm::Value *index = b.CreateZExtOrTrunc(
-      e.evaluate(digits.index, source), b.vectorOf(b.getInt32Ty(), plan.lanes));
-  if (plan.lanes < kDigits) {
-    auto widening = op.getB().getDefiningOp<arith::ExtFOp>();
-    return widening && elementOf(widening.getIn()).isBF16()
-               ? lookUpBf16(b, table, index)
-               : lookUpInHalves(b, table, index);
-  }
-  return b.instruction(llvm::Intrinsic::x86_avx512_permvar_sf_512,
-                       {table, index});
 }
 
 llvm::Value *DotEmitter::wordsAlongDepth(bool isRight, Lanes first,
