@@ -53,7 +53,7 @@ static LogicalResult checkType(Location location, Type type) {
 }
 
 static bool isKnownOp(Operation *op) {
-  if (isa<tile::LoadOp, tile::StoreOp, tile::PrefetchOp>(op))
+  if (isa<tile::LoadOp, tile::StoreOp, tile::PrefetchOp, tile::LiveRowsOp>(op))
     return false;
   return isa_and_nonnull<tt::TritonDialect, tile::TileDialect,
                          arith::ArithDialect, math::MathDialect>(
@@ -166,6 +166,9 @@ LogicalResult admitIntermediate(ModuleOp module) {
   return admit(module, [](Operation *op) {
     if (auto load = dyn_cast<tile::LoadOp>(op))
       return checkTileAccess(load);
+    if (isa<tile::PrefetchOp, tile::LiveRowsOp>(op) &&
+        op->getParentOfType<tt::FuncOp>())
+      return success();
     auto store = dyn_cast<tile::StoreOp>(op);
     return store ? checkTileAccess(store) : checkOp(op);
   });

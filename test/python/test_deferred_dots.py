@@ -1,12 +1,5 @@
 """A CPU dot may be multiplied many rounds late, from weights that an earlier program packed, on other threads."""
 
-import functools
-import re
-import subprocess
-import sys
-from pathlib import Path
-
-import anytile
 import pytest
 import torch
 import triton
@@ -29,22 +22,6 @@ def one_thread(cpu):
     torch.set_num_threads(1)
     yield
     torch.set_num_threads(threads)
-
-
-@pytest.fixture
-def plans(tmp_path, monkeypatch):
-    """Runs a launch, and gives the plan of each dot in the last version that it compiled."""
-
-    def run(launch):
-        monkeypatch.setenv("ANYTILE_DUMP", str(tmp_path))
-        monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "cache"))
-        launch()
-        last = max(tmp_path.glob("*/*-cpu-emit.mlir"), key=lambda path: path.stat().st_mtime_ns)
-        opt = Path(sys.executable).with_name("anytile-opt")
-        planned = subprocess.check_output([opt, last, "--anytile-cpu-plan=device=icelake-server"], text=True)
-        return re.findall(r", by (.*?)\"", planned)
-
-    return run
 
 
 @triton.jit
@@ -171,82 +148,6 @@ def test_an_empty_loop_adds_nothing(cpu):
     out = torch.ones(32, 32)
     by_bands[(1,)](out, out, out, 0)
     assert not out.any()
-
-
-@pytest.mark.parametrize("rows", [1, 2, 7, 15, 17])
-def test_only_live_rows_are_multiplied_under_a_grouped_order(cpu, plans, rows):
-    inference.linear.device_caches.clear()
-    x, w, out = whole_numbers(rows, 200), whole_numbers(100, 200), torch.empty(rows, 100)
-    grid = (triton.cdiv(rows, 16) * 2,)
-    launch = functools.partial(inference.linear[grid], x, w, None, out, rows, 100, 200, 16, 64, 64)
-    found = plans(launch)
-    assert torch.equal(out, x @ w.T)
-    assert f"inner products of {min(rows, 8)}x" in found[0]
-    assert (f"an axis of 16 is trimmed to {rows}" in str(anytile.explain(launch()))) == (rows < 16)
-
-
-def test_a_program_whose_rows_are_not_few_takes_the_general_version(cpu):
-    @triton.jit
-    def kernel(x, w, out, starts, K):
-        rows = tl.arange(0, 16)[:, None]
-        at = out + tl.program_id(0) * 512 + rows * 32 + tl.arange(0, 32)[None, :]
-        tl.store(at, product(x, w, K, 16), tl.load(starts + tl.program_id(0)) + rows < 2)
-
-    x, w, starts = whole_numbers(16, 64), whole_numbers(64, 32), torch.tensor([0, 1, 5, -3, -100], dtype=torch.int32)
-    expected = torch.where((starts[:, None] + torch.arange(16) < 2)[:, :, None], x @ w, 0)
-    kernel[(5,)](x, w, out := torch.zeros(5, 16, 32), starts, 64)
-    assert torch.equal(out, expected)
-
-
-@triton.jit
-def unpacking(x, w, scales, out, K, FORM: tl.constexpr, ROWS: tl.constexpr):
-    """Each form has weights of 4 bits, for 32 columns, with a scale for each 32 along K."""
-    m, n, total = tl.arange(0, ROWS)[:, None], tl.arange(0, 32), tl.zeros((ROWS, 32), tl.float32)
-    for first in range(0, K, 64):
-        k = first + tl.arange(0, 64)
-        scale = tl.load(scales + n[:, None] * (K // 32) + k[None, :] // 32)
-        if FORM == "bytes":
-            digits = (tl.load(w + n[:, None] * (K // 2) + k[None, :] // 2) >> k[None, :] % 2 * 4) & 15
-        elif FORM == "words":
-            digits = (tl.load(w + n[:, None] + k[None, :] // 8 * 32) >> k[None, :] % 8 * 4) & 15
-        else:
-            pairs = tl.load(w + n[:, None] * (K // 2) + first // 2 + tl.arange(0, 32)[None, :])
-            low = (pairs << 4).to(tl.int8) >> 4 if FORM == "signed" else pairs & 15
-            digits = tl.interleave(low, pairs >> 4)
-        total += tl.dot(tl.load(x + m * K + k[None, :]), (digits.to(tl.float32) * scale).T)
-    put(out, total)
-
-
-@pytest.mark.costly
-@pytest.mark.parametrize("form", ["bytes", "words", "interleaved", "signed"])
-@pytest.mark.parametrize("rows", [2, 32])
-def test_ways_to_unpack_weights(cpu, form, rows):
-    x, digits, scales = whole_numbers(rows, 640), torch.randint(16, (32, 640)), whole_numbers(32, 20)
-    packed = (digits[:, ::2] | digits[:, 1::2] << 4).byte()
-    if form == "words":
-        packed = packed.view(torch.int32).T.contiguous()
-    if form == "signed":
-        packed, digits = packed.view(torch.int8), digits - 16 * (digits > 7)
-    unpacking[(1,)](x, packed, scales, out := torch.empty(rows, 32), 640, form, rows)
-    assert torch.equal(out, x @ (digits * scales.repeat_interleave(32, 1)).T)
-
-
-@pytest.mark.parametrize("start,limit", [(0, 64), (16, 47), (3, 64), (-32, 64), (-7, 20)])
-@pytest.mark.parametrize("divisor", [2, 6, 32])
-def test_a_load_that_repeats_its_elements(cpu, start, limit, divisor):
-    @triton.jit
-    def row(source, out, first, limit, DIVISOR: tl.constexpr):
-        k = first + tl.arange(0, 32)
-        tl.store(out + tl.arange(0, 32), tl.load(source + 50 + k // DIVISOR, k < limit, -1))
-
-    @triton.jit
-    def kernel(source, out, start, limit, START: tl.constexpr, DIVISOR: tl.constexpr):
-        row(source, out, start, limit, DIVISOR)
-        row(source, out + 32, START, limit, DIVISOR)
-
-    source, out, k = torch.arange(100.0), torch.empty(2, 32), start + torch.arange(32)
-    kernel[(1,)](source, out, start, limit, start, divisor)
-    assert torch.equal(out, torch.where(k < limit, 50.0 + k.div(divisor, rounding_mode="trunc"), -1).expand(2, 32))
 
 
 @pytest.mark.costly

@@ -79,7 +79,18 @@ def StoreOp : AccessOp<"store", [MemoryEffects<[MemWrite]>]> {
   let summary = "a store made of contiguous runs";
 }
 
-// It declares no effects, so that it is neither dropped nor taken for a write.
+// The hints declare no effects, so that they are neither dropped nor taken for writes.
+
+def LiveRowsOp : TileOp<"live_rows", []> {
+  let summary = "a hint that later dots with `tile.has_dead_rows` need only so many rows";
+  let description = "Such a dot may give its addend in the other rows.";
+  let arguments = (ins I32:$count);
+  let assemblyFormat = "$count attr-dict";
+  let extraClassDeclaration = [{
+    static constexpr llvm::StringLiteral kMark = "tile.has_dead_rows";
+  }];
+}
+
 def PrefetchOp : TileOp<"prefetch", []> {
   let summary = "a hint that runs along the inner axis will soon be loaded; it cannot fault";
   let arguments = (ins TileOf<[Pointer]>:$ptr);

@@ -192,6 +192,28 @@ void Emitter::forEachVector(ArrayRef<int64_t> shape, unsigned width,
   });
 }
 
+unsigned Emitter::widthFor(Value tile) const {
+  constexpr size_t kMaxShortBody = 10;
+  constexpr unsigned kUnrolledVectors = 4;
+  unsigned wide = kUnrolledVectors * vectorWidth();
+  ArrayRef<int64_t> shape = shapeOf(tile);
+  if (shape.empty() || shape[innerAxis(shape)] % wide != 0)
+    return vectorWidth();
+  SetVector<Operation *> body;
+  body.insert(tile.getDefiningOp());
+  for (size_t index = 0; index < body.size(); ++index) {
+    Operation *op = body[index];
+    if (index >= kMaxShortBody ||
+        !(isa<arith::ArithDialect>(op->getDialect()) ||
+          isa<tt::BroadcastOp, tt::ExpandDimsOp, tt::SplatOp>(op)))
+      return vectorWidth();
+    for (Value operand : op->getOperands())
+      if (plan.isRecomputed(operand))
+        body.insert(operand.getDefiningOp());
+  }
+  return wide;
+}
+
 void Emitter::define(Value result, unsigned width,
                      function_ref<llvm::Value *(const Lanes &)> produce) {
   forEachVector(shapeOf(result), width, [&](const Lanes &lanes) {

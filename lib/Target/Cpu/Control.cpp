@@ -228,6 +228,10 @@ void Emitter::emitOp(Operation *op) {
         else if (!plan.waiting.contains(store))
           emitStore(store);
       })
+      .Case([&](tile::LiveRowsOp hint) {
+        b.CreateStore(b.CreateSExt(scalars.at(hint.getCount()), b.getInt64Ty()),
+                      inArena(plan.liveRows.value_or(0)));
+      })
       .Case([&](tile::PrefetchOp prefetch) { emitPrefetch(prefetch); })
       .Case([&](tt::LoadOp load) {
         emitGatherLoad(load, load.getPtr(), load.getMask(), load.getOther());
@@ -257,7 +261,7 @@ void Emitter::emitOp(Operation *op) {
             return compute(result, lanes, memo);
           };
           if (!plan.isRecomputed(result))
-            define(result, vectorWidth(), produce);
+            define(result, widthFor(result), produce);
         }
       });
 }

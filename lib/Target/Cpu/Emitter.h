@@ -113,6 +113,9 @@ private:
   void write(const Buffer &buffer, const Lanes &lanes, llvm::Value *values);
   /// The elements that a loop takes at a time.
   unsigned vectorWidth() const { return b.machine.vectorBytes / 4; }
+  /// The same, or several times as many where a tile takes so few ops that the
+  /// loop itself would cost as much.
+  unsigned widthFor(Value tile) const;
   /// Loops over `lower <= i < upper` on every axis but `axis`, where it stays
   /// at 0.
   void forEachLine(ArrayRef<llvm::Value *> lower, ArrayRef<llvm::Value *> upper,

@@ -62,6 +62,30 @@ static llvm::Value *decode(CodeBuilder &b, llvm::Value *values,
                        b.getFloatTy());
 }
 
+/// The fields of an 8-bit float fit those of an f16, which then has the same
+/// value but for a power of two, subnormals included.
+static llvm::Value *decodeThroughHalf(CodeBuilder &b, llvm::Value *values,
+                                      const Format &format) {
+  constexpr int kHalfFraction = 10, kHalfBias = 15;
+  constexpr int64_t kHalfSign = 0x8000;
+  int shift = kHalfFraction - format.fraction;
+  int64_t magnitude = format.magnitude() << shift;
+  llvm::Value *half =
+      b.CreateAnd(b.CreateShl(b.CreateSExt(values, b.vectorOf(b.getInt16Ty(),
+                                                              widthOf(values))),
+                              shift),
+                  kHalfSign | magnitude);
+  if (!format.hasInfinity) // Its largest magnitude is NaN.
+    half = b.CreateSelect(b.CreateICmpEQ(b.CreateAnd(half, magnitude),
+                                         b.integer(half, magnitude)),
+                          b.CreateOr(half, kHalfSign - 1), half);
+  llvm::Value *single =
+      b.CreateFPExt(b.reinterpret(half, b.getHalfTy()),
+                    b.vectorOf(b.getFloatTy(), widthOf(values)));
+  return b.CreateFMul(single,
+                      b.real(single, std::ldexp(1.0, kHalfBias - format.bias)));
+}
+
 llvm::Value *widenFloat(CodeBuilder &b, llvm::Value *values, Type from) {
   llvm::Type *single = b.vectorOf(b.getFloatTy(), widthOf(values));
   if (bitsOf(from) >= 32)
@@ -73,6 +97,8 @@ llvm::Value *widenFloat(CodeBuilder &b, llvm::Value *values, Type from) {
         single);
   if (from.isF16() && b.machine.convertsHalves)
     return b.CreateFPExt(b.reinterpret(values, b.getHalfTy()), single);
+  if (isa<Float8E4M3FNType, Float8E5M2Type>(from) && b.machine.convertsHalves)
+    return decodeThroughHalf(b, values, Format(from));
   return decode(b, values, Format(from));
 }
 

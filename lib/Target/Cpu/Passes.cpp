@@ -57,9 +57,10 @@ static LogicalResult checkKernel(ModuleOp module, StringRef device,
 }
 
 /// Bytes that become a 16-bit float and then an f32 can become an f32 at once.
+/// That holds for 8-bit floats too.
 static void skipNarrowFloat(arith::ExtFOp widening) {
   Operation *first = widening.getIn().getDefiningOp();
-  if (!isa_and_nonnull<arith::SIToFPOp, arith::UIToFPOp>(first) ||
+  if (!isa_and_nonnull<arith::SIToFPOp, arith::UIToFPOp, tt::FpToFpOp>(first) ||
       bitsOf(first->getOperand(0).getType()) > 8 ||
       bitsOf(widening.getIn().getType()) < 16)
     return;

@@ -64,6 +64,9 @@ public:
     for (Operation *op : order)
       if (auto load = dyn_cast<tile::LoadOp>(op))
         assignFetcher(load);
+    if (llvm::any_of(order, llvm::IsaPred<tile::LiveRowsOp>))
+      plan.liveRows =
+          std::exchange(plan.arenaBytes, plan.arenaBytes + kCellBytes);
     kernel.walk([&](tile::StoreOp store) { considerPairing(store); });
     for (auto [value, slot] : slotOf)
       plan.offsets[value] = slots[slot].offset;
@@ -386,6 +389,16 @@ private:
     }
   }
 
+  /// Whether an op is a plain loop over the shape of a load.
+  bool goesOverTile(Operation *op, tile::LoadOp load) {
+    Value tile;
+    if (isa<tt::ReduceOp, tile::StoreOp>(op))
+      tile = op->getOperand(0);
+    else if (isElementwise(op) && buffers.contains(op->getResult(0)))
+      tile = op->getResult(0);
+    return tile && shapeOf(tile) == shapeOf(load.getType());
+  }
+
   /// Memory is idle during a loop over tiles that are already in the cache. The
   /// least busy such loop fetches the next tile of `load`.
   void assignFetcher(tile::LoadOp load) {
@@ -398,16 +411,15 @@ private:
     Operation *op = reader->getNextNode();
     for (int steps = 0; op && steps < kMaxSearch;
          op = op->getNextNode(), ++steps) {
-      Value tile;
-      if (isa<tt::ReduceOp, tile::StoreOp>(op))
-        tile = op->getOperand(0);
-      else if (isElementwise(op) && buffers.contains(op->getResult(0)))
-        tile = op->getResult(0);
-      if (tile && shapeOf(tile) == shapeOf(load.getType()) &&
+      if (goesOverTile(op, load) &&
           (!chosen ||
            plan.fetchesAhead[op].size() < plan.fetchesAhead[chosen].size()))
         chosen = op;
     }
+    // The hardware does not follow many short rows from one round to the next.
+    if (!chosen && isa<scf::ForOp>(load->getParentOp()) &&
+        innerAxis(shapeOf(load.getType())) > 0 && goesOverTile(reader, load))
+      chosen = reader;
     if (chosen)
       plan.fetchesAhead[chosen].emplace_back(
           load,

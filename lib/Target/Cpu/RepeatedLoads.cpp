@@ -25,8 +25,11 @@ namespace {
 /// element for each group. A tile that it cannot rebuild gives null.
 class Sampler {
 public:
-  Sampler(TileBuilder &b, AddressAnalysis &analysis, int64_t group)
-      : b(b), analysis(analysis), group(group) {}
+  /// With `assumed`, it takes a scalar not to be negative where it cannot prove
+  /// so, and lists it there.
+  Sampler(TileBuilder &b, AddressAnalysis &analysis, int64_t group,
+          SetVector<Value> *assumed = nullptr)
+      : b(b), analysis(analysis), group(group), assumed(assumed) {}
 
   /// Takes a tile whose elements are equal within each group.
   Value sample(Value tile, unsigned axis) {
@@ -130,6 +133,10 @@ private:
             .exact(shapeOf(value), bitsOf(value.getType()), /*natural=*/true)
             .guard.is(1))
       return true;
+    if (!isTile(value) && assumed) {
+      assumed->insert(value);
+      return true;
+    }
     // A range cannot carry out of a multiple of its length.
     auto sum = value.getDefiningOp<arith::AddIOp>();
     for (unsigned side : llvm::seq(sum && --budget >= 0 ? 2 : 0)) {
@@ -201,6 +208,7 @@ private:
   TileBuilder &b;
   AddressAnalysis &analysis;
   int64_t group;
+  SetVector<Value> *assumed;
   int budget = kMaxSearch;
 };
 
@@ -219,27 +227,54 @@ static int64_t findGroup(const Form &address, unsigned axis, int64_t extent) {
   return divides ? int64_t{1} << llvm::countr_zero<uint64_t>(common) : 1;
 }
 
+/// Loads one element of each group, and repeats it.
+static Value loadGroups(TileBuilder &b, ArrayRef<Value> operands,
+                        ArrayRef<int64_t> shape, unsigned axis, int64_t group) {
+  Value shorter = b.load(operands[0], operands[1], operands[2]);
+  if (group == shape[axis])
+    return b.broadcast(shorter, shape);
+  Shape grouped(shapeOf(shorter));
+  grouped.insert(grouped.begin() + axis + 1, group);
+  return b.reshape(b.broadcast(b.expand(shorter, axis + 1), grouped), shape);
+}
+
+/// Takes `shorter` where no scalar is negative, and otherwise the load as it
+/// is.
+static Value unlessNegative(TileBuilder &b, ArrayRef<Value> scalars,
+                            tt::LoadOp load, function_ref<Value()> shorter) {
+  Value holds;
+  for (Value scalar : scalars)
+    holds = b.both(holds, b.compare(arith::CmpIPredicate::sge, scalar, 0));
+  if (!holds)
+    return shorter();
+  auto branch = b.make<scf::IfOp>(load.getType(), holds, /*addThenBlock=*/true,
+                                  /*addElseBlock=*/true);
+  b.setInsertionPointToEnd(branch.thenBlock());
+  b.make<scf::YieldOp>(shorter());
+  b.setInsertionPointToEnd(branch.elseBlock());
+  b.make<scf::YieldOp>(b.clone(*load)->getResults());
+  return branch.getResult(0);
+}
+
 /// The tile that is to replace the load, or null. It may leave dead ops.
-static Value shorten(tt::LoadOp load, AddressAnalysis &analysis) {
+static Value shorten(tt::LoadOp load, AddressAnalysis &analysis,
+                     bool mayAssume) {
   ArrayRef<int64_t> shape = shapeOf(load.getType());
   for (auto [axis, extent] : llvm::enumerate(shape)) {
     int64_t group = findGroup(analysis.formOf(load.getPtr()), axis, extent);
     if (group == 1)
       continue;
     TileBuilder b(load);
-    Sampler sampler(b, analysis, group);
+    SetVector<Value> assumed;
+    Sampler sampler(b, analysis, group, mayAssume ? &assumed : nullptr);
     std::array<Value, 3> operands = {load.getPtr(), load.getMask(),
                                      load.getOther()};
-    if (!llvm::all_of(operands, [&](Value &operand) {
+    if (llvm::all_of(operands, [&](Value &operand) {
           return !operand || (operand = sampler.sample(operand, axis));
         }))
-      continue;
-    Value shorter = b.load(operands[0], operands[1], operands[2]);
-    if (group == extent)
-      return b.broadcast(shorter, shape);
-    Shape grouped(shapeOf(shorter));
-    grouped.insert(grouped.begin() + axis + 1, group);
-    return b.reshape(b.broadcast(b.expand(shorter, axis + 1), grouped), shape);
+      return unlessNegative(b, assumed.getArrayRef(), load, [&] {
+        return loadGroups(b, operands, shape, axis, group);
+      });
   }
   return {};
 }
@@ -275,8 +310,11 @@ bool shortenRepeatedLoads(ModuleOp module) {
   AddressAnalysis analysis(module);
   SmallVector<std::pair<Operation *, Value>> replacements;
   for (tt::LoadOp load : loads)
-    if (Value tile = shorten(load, analysis))
-      replacements.emplace_back(load, tile);
+    for (bool mayAssume : {false, true})
+      if (Value tile = shorten(load, analysis, mayAssume)) {
+        replacements.emplace_back(load, tile);
+        break;
+      }
   if (replacements.empty())
     return false;
   for (Operation *op : remainders)

@@ -9,10 +9,12 @@
 //
 // Where the mask comes from memory, as with a sequence's length or an expert's
 // tokens, no one count is expected. There is then a version for each of a few.
+// A tall tile's dots are also told the count, and stop after so many rows.
 
 #include "Analysis/Polynomial.h"
 #include "Analysis/View.h"
 #include "Transforms/Legalize/AxisClasses.h"
+#include "Transforms/MergePoints.h"
 #include "Transforms/Trim/LiveRows.h"
 #include "Transforms/Trim/Trim.h"
 
@@ -25,6 +27,7 @@ namespace anytile {
 constexpr int64_t kMaxVersionedDots = 3;
 /// A tile that is taller was not meant for decoding.
 constexpr int64_t kMaxDecodingRows = 32;
+constexpr std::array<int64_t, 4> kVersionRows = {1, 4, 8, 16};
 
 namespace {
 
@@ -40,7 +43,7 @@ public:
       for (Value tile : values)
         for (unsigned axis : llvm::seq(rankOf(tile)))
           if (classes.numberOf(tile, axis) == rows)
-            rowAxes.try_emplace(tile, axis);
+            hasRowsTwice |= !rowAxes.try_emplace(tile, axis).second;
     };
     module.walk([&](Operation *op) {
       noteTiles(op->getResults());
@@ -51,7 +54,7 @@ public:
   }
 
   bool run() {
-    if (writes.empty() || (isProved && expected < extent) ||
+    if (writes.empty() || hasRowsTwice || (isProved && expected < extent) ||
         !onlyWritesNeed(module, dot, rankOf(dot) - 2))
       return false;
     Operation *first = findStart();
@@ -62,10 +65,15 @@ public:
       return RowMask(Access::of(write).value_or(Access()).mask,
                      rowAxes.at(write->getOperand(0)));
     }));
-    SmallVector<int64_t> counts = live ? chooseCounts(rows) : Counts();
+    if (!live)
+      return false;
+    Counts counts = chooseCounts(rows);
     for (int64_t count : counts)
       split(first, live, count);
-    return !counts.empty();
+    bool hints = extent > kVersionRows.back() && !feedsLoad();
+    if (hints)
+      hint(first, live);
+    return hints || !counts.empty();
   }
 
 private:
@@ -117,13 +125,41 @@ private:
         extent <= kMaxDecodingRows && (rows.readsScalar || hasHoles);
     if (dots > kMaxVersionedDots || (!isDecoding && !rows.readsTile))
       return {};
-    Counts counts = {1, 4, 8, 16};
-    if (extent > kMaxDecodingRows)
-      counts = {4, 8, 16, extent / 4, extent / 2, extent * 3 / 4};
-    llvm::sort(counts);
-    counts.erase(llvm::unique(counts), counts.end());
-    llvm::erase_if(counts, [&](int64_t count) { return count >= extent; });
-    return counts;
+    return llvm::filter_to_vector(
+        kVersionRows, [&](int64_t count) { return count < extent; });
+  }
+
+  /// Whether what the dots give may choose the address or the mask of a load,
+  /// which would then go astray in a row that was left out.
+  bool feedsLoad() const {
+    DenseMap<OpOperand *, SmallVector<Value, 2>> merges;
+    SetVector<Value> reached;
+    for (Operation *worker : workers) {
+      if (isa<tt::DotOp>(worker))
+        reached.insert(worker->getResult(0));
+      for (const MergePoint &point : mergePointsOf(worker))
+        for (OpOperand *source : point.sources)
+          llvm::append_range(merges[source], point.targets);
+    }
+    for (size_t index = 0; index < reached.size(); ++index)
+      for (OpOperand &use : reached[index].getUses()) {
+        if (isa<tt::LoadOp>(use.getOwner()))
+          return true;
+        if (merges.contains(&use))
+          reached.insert_range(merges.at(&use));
+        else
+          reached.insert_range(use.getOwner()->getResults());
+      }
+    return false;
+  }
+
+  void hint(Operation *first, Value live) {
+    TileBuilder b(first);
+    b.make<tile::LiveRowsOp>(live);
+    for (Operation *worker : workers)
+      if (auto other = dyn_cast<tt::DotOp>(worker);
+          other && rowAxes.lookup_or(other, UINT_MAX) == rankOf(other) - 2)
+        worker->setAttr(tile::LiveRowsOp::kMark, b.getUnitAttr());
   }
 
   /// The first op that works on the rows, in the innermost block that holds all
@@ -205,6 +241,8 @@ private:
   /// Whether `trim` can tell by itself that no more rows are written.
   bool isProved = true;
   bool hasHoles = false;
+  /// Whether a tile has them on two axes, as `x + x.T` does.
+  bool hasRowsTwice = false;
 };
 
 } // namespace

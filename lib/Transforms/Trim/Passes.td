@@ -17,7 +17,7 @@ def SeparateEqualTailsPass : TilePass<"separate-equal-tails"> {
 }
 
 def SplitOffFewRowsPass : TilePass<"split-off-few-rows"> {
-  let summary = "Add versions of a loop of dots for when few of its rows are stored";
+  let summary = "Add versions of a loop of dots for when few of its rows are stored, and count those rows";
 }
 
 def TrimPass : TilePass<"trim"> {

@@ -36,6 +36,31 @@ int64_t DotEmitter::countBlocks() const {
   return llvm::divideCeilSigned(rows, plan.blockRows);
 }
 
+llvm::Value *DotEmitter::countLiveBlocks() {
+  if (!e.plan.liveRows || !op->hasAttr(tile::LiveRowsOp::kMark))
+    return b.index(countBlocks());
+  llvm::Value *live = b.max(get(e.inArena(*e.plan.liveRows)), b.index(1));
+  llvm::Value *blocks = b.CreateAdd(
+      b.CreateUDiv(b.CreateSub(live, b.index(1)), b.index(plan.blockRows)),
+      b.index(1));
+  return b.CreateSelect(
+      b.CreateICmpSLE(blocks, b.index(RowBlocks(rows, plan).whole)), blocks,
+      b.index(countBlocks()));
+}
+
+void DotEmitter::passOnAddend(llvm::Value *firstBlock) {
+  if (constantOf(firstBlock) == countBlocks())
+    return;
+  llvm::Value *top = b.CreateMul(firstBlock, b.index(plan.blockRows));
+  b.loop(top, b.index(rows), 1, [&](llvm::Value *row) {
+    e.forEachVector(across(row, nullptr), b.index(0), b.index(columns),
+                    plan.lanes, [&](const Lanes &lanes) {
+                      e.write(e.ownBuffer(op), lanes,
+                              e.evaluate(op.getC(), lanes));
+                    });
+  });
+}
+
 Lanes DotEmitter::resultLanes(const Place &place, llvm::Value *row,
                               int64_t vector) const {
   int64_t first = vector * plan.lanes;

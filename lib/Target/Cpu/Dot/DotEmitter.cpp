@@ -85,7 +85,9 @@ void DotEmitter::emit() {
     }
     llvm::Value *exponent =
         plan.packsRight ? packRight(b.index(0), countRightParts()) : nullptr;
-    multiplyBlocks(b.index(0), b.index(countBlocks()), exponent);
+    llvm::Value *blocks = countLiveBlocks();
+    multiplyBlocks(b.index(0), blocks, exponent);
+    passOnAddend(blocks);
   });
 }
 

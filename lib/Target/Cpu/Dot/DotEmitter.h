@@ -125,6 +125,10 @@ private:
     llvm::Value *leftExponent, *rightExponent;
   };
   int64_t countBlocks() const;
+  /// Those that hold a row that is needed. See `tile.live_rows`.
+  llvm::Value *countLiveBlocks();
+  /// Gives the rows from this block on their addend alone.
+  void passOnAddend(llvm::Value *firstBlock);
   void multiplyBlocks(llvm::Value *first, llvm::Value *end,
                       llvm::Value *rightExponent);
   void multiplyBlock(const Place &place);

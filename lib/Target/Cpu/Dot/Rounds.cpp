@@ -160,7 +160,7 @@ void DotEmitter::multiplyChunk() {
                  });
   }
   provideChunk();
-  share(b.index(countBlocks()), [&](llvm::Value *first, llvm::Value *end) {
+  share(countLiveBlocks(), [&](llvm::Value *first, llvm::Value *end) {
     if (Value matrix = layout.right.matrix) {
       Fetch &next = fetches.emplace_back(
           chunkFetch(matrix, layout.right.isTurned, shapeOf(matrix)[0]));
