@@ -34,6 +34,8 @@ class Kernel:
         self.xe_options = xe.Options()
         self.gpu = Settings.device
         """Which GPU its shapes are made legal for."""
+        self.trims = True
+        """Whether the CPU takes off hand-made padding."""
         self.counts: collections.Counter[str] = collections.Counter()
 
     def __getitem__(self, grid: int | Sequence[int]) -> Callable[..., "Kernel"]:
@@ -59,8 +61,9 @@ class HostKernel(Kernel):
         self._arch = str(options.get("arch") or "") if target == "cpu" else ""
         if target == "cpu":
             contract = fuses_floats(options.get("enable_fp_fusion"))
+            self.trims = bool(options.get("anytile_trim", True))
             (self.name, types), self.asm["o"], self.asm["llir"], _ = _native.compile_cpu(
-                text, file, contract, b"", self._arch, bool(checked), checked == STRICT
+                text, file, contract, b"", self._arch, bool(checked), checked == STRICT, self.trims
             )
             if not self._arch:
                 self._executable = _native.load(self.asm["o"])

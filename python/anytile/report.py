@@ -187,9 +187,10 @@ def explain(kernel: Any) -> Report:
     if isinstance(kernel, CudaKernel) and kernel.native_variant:
         return _explain_variant(kernel.native_variant, kernel.file)
     if isinstance(kernel, Kernel):
-        return explain_text(
+        report = explain_text(
             kernel.asm["source"], kernel.file, kernel.target, kernel.policy, kernel.xe_options, gpu=kernel.gpu
         )
+        return report if kernel.trims else dataclasses.replace(report, notes=[])
     if "source" not in getattr(kernel, "asm", {}):
         raise TypeError(f"explain takes what a launch returns, as in explain(fn[grid](...)), not {kernel!r}")
     metadata = kernel.metadata

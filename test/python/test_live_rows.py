@@ -139,6 +139,10 @@ def test_a_row_s_sums_are_the_same_in_any_batch_if_nothing_is_trimmed(cpu):
     for rows in (1, 5, 20):
         kernel = persistent[(2,)](x, w, part := torch.empty(rows, 96), rows, 256, 3, anytile_trim=False)
         assert torch.equal(part, out[:rows]) and anytile.explain(kernel).notes == []
+    single = persistent.warmup(x, w, out, 1, 256, 3, grid=(2,)).asm["source"]
+    padded, trimmed = (anytile.compile(single, "cpu", anytile_trim=trims) for trims in (False, True))
+    assert len(padded.asm["llir"]) < len(trimmed.asm["llir"])
+    assert not anytile.explain(padded).notes and anytile.explain(trimmed).notes
 
 
 @triton.jit
@@ -190,3 +194,19 @@ def test_a_mask_is_not_read_before_the_store_that_sets_it(cpu):
     x, w, out = whole_numbers(32, 64), whole_numbers(64, 32), torch.zeros(32, 32)
     kernel[(1,)](x, w, out, torch.ones(1).int(), 64)
     assert torch.equal(out[:30], (x @ w)[:30]) and not out[30:].any()
+
+
+@pytest.mark.parametrize("low", [1, 20])
+def test_a_mask_that_depends_on_rounding_stores_whole_products(cpu, low):
+    @triton.jit
+    def kernel(x, w, a, b, c, out, K):
+        rows = tl.arange(0, 64)[:, None]
+        scale = tl.load(a + rows) * tl.load(b + rows)
+        is_live = (scale + tl.load(c + rows) > -1e-20) & (rows < K)
+        tl.store(out + rows * 32 + tl.arange(0, 32)[None, :], product(x, w, K, 64) + 0 * scale, is_live)
+
+    a, b = torch.rand(2, 4096) + 1
+    rounds_up = (a * b).double() > a.double() * b.double()
+    a, b = (torch.cat([factor[~rounds_up][:low], factor[rounds_up][: 64 - low]]) for factor in (a, b))
+    kernel[(1,)](torch.ones(64, 64), torch.ones(64, 32), a, b, -a * b, out := torch.full((64, 32), -1.0), 64)
+    assert (out[:low] == 64).all() and out[low:].unique().tolist() in ([-1], [64])

@@ -119,3 +119,32 @@ def test_every_8_bit_float_as_a_weight(cpu, dtype, through):
     w = torch.arange(256).byte().view(dtype)
     kernel[(1,)](torch.ones(1, dtype=through), w, out := torch.empty(256))
     assert_same(out, w.float() + 0)
+
+
+def test_a_counter_may_have_many_digits(cpu):
+    @triton.jit
+    def kernel(out, count):
+        tl.store(out + tl.arange(0, 1024), tl.arange(0, 1024).to(tl.bfloat16))
+        for step in range(count):
+            tl.store(out + 1024 + step, step.to(tl.bfloat16))
+
+    kernel[(1,)](out := torch.empty(2, 1024, dtype=BF16), 1024)
+    assert torch.equal(out, torch.arange(1024.0).bfloat16().expand(2, -1))
+
+
+@pytest.mark.parametrize("group", [16, 32, 64])
+def test_digits_may_come_from_groups_of_two_sizes(cpu, group):
+    @triton.jit
+    def kernel(x, w, zeros, out, K, GROUP: tl.constexpr):
+        n, total = tl.arange(0, 32)[:, None], tl.zeros((1, 32), tl.float32)
+        for first in range(0, K, 64):
+            k = first + tl.arange(0, 64)[None, :]
+            nibbles = tl.load(w + n * (K // 2) + k // 2) >> k % 2 * 4
+            digits = (nibbles - tl.load(zeros + n * (K // GROUP) + k // GROUP)) & 15
+            total += tl.dot(tl.load(x + k), (digits.to(tl.float32) * 3.0).to(tl.bfloat16).T)
+        put(out, total)
+
+    x, digits, zeros = whole_numbers(1, 256), torch.randint(16, (32, 256)), torch.randint(16, (32, 256 // group))
+    packed = (digits[:, ::2] | digits[:, 1::2] << 4).byte()
+    kernel[(1,)](x.bfloat16(), packed, zeros.byte(), out := torch.empty(1, 32), 256, group)
+    assert torch.equal(out, x @ (3.0 * ((digits - zeros.repeat_interleave(group, 1)) & 15)).T)

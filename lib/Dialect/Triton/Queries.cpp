@@ -9,6 +9,10 @@ bool isElementwise(Operation *op) {
          isa<tt::ExternOp, tt::InlineAsmOp>(op);
 }
 
+bool mayRoundDifferently(Operation *op) {
+  return isa<arith::AddFOp, arith::SubFOp, tt::DotOp>(op);
+}
+
 bool isIntegerDivision(Operation *op) {
   return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(
       op);

@@ -26,6 +26,9 @@ constexpr StringLiteral kIsCheck = "tile.check";
 /// alone. Loads, atomics and ops with regions are not counted.
 bool isElementwise(Operation *op);
 bool isIntegerDivision(Operation *op);
+/// Whether a copy of this op might give other bits: a product and a sum may
+/// round once or twice, and a dot may sum in any order.
+bool mayRoundDifferently(Operation *op);
 /// "load", "store" or "atomic".
 const char *nameOfAccess(Operation *op);
 

@@ -230,7 +230,7 @@ void Emitter::emitOp(Operation *op) {
       })
       .Case([&](tile::LiveRowsOp hint) {
         b.CreateStore(b.CreateSExt(scalars.at(hint.getCount()), b.getInt64Ty()),
-                      inArena(plan.liveRows.value_or(0)));
+                      inArena(plan.liveRows.at(hint)));
       })
       .Case([&](tile::PrefetchOp prefetch) { emitPrefetch(prefetch); })
       .Case([&](tt::LoadOp load) {

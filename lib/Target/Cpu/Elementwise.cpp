@@ -4,6 +4,7 @@
 #include "Dialect/Tile/FloatFormat.h"
 #include "Runtime/HostCalls.h"
 #include "Runtime/Libdevice.h"
+#include "Target/Cpu/KnownValues.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -142,27 +143,6 @@ static llvm::Value *emitReal(CodeBuilder &b, Operation *op,
       .Default(nullptr);
 }
 
-/// These give one of their operands' NaNs, or the processor's own.
-static bool passesNansOn(Operation *op) {
-  return isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::ExtFOp,
-             tt::SplatOp, tt::ExpandDimsOp, tt::BroadcastOp, tt::TransOp>(op);
-}
-
-/// Whether a short search shows that any NaN of a value would fit a bf16.
-static bool hasShortNans(Value value, int levels = 6) {
-  Operation *op = value.getDefiningOp();
-  if (elementOf(value).isBF16())
-    return true;
-  if (!op || levels == 0 || !elementOf(value).isF32())
-    return false;
-  if (auto constant = dyn_cast_or_null<FloatAttr>(uniformConstant(value)))
-    return !constant.getValue().isNaN();
-  return isa<arith::SIToFPOp, arith::UIToFPOp>(op) ||
-         (passesNansOn(op) && llvm::all_of(op->getOperands(), [&](Value from) {
-            return hasShortNans(from, levels - 1);
-          }));
-}
-
 static llvm::Value *emitCast(CodeBuilder &b, Operation *op, llvm::Value *x,
                              Type from, Type to) {
   llvm::Type *type = b.typeOf(to, widthOf(x));
@@ -186,7 +166,9 @@ static llvm::Value *emitCast(CodeBuilder &b, Operation *op, llvm::Value *x,
                                tt::Rounding::TowardZero);
       })
       .Case<arith::SIToFPOp, arith::UIToFPOp>([&](auto) {
-        return integerToFloat(b, x, to, isa<arith::SIToFPOp>(op));
+        bool isSigned = isa<arith::SIToFPOp>(op);
+        return integerToFloat(b, x, to, isSigned,
+                              countDigits(op->getOperand(0), isSigned));
       })
       .Case<arith::FPToSIOp, arith::FPToUIOp>([&](auto) {
         // LLVM's own saturating conversions work one lane at a time.

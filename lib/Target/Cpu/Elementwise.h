@@ -22,9 +22,9 @@ llvm::Value *narrowFloat(CodeBuilder &b, llvm::Value *values, Type to,
 /// With `hasShortNans`, the lower half of any NaN is zero, which saves a test.
 llvm::Value *roundToBf16(CodeBuilder &b, llvm::Value *single,
                          bool hasShortNans);
-/// Integers as any float type, rounded once.
+/// Integers as any float type, rounded once. See `countDigits`.
 llvm::Value *integerToFloat(CodeBuilder &b, llvm::Value *values, Type to,
-                            bool isSigned);
+                            bool isSigned, unsigned digits);
 
 // VectorMath.cpp
 

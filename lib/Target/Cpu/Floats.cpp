@@ -5,9 +5,6 @@
 
 #include "Dialect/Tile/FloatFormat.h"
 
-#include "llvm/Analysis/ValueTracking.h"
-#include "llvm/Support/KnownBits.h"
-
 #include <cmath>
 
 namespace anytile::cpu {
@@ -214,15 +211,10 @@ static llvm::Value *fitToDouble(CodeBuilder &b, llvm::Value *values,
 }
 
 llvm::Value *integerToFloat(CodeBuilder &b, llvm::Value *values, Type to,
-                            bool isSigned) {
+                            bool isSigned, unsigned digits) {
   unsigned bits = values->getType()->getScalarSizeInBits();
-  const llvm::DataLayout &layout = b.module.getDataLayout();
-  // Unpacked weights are wide integers with few digits.
-  unsigned digits =
-      isSigned ? llvm::ComputeMaxSignificantBits(values, layout)
-               : llvm::computeKnownBits(values, layout).countMaxActiveBits();
   // Of the narrow types, only bf16 reaches the integers that f32 must round.
-  bool mayRoundTwice = to.isBF16() && digits > 16;
+  bool mayRoundTwice = to.isBF16() && digits > kSingleFraction + 1;
   if (mayRoundTwice && bits == 64)
     values = fitToDouble(b, values, isSigned);
   llvm::Type *wide = values->getType()->getWithNewType(

@@ -34,7 +34,7 @@ private:
       return isNext ? advance(argument) : value;
     Operation *op = value.getDefiningOp();
     bool isLoad = isa<tt::LoadOp, tile::LoadOp>(op);
-    if (--budget < 0 || op->getNumRegions() > 0 || isa<tt::DotOp>(op) ||
+    if (--budget < 0 || op->getNumRegions() > 0 || mayRoundDifferently(op) ||
         (!isLoad && !isMemoryEffectFree(op)))
       return {};
     for (Value operand : op->getOperands()) {

@@ -64,9 +64,7 @@ public:
     for (Operation *op : order)
       if (auto load = dyn_cast<tile::LoadOp>(op))
         assignFetcher(load);
-    if (llvm::any_of(order, llvm::IsaPred<tile::LiveRowsOp>))
-      plan.liveRows =
-          std::exchange(plan.arenaBytes, plan.arenaBytes + kCellBytes);
+    kernel.walk([&](tile::LiveRowsOp hint) { placeLiveRows(hint); });
     kernel.walk([&](tile::StoreOp store) { considerPairing(store); });
     for (auto [value, slot] : slotOf)
       plan.offsets[value] = slots[slot].offset;
@@ -367,6 +365,17 @@ private:
       plan.arenaBytes += kLineBytes + layout.slots * layout.slotBytes();
       plan.keepingDots.push_back(cast<tt::DotOp>(dot));
     }
+  }
+
+  void placeLiveRows(tile::LiveRowsOp hint) {
+    int64_t offset =
+        std::exchange(plan.arenaBytes, plan.arenaBytes + kCellBytes);
+    plan.liveRows[hint] = offset;
+    for (Operation *op = hint->getNextNode(); op; op = op->getNextNode())
+      op->walk([&](tt::DotOp dot) {
+        if (dot->hasAttr(tile::LiveRowsOp::kMark))
+          plan.liveRows[dot] = offset;
+      });
   }
 
   void assignScratch(Operation *op) {

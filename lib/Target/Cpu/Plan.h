@@ -47,8 +47,9 @@ struct Plan {
   /// The dots that each loop defers, and those that keep packed chunks.
   DenseMap<Operation *, SmallVector<tt::DotOp, 1>> deferredIn;
   SmallVector<tt::DotOp> keepingDots;
-  /// If the kernel has a `tile.live_rows`, the place of its count.
-  std::optional<int64_t> liveRows;
+  /// For each `tile.live_rows`, and each dot that it speaks of, the place of
+  /// its count.
+  DenseMap<Operation *, int64_t> liveRows;
   int64_t arenaBytes = 0;
   /// Stores that go around the cache are not ordered by atomics, and a kernel
   /// with a dot is not bound by them.

@@ -25,7 +25,8 @@ static bool comesFromLoad(Value scalar) {
 bool LiveRows::canRepeat(Operation *op) const {
   auto load = dyn_cast<tt::LoadOp>(op);
   if (!load)
-    return isMemoryEffectFree(op) && op->getNumRegions() == 0;
+    return isMemoryEffectFree(op) && op->getNumRegions() == 0 &&
+           !mayRoundDifferently(op);
   if (load.getIsVolatile() || op->getBlock() != place->getBlock() ||
       op->isBeforeInBlock(place))
     return false;

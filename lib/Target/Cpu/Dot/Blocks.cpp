@@ -37,9 +37,9 @@ int64_t DotEmitter::countBlocks() const {
 }
 
 llvm::Value *DotEmitter::countLiveBlocks() {
-  if (!e.plan.liveRows || !op->hasAttr(tile::LiveRowsOp::kMark))
+  if (!e.plan.liveRows.contains(op))
     return b.index(countBlocks());
-  llvm::Value *live = b.max(get(e.inArena(*e.plan.liveRows)), b.index(1));
+  llvm::Value *live = b.max(get(e.inArena(e.plan.liveRows.at(op))), b.index(1));
   llvm::Value *blocks = b.CreateAdd(
       b.CreateUDiv(b.CreateSub(live, b.index(1)), b.index(plan.blockRows)),
       b.index(1));

@@ -33,6 +33,15 @@ static int64_t roundsInChunk(const DotProblem &problem, int64_t most) {
   return std::clamp<int64_t>(std::min(most, copied), 1, kMaxRounds);
 }
 
+/// Whether lanes that are `stride` apart, over `span` elements, take one place
+/// of each group or lie within one group.
+static bool fitsGroups(const DotProblem &problem, int64_t stride,
+                       int64_t span) {
+  return llvm::all_of(problem.groups, [&](int64_t group) {
+    return group == stride || group >= span;
+  });
+}
+
 static std::optional<DotPlan> asInnerProducts(DotPlan plan,
                                               const DotProblem &problem,
                                               const Machine &machine) {
@@ -59,10 +68,10 @@ static std::optional<DotPlan> asInnerProducts(DotPlan plan,
     plan.blockRows = evenPiece(problem.rows, machine.vectorRegisters / 2);
     plan.blockColumns =
         std::min<int64_t>(problem.columns, plan.blockRows > 2 ? 1 : 2);
-    plan.looksUpBytes =
-        problem.hasShortEntries && plan.stride <= 2 &&
-        (problem.groups.empty() || plan.stride == 2) &&
-        problem.depth % (kVectorsInLookup * plan.stride * plan.lanes) == 0;
+    int64_t span = kVectorsInLookup * plan.stride * plan.lanes;
+    plan.looksUpBytes = problem.hasShortEntries && plan.stride <= 2 &&
+                        problem.depth % span == 0 &&
+                        fitsGroups(problem, plan.stride, span);
   }
   plan.panels = ceilDiv(problem.columns, plan.blockColumns);
   return plan;
@@ -119,9 +128,7 @@ static int64_t chooseStride(const DotPlan &plan, const DotProblem &problem) {
     return 1;
   int64_t stride = *llvm::min_element(problem.groups),
           span = stride * plan.lanes;
-  bool fits = llvm::all_of(problem.groups, [&](int64_t group) {
-    return group == stride || group >= span;
-  });
+  bool fits = fitsGroups(problem, stride, span);
   return fits && stride <= kMaxStride && problem.depth % span == 0 ? stride : 1;
 }
 
