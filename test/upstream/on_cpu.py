@@ -17,7 +17,7 @@ import triton.testing
 
 GPU_ONLY = {
     r"Unknown key: '(ttgir|ptx|llir)'": "inspects a GPU's IR or PTX",
-    r"type fp8e(4b15|4b8|5b16) not supported": "uses one vendor's own fp8 format",
+    r"type fp8e4b15 not supported": "uses the fp8 format e4b15",
     r"Found no NVIDIA driver": "calls torch.cuda, whatever the device",
 }
 # Their kernels store past the end of a tensor, which on the CPU would corrupt the heap.
