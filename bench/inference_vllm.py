@@ -56,10 +56,10 @@ def _pack_across(digits: Any, order: tuple[int, ...]) -> Any:
 
 
 def _int4_product(digits: Any, scales: Any, zeros: Any) -> Callable[[Any], Any]:
-    """PyTorch's, for `digits` of [N, K], and the others of [K / GROUP, N]."""
+    """PyTorch's, for `digits` of [N, K], and the others of [K / GROUP, N]. It is in bf16, where it is fastest."""
     packed = torch._convert_weight_to_int4pack_for_cpu(digits.int().contiguous(), 1)
-    table = torch.stack([scales, (8 - zeros) * scales], -1)
-    return lambda x: torch._weight_int4pack_mm_for_cpu(x, packed, GROUP, table)
+    table = torch.stack([scales, (8 - zeros) * scales], -1).bfloat16()
+    return lambda x: torch._weight_int4pack_mm_for_cpu(x.bfloat16(), packed, GROUP, table)
 
 
 def int4_across(rows: int, is_awq: bool) -> Case:
@@ -76,7 +76,7 @@ def int4_across(rows: int, is_awq: bool) -> Case:
         module = vllm_files.load("model_executor.kernels.linear.mixed_precision.triton_w4a16")
         ours = functools.partial(module.triton_w4a16_gemm, *inputs, GROUP)
     peers = {"_weight_int4pack_mm": functools.partial(_int4_product(digits.T, scales, zeros), x)}
-    return Case(ours, peers, inputs[1].nbytes, 2 * rows * WIDTH**2, roundings=4)
+    return Case(ours, peers, inputs[1].nbytes, 2 * rows * WIDTH**2, roundings=8 if is_awq else 1)
 
 
 def _by_experts(x: Any, chosen: Any, products: list[Callable[[Any], Any]]) -> Callable[[], Any]:

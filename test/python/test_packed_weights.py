@@ -95,6 +95,21 @@ def test_the_digits_of_a_wide_integer_round_once(cpu, mask):
     assert torch.equal(out.double(), (fractions * 256).round() * 2.0 ** (exponents - 8))
 
 
+@pytest.mark.parametrize("mask", [15, 255, 511, 2047, 4095])
+@pytest.mark.parametrize("dtype", [BF16, torch.half])
+def test_an_integer_is_rounded_before_it_is_scaled(cpu, mask, dtype):
+    @triton.jit
+    def kernel(x, out, MASK: tl.constexpr):
+        at = tl.arange(0, 4096)
+        narrow = (at & MASK).to(x.dtype.element_ty)
+        tl.store(out + at, narrow * tl.load(x + at))
+        tl.store(out + 4096 + at, narrow.to(tl.int16, bitcast=True).to(tl.bfloat16, bitcast=True).to(tl.float32))
+
+    x, narrow = torch.randn(4096).to(dtype), (torch.arange(4096) & mask).float().to(dtype)
+    kernel[(1,)](x, out := torch.empty(2, 4096), mask)
+    assert torch.equal(out, torch.stack([(narrow * x).float(), narrow.view(BF16).float()]))
+
+
 def test_every_bf16_keeps_its_nan_through_a_product(cpu):
     @triton.jit
     def kernel(x, factor, out):

@@ -29,6 +29,8 @@ public:
 
   llvm::Module &module;
   const Machine &machine;
+  /// Narrow floats, each with its type, that lost nothing of these f32.
+  DenseMap<std::pair<llvm::Value *, Type>, llvm::Value *> exactSingles;
 
   static llvm::Type *vectorOf(llvm::Type *elementType, unsigned width) {
     return width == 1 ? elementType

@@ -87,6 +87,8 @@ llvm::Value *widenFloat(CodeBuilder &b, llvm::Value *values, Type from) {
   llvm::Type *single = b.vectorOf(b.getFloatTy(), widthOf(values));
   if (bitsOf(from) >= 32)
     return values;
+  if (llvm::Value *known = b.exactSingles.lookup({values, from}))
+    return known;
   if (from.isBF16())
     return b.CreateBitCast(
         b.CreateShl(
@@ -221,11 +223,15 @@ llvm::Value *integerToFloat(CodeBuilder &b, llvm::Value *values, Type to,
       to.isF64() || mayRoundTwice ? b.getDoubleTy() : b.getFloatTy());
   llvm::Value *real =
       isSigned ? b.CreateSIToFP(values, wide) : b.CreateUIToFP(values, wide);
-  // A byte fits a bf16 exactly.
-  if (to.isBF16() && digits <= 8)
-    return b.CreateTrunc(b.CreateLShr(b.reinterpret(real, b.getInt32Ty()), 16),
-                         b.typeOf(to, widthOf(real)));
-  return narrowFloat(b, real, to);
+  if (bitsOf(to) != 16 || std::cmp_greater(digits, Format(to).fraction + 1))
+    return narrowFloat(b, real, to);
+  llvm::Value *exact =
+      to.isBF16()
+          ? b.CreateTrunc(b.CreateLShr(b.reinterpret(real, b.getInt32Ty()), 16),
+                          b.typeOf(to, widthOf(real)))
+          : narrowFloat(b, real, to);
+  b.exactSingles[{exact, to}] = real;
+  return exact;
 }
 
 } // namespace anytile::cpu
