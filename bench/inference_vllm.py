@@ -75,7 +75,8 @@ def int4_across(rows: int, is_awq: bool) -> Case:
     else:
         module = vllm_files.load("model_executor.kernels.linear.mixed_precision.triton_w4a16")
         ours = functools.partial(module.triton_w4a16_gemm, *inputs, GROUP)
-    peers = {"_weight_int4pack_mm": functools.partial(_int4_product(digits.T, scales, zeros), x)}
+    product = _int4_product(digits.T, scales, zeros)
+    peers = {"_weight_int4pack_mm": lambda: product(x)}
     return Case(ours, peers, inputs[1].nbytes, 2 * rows * WIDTH**2, roundings=8 if is_awq else 1)
 
 
@@ -102,14 +103,12 @@ def experts(tokens: int, is_int4: bool) -> Case:
         digits = torch.randint(16, (EXPERTS, INNER, HIDDEN), dtype=torch.uint8)
         weights, scales = digits[..., ::2] | digits[..., 1::2] << 4, torch.rand(EXPERTS, INNER, HIDDEN // GROUP).to(x)
         products = [_int4_product(own, scale.T, 8) for own, scale in zip(digits, scales, strict=True)]
-        launch, others = (
-            moe.invoke_fused_moe_wna16_triton_kernel,
-            (scales, None, *routing, tl.bfloat16, False, True, block),
-        )
+        launch = moe.invoke_fused_moe_wna16_triton_kernel
+        others = [scales, None, *routing, tl.bfloat16, False, True, block]
     else:
         weights = torch.randn(EXPERTS, INNER, HIDDEN)
         products = [functools.partial(functional.linear, weight=own) for own in weights]
-        launch, others = moe.invoke_fused_moe_triton_kernel, (None, None, *routing, tl.float32, *[False] * 5)
+        launch, others = moe.invoke_fused_moe_triton_kernel, [None, None, *routing, tl.float32, *[False] * 5]
 
     def ours() -> Any:
         out = x.new_empty(tokens, CHOSEN, INNER)
