@@ -18,10 +18,17 @@ def _reduction(function):
     return lambda x, axis=None, keep_dims=False: function(x, axis, keepdims=keep_dims)
 
 
+def _past_nan(function, loser):
+    """A NaN loses to every number, and to the infinities."""
+    return lambda x, *args, **kwargs: function(np.nan_to_num(x, nan=loser), *args, **kwargs)
+
+
 NUMPY = types.SimpleNamespace(
     **{name: getattr(np, name) for name in ("arange", "zeros", "full", "where", "reshape", "exp", "tanh", "stack")},
     **{name: getattr(np, name) for name in ("cumsum", "minimum", "int32", "int64", "float32", "broadcast_to")},
-    **{name: _reduction(getattr(np, name)) for name in ("sum", "max", "any", "all", "mean", "argmax", "argmin")},
+    **{name: _reduction(getattr(np, name)) for name in ("sum", "max", "any", "all", "mean")},
+    argmax=_reduction(_past_nan(np.argmax, -np.inf)),
+    argmin=_reduction(_past_nan(np.argmin, np.inf)),
     cat=lambda tiles, dim=0, axis=None: np.concatenate(tiles, dim if axis is None else axis),
     split=lambda x: tuple(np.moveaxis(x, -1, 0)),
     dot=lambda a, b, acc=0: a @ b + acc,

@@ -152,17 +152,19 @@ def test_nan_has_one_place(mem, extent):
     check(mem, places_of_nan, with_nans(extent))
 
 
-def test_the_largest_element_with_its_index_is_the_first_nan(mem):
+def test_the_largest_element_with_its_index_passes_over_nan(mem):
     @triton.jit
     def kernel(source, values, indices):
         value, index = tl.max(get(source, (4, 8)), 1, return_indices=True)
         put(values, value)
         put(indices, index)
 
-    x = mem.put(with_nans(8), torch.float16)
+    x = np.full((4, 8), -INF)
+    x[0, :3], x[1], x[2, 0], x[3, :4] = (NAN, 6, 8), NAN, NAN, (3, 5, NAN, 5)
+    x = mem.put(x, torch.float16)
     kernel[(1,)](x, values := mem.floats(4), indices := mem.ints(4))
-    assert_same(values, x.cpu().max(1).values)
-    assert indices.tolist() == x.cpu().argmax(1).tolist()
+    assert_same(values, torch.tensor([8, NAN, -INF, 5]))
+    assert indices.tolist() == [2, 0, 1, 1]
 
 
 def for_h100(function, **signature):

@@ -126,9 +126,9 @@ def argsort(x: Any, dim: Any = None, descending: Any = False, _semantic: Any = N
 def reduce_with_indices(
     input: Any, axis: Any, combine_fn: Any, keep_dims: Any = False, _semantic: Any = None, _generator: Any = None
 ) -> Any:
-    """For `tl.argmax` and `tl.argmin`. As in NumPy, the first NaN wins.
+    """For `tl.argmax` and `tl.argmin`. Like `tl.max`, they pass over NaN, unless there is nothing else.
 
-    A NaN becomes the infinity that wins, and gets a negative index, which wins a tie.
+    A NaN becomes the infinity that loses, and gets an index past the end, which loses a tie.
     """
     semantic, context = _semantic, {"_semantic": _semantic, "_generator": _generator}
     if unwrap(axis) is None:
@@ -143,12 +143,12 @@ def reduce_with_indices(
     values = semantic.cast(input, core.float16) if input.dtype.is_fp8() else input
     is_nan, is_max = _is_nan(semantic, values), name.startswith("_argmax")
     indices = slicing.spread(semantic, semantic.arange(0, shape[axis]), axis, shape)
-    indices = semantic.where(is_nan, semantic.sub(indices, shape[axis], False), indices)
-    values = semantic.where(is_nan, math.inf if is_max else -math.inf, values)
+    indices = semantic.where(is_nan, semantic.add(indices, shape[axis], False), indices)
+    values = semantic.where(is_nan, -math.inf if is_max else math.inf, values)
     combine = standard._argmax_combine_tie_break_left if is_max else standard._argmin_combine_tie_break_left
     value, index = core.reduce((values, indices), axis, combine, keep_dims=keep_dims, **context)
-    value = semantic.where(semantic.less_than(index, semantic.to_tensor(0)), math.nan, value)
-    return semantic.cast(value, input.dtype), slicing.from_front(semantic, index, shape[axis])
+    is_number = semantic.less_than(index, semantic.to_tensor(shape[axis]))
+    return semantic.cast(semantic.where(is_number, value, math.nan), input.dtype), semantic.where(is_number, index, 0)
 
 
 def flip(semantic: Any, x: Any, dim: Any = None) -> Any:

@@ -63,8 +63,9 @@ def combine(stock: Stock, reduction: Any, *args: Any) -> Any:
 
 
 def reduce(stock: Stock, reduction: Any, tiles: Any) -> Any:
-    """Triton's short cut for `argmax` ignores the indices that it is given, and ours mark a NaN by a negative one."""
-    marks_nan = len(tiles) == 2 and tiles[1].dtype.is_int_signed() and (tiles[1].handle.data < 0).any()
+    """Triton's short cut for `argmax` ignores the indices that it is given, and ours mark a NaN by one past the end."""
+    indices, axis = tiles[-1].handle.data, core._unwrap_if_constexpr(reduction.axis)
+    marks_nan = len(tiles) == 2 and tiles[1].dtype.is_int_signed() and (indices >= np.size(indices, axis)).any()
     return reduction.generic_reduce(tiles) if marks_nan else stock(reduction, tiles)
 
 
