@@ -121,6 +121,7 @@ def explain_text(
     xe_options: tuple[Any, ...],
     values: bytes = b"",
     gpu: str = Settings.device,
+    trims: bool = True,
 ) -> Report:
     with compiling(file, text):
         if target in ("cuda", "hip"):
@@ -128,7 +129,7 @@ def explain_text(
         if target in ("xe", "opencl"):
             return _report(_native.explain_xe(text, file, policy, xe_options))
         report = _report(_native.explain_cpu(text, file, values))
-        return report if target == "cpu" else dataclasses.replace(report, notes=[])
+        return report if target == "cpu" and trims else dataclasses.replace(report, notes=[])
 
 
 def _as_native(report: Report, generated: dict[str, Any]) -> Report:
@@ -187,10 +188,10 @@ def explain(kernel: Any) -> Report:
     if isinstance(kernel, CudaKernel) and kernel.native_variant:
         return _explain_variant(kernel.native_variant, kernel.file)
     if isinstance(kernel, Kernel):
-        report = explain_text(
-            kernel.asm["source"], kernel.file, kernel.target, kernel.policy, kernel.xe_options, gpu=kernel.gpu
+        text, file = kernel.asm["source"], kernel.file
+        return explain_text(
+            text, file, kernel.target, kernel.policy, kernel.xe_options, gpu=kernel.gpu, trims=kernel.trims
         )
-        return report if kernel.trims else dataclasses.replace(report, notes=[])
     if "source" not in getattr(kernel, "asm", {}):
         raise TypeError(f"explain takes what a launch returns, as in explain(fn[grid](...)), not {kernel!r}")
     metadata = kernel.metadata
@@ -198,6 +199,5 @@ def explain(kernel: Any) -> Report:
         return _explain_variant(kernel, kernel.name)
     values = kernel.run.variants.last if hasattr(metadata, "bounds") else b""
     xe_options = tuple(getattr(metadata, "xe_options", (metadata.num_warps, False)))
-    report = explain_text(kernel.asm["source"], kernel.name, metadata.device, metadata.policy, xe_options, values)
-    is_left_padded = metadata.device == "cpu" and not metadata.anytile_trim
-    return dataclasses.replace(report, notes=[]) if is_left_padded else report
+    text, trims = kernel.asm["source"], metadata.anytile_trim
+    return explain_text(text, kernel.name, metadata.device, metadata.policy, xe_options, values, trims=trims)
