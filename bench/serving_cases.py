@@ -18,6 +18,7 @@ from bench.vllm_inputs import PAGE, group_by_expert, integers, page_table, start
 from examples.models import described_attention
 
 Call = Callable[[], Any]
+FP8 = torch.float8_e4m3fn
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,21 +51,26 @@ def vit_attention(batch: int, tokens: int, head: int) -> Work:
     )
 
 
-def _unified(new: list[int], lengths: list[int], heads: int, kv_heads: int, head: int) -> Call:
+def _unified(new: list[int], lengths: list[int], heads: int, kv_heads: int, head: int, is_fp8: bool = False) -> Call:
     attend = vllm_files.load("v1.attention.ops.triton_unified_attention").unified_attention
     table, q, out = page_table(lengths), _random(sum(new), heads, head), _random(sum(new), heads, head)
     k, v = (_random(table.numel(), PAGE, kv_heads, head) for _ in range(2))
     sizes = starts_of(new), max(new), integers(lengths), max(lengths)
-    return lambda: attend(q, k, v, out, *sizes, head**-0.5, True, (-1, -1), table, 0, None, None, None) or out
+    if is_fp8:
+        k, v = k.to(FP8), v.to(FP8)
+        attend = functools.partial(attend, kv_quant_mode=vllm_files.KVQuantMode.FP8_PER_TENSOR)
+    scales = [torch.ones(()) if is_fp8 else None] * 2
+    return lambda: attend(q, k, v, out, *sizes, head**-0.5, True, (-1, -1), table, 0, None, *scales) or out
 
 
 def unified_prefill(heads: int, kv_heads: int, head: int) -> Work:
     return Work(_unified([2048] * 2, [2048] * 2, heads, kv_heads, head), _cudnn(2, 2048, heads, kv_heads, head, True))
 
 
-def unified_decode(head: int) -> Work:
+def unified_decode(head: int, is_fp8: bool = False) -> Work:
     lengths = [2048 + 7 * (number - 16) for number in range(32)]
-    return Work(_unified([1] * 32, lengths, 32, 32, head), moved_bytes=sum(lengths) * 32 * head * 4)
+    cached_elements = 2 * sum(lengths) * 32 * head
+    return Work(_unified([1] * 32, lengths, 32, 32, head, is_fp8), moved_bytes=cached_elements * (1 if is_fp8 else 2))
 
 
 def prefix_prefill(heads: int, kv_heads: int, head: int) -> Work:
@@ -77,17 +83,26 @@ def prefix_prefill(heads: int, kv_heads: int, head: int) -> Work:
     return Work(lambda: attend(q, k, v, out, "auto", *caches, table, *sizes, one, one) or out)
 
 
-def fused_moe(tokens: int, experts: int, top: int, hidden: int, inner: int, is_down: bool) -> Work:
+def fused_moe(tokens: int, experts: int, top: int, hidden: int, inner: int, step: str) -> Work:
+    """The step is "up", "down", or "up in fp8", which has a scale for each block of 128x128."""
     moe = vllm_files.load("model_executor.layers.fused_moe.fused_moe")
-    up, down = (experts, 2 * inner, hidden), (experts, hidden, inner)
-    config = moe.try_get_optimal_moe_config(up, down, top, None, tokens)
+    is_down, is_fp8 = step == "down", step == "up in fp8"
+    up, down, block = (experts, 2 * inner, hidden), (experts, hidden, inner), [128, 128] if is_fp8 else None
+    config = moe.try_get_optimal_moe_config(up, down, top, "fp8_w8a8" if is_fp8 else None, tokens, block)
     shares, chosen = torch.rand(tokens, experts).topk(top)
     groups = group_by_expert(chosen, experts, config["BLOCK_SIZE_M"])
-    weights = _random(*(down if is_down else up))
-    x, out = _random(tokens * (top if is_down else 1), weights.shape[2]), _random(tokens, top, weights.shape[1])
-    options = is_down, 1 if is_down else top, config, tl.bfloat16, *[False] * 5
+    _, columns, depth = shape = down if is_down else up
+    weights, x, out = _random(*shape), _random(tokens * (top if is_down else 1), depth), _random(tokens, top, columns)
+    scales = [None, None]
+    if is_fp8:
+        x, weights = x.to(FP8), weights.to(FP8)
+        scales = [torch.rand(tokens, depth // 128), torch.rand(experts, columns // 128, depth // 128)]
+    options = is_down, 1 if is_down else top, config, tl.bfloat16, is_fp8, *[False] * 4, block
     multiply = moe.invoke_fused_moe_triton_kernel
-    return Work(lambda: multiply(x, weights, out, None, None, shares, *groups, *options) or out)
+    return Work(
+        lambda: multiply(x, weights, out, *scales, shares, *groups, *options) or out,
+        moved_bytes=x.nbytes + weights.nbytes + out.nbytes if tokens * top <= 128 * experts else 0,
+    )
 
 
 def mamba2(head: int) -> Work:
@@ -146,11 +161,16 @@ def descriptors(head: int) -> Work:
 CASES: dict[str, tuple[Callable[..., Work], list[tuple[Any, ...]]]] = {
     "ViT attention": (vit_attention, [(16, 729, 72), (2, 4096, 72), (2, 4096, 80)]),
     "unified prefill": (unified_prefill, [(32, 32, 80), (32, 32, 96), (32, 8, 128), (28, 4, 128)]),
-    "unified decode": (unified_decode, [(80,), (96,)]),
+    "unified decode": (unified_decode, [(80,), (96,), (96, True)]),
     "prefix prefill": (prefix_prefill, [(32, 32, 80), (32, 32, 96), (32, 8, 128)]),
     "fused MoE": (
         fused_moe,
-        [(2048, 8, 2, 4096, 7168, False), (1024, 128, 8, 2048, 768, False), (1024, 128, 8, 2048, 768, True)],
+        [
+            (2048, 8, 2, 4096, 7168, "up"),
+            (1024, 128, 8, 2048, 192, "up"),
+            (1024, 128, 8, 2048, 192, "down"),
+            (512, 128, 8, 2048, 384, "up in fp8"),
+        ],
     ),
     "Mamba-2": (mamba2, [(64,), (80,)]),
     "FlexAttention": (flex, [(72,), (80,), (96,), (128,), (192,)]),
