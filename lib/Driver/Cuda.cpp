@@ -37,10 +37,7 @@ llvm::Expected<cuda::Settings> parseCudaSettings(StringRef text) {
   settings.tma = tma == true ? cuda::Tma::WhereLegal : cuda::Tma::Never;
   if (!tma)
     settings.tma = cuda::Tma::WhereItPays;
-  settings.merging =
-      merge == true ? cuda::Merging::WhereLegal : cuda::Merging::Never;
-  if (!merge)
-    settings.merging = cuda::Merging::WhereItPays;
+  settings.merging = cuda::mergingFor(merge);
   for (auto [pairs, table] :
        {std::pair(&values, &settings.values), {&divisors, &settings.divisors}})
     for (const std::vector<int64_t> &pair : *pairs)

@@ -4,8 +4,10 @@
 
 #include "Driver/Compilation.h"
 #include "Import/Import.h"
+#include "Launch/HostProgram.h"
 #include "Target/Hopper/Passes.h"
 #include "Target/Hopper/Queries.h"
+#include "Transforms/Merge/Passes.h"
 #include "Transforms/Passes.h"
 #include "Transforms/Trim/Passes.h"
 
@@ -23,15 +25,17 @@ llvm::Expected<HopperSettings> parseHopperSettings(StringRef text) {
   json::Value root = llvm::cantFail(json::parse(text));
   json::Path::Root path("the settings");
   json::ObjectMapper fields(root, path);
-  std::optional<bool> native;
+  std::optional<bool> native, merge = false;
   std::string schedule;
   if (!fields.mapOptional("native", native) ||
+      !fields.mapOptional("native_merge", merge) ||
       !fields.mapOptional("schedule", schedule) ||
       !fields.mapOptional("contract", settings.ptx.contract) ||
       !fields.mapOptional("bound_waits", settings.ptx.boundsWaits) ||
       !fields.mapOptional("libdevice", settings.ptx.libdevice))
     return path.getError();
   settings.isForced = native == true;
+  settings.common.merging = cuda::mergingFor(merge);
   for (StringRef choice : llvm::split(schedule, ','))
     if (!choice.empty())
       settings.schedule.push_back(choice.str());
@@ -51,7 +55,14 @@ void buildHopperPipeline(OpPassManager &passes,
                         .granule = hopper::kMmaColumns,
                         .boundedFloats = settings.common.boundedFloats,
                         .onDevice = true}));
-  passes.addPass(hopper::createCombinePass());
+  passes.addPass(hopper::createCombinePass({settings.ptx.contract}));
+  if (cuda::Merging merging = settings.common.merging;
+      merging != cuda::Merging::Never)
+    passes.addPass(merge::createMergeProgramsPass(
+        {.device = device,
+         .forced = merging == cuda::Merging::WhereLegal,
+         .forGenerator = true}));
+  passes.addPass(merge::createPadRowsPass());
   passes.addPass(hopper::createSkipMasksPass());
   passes.addPass(hopper::createStagePass({device}));
   passes.addPass(hopper::createSchedulePass(
@@ -63,16 +74,40 @@ void buildHopperPipeline(OpPassManager &passes,
   passes.addPass(hopper::createLowerToThreadsPass());
 }
 
-static json::Object factsOf(const hopper::Summary &summary,
-                            const Trimmed &trimmed) {
+static json::Object requireLargeGrid(int64_t leastPrograms) {
+  Polynomials polynomials;
+  cuda::HostProgram host(polynomials);
+  host.require(
+      host.add("less", host.constant(leastPrograms - 1), host.countPrograms()),
+      "with so few programs, its tile is not known to gain");
+  return host.toJson();
+}
+
+static json::Object factsOf(Findings &findings) {
+  const auto &summary = findings.get<hopper::Summary>();
+  const auto &trimmed = findings.get<Trimmed>();
+  auto &merged = findings.get<merge::Merged>();
   const hopper::Schedule &schedule = summary.schedule;
-  json::Array notes{schedule.describe()};
+  json::Array notes{schedule.describe()}, checks, group{1, 1, 1};
+  if (summary.leastPrograms > 0)
+    checks.push_back(requireLargeGrid(summary.leastPrograms));
+  if (merged.programs > 1)
+    checks.push_back(std::move(merged.host));
+  group[merged.axis] = merged.programs;
+  if (merged.location)
+    notes.push_back(describeLine(merged.location) + ": " + merged.note);
+  if (int64_t rows = findings.get<merge::Padded>().rows)
+    notes.push_back(llvm::formatv("dots of {0} rows are padded to {1}", rows,
+                                  hopper::kMmaRows));
   for (const auto &[location, words] : trimmed.describe())
     notes.push_back(describeLine(location) + ": " + words);
   return json::Object{{"name", summary.name},
                       {"is_trimmed", !trimmed.axes.empty()},
                       {"bounded_floats", json::Array(trimmed.boundedArguments)},
                       {"host", llvm::cantFail(json::parse(summary.host))},
+                      {"checks", std::move(checks)},
+                      {"is_merged", merged.programs > 1},
+                      {"programs_per_block", std::move(group)},
                       {"warps", schedule.threads() / hopper::kWarpSize},
                       {"shared", schedule.sharedBytes},
                       {"blocks", schedule.blocks},
@@ -94,8 +129,7 @@ llvm::Expected<HopperKernel> generateForHopper(Source source,
       });
   if (failed(findings))
     return compilation.takeError();
-  json::Value facts =
-      factsOf(findings->get<hopper::Summary>(), findings->get<Trimmed>());
+  json::Value facts = factsOf(*findings);
   return HopperKernel{std::move(findings->get<hopper::Listings>()),
                       std::move(findings->get<hopper::Ptx>()),
                       llvm::formatv("{0}", facts)};

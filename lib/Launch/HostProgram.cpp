@@ -16,6 +16,13 @@ Step HostProgram::add(StringRef op, int64_t first, int64_t second,
   return entry->second;
 }
 
+Step HostProgram::countPrograms() {
+  Step count = constant(1);
+  for (int axis : {0, 1, 2})
+    count = add("mul", count, add("programs", axis));
+  return count;
+}
+
 void HostProgram::require(Step truth, StringRef otherwise) {
   requirements.emplace_back(truth, otherwise);
 }

@@ -24,6 +24,8 @@ public:
   Step of(Expr expr);
   Step of(const Polynomial &polynomial);
   Step constant(int64_t number) { return add("constant", number); }
+  /// Of the whole grid.
+  Step countPrograms();
   /// The operands of "constant", "argument", "id", "programs" and "any", and
   /// the second of "fit", are plain numbers. All others are steps.
   Step add(StringRef op, int64_t first, int64_t second = 0, int64_t third = 0);

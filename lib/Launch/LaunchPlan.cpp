@@ -25,6 +25,16 @@ Grid mergedGrid(const Grid &grid, const Grid &programsPerBlock) {
   return blocks;
 }
 
+StringRef Conditions::run(const Grid &grid, Arguments arguments,
+                          Tensors &tensors) const {
+  for (const IntervalProgram &check : checks) {
+    Tensors none;
+    if (StringRef refusal = check.run(grid, arguments, none); !refusal.empty())
+      return refusal;
+  }
+  return host.run(grid, arguments, tensors);
+}
+
 LaunchPlan::LaunchPlan(DivisorChooser divisorChooser,
                        LengthChooser lengthChooser)
     : divisors(std::move(divisorChooser)), lengths(std::move(lengthChooser)) {
@@ -49,7 +59,7 @@ Choice LaunchPlan::choose(const Grid &grid, Arguments arguments) {
       key.boundedFloats = false;
       continue;
     }
-    StringRef refusal = conditions.host.run(grid, arguments, choice.tensors);
+    StringRef refusal = conditions.run(grid, arguments, choice.tensors);
     if (!refusal.empty()) {
       key.refusals.push_back(refusal.str());
       continue;
@@ -81,6 +91,8 @@ void LaunchPlan::watch(ArrayRef<unsigned> numbers) {
 
 void LaunchPlan::watch(const Conditions &conditions) {
   watch(conditions.boundedFloats);
+  for (const IntervalProgram &check : conditions.checks)
+    watch(check.getWatched());
   watch(conditions.host.getWatched());
 }
 
@@ -114,6 +126,11 @@ llvm::Expected<Conditions> Conditions::parse(StringRef text) {
     if (llvm::Error error =
             IntervalProgram::parse(*host).moveInto(conditions.host))
       return error;
+  if (const json::Array *checks = root->getAsObject()->getArray("checks"))
+    for (const json::Value &check : *checks)
+      if (llvm::Error error = IntervalProgram::parse(check).moveInto(
+              conditions.checks.emplace_back()))
+        return error;
   return conditions;
 }
 

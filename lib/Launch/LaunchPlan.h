@@ -39,9 +39,15 @@ struct Assumptions {
 struct Conditions {
   /// The arguments that must be below `kFloatBound` in size.
   std::vector<unsigned> boundedFloats;
+  /// These describe no tensors, and run first.
+  std::vector<IntervalProgram> checks;
   IntervalProgram host;
 
-  /// From `{"bounded_floats": [...], "host": {...}}`.
+  /// As `IntervalProgram::run`, for all the programs.
+  llvm::StringRef run(const Grid &grid, Arguments arguments,
+                      Tensors &tensors) const;
+
+  /// From `{"bounded_floats": [...], "checks": [...], "host": {...}}`.
   static llvm::Expected<Conditions> parse(llvm::StringRef json);
 };
 

@@ -444,14 +444,15 @@ static bool mayWrite(Operation *op) {
   return op->walk(visit).wasInterrupted();
 }
 
-/// What one arm of a branch writes does not come before the other arm.
+/// What one arm of a branch writes does not come before the other arm, nor
+/// what one program writes before another.
 static void addLoadsBeforeAnyWrite(Region &region,
                                    DenseSet<Operation *> &loads) {
   for (Operation &op : region.getOps()) {
     bool writes = mayWrite(&op);
     if (!writes)
       op.walk([&](tt::LoadOp load) { loads.insert(load); });
-    else if (isa<scf::IfOp>(op))
+    else if (isa<scf::IfOp>(op) || op.hasAttr(kIndependentRounds))
       for (Region &arm : op.getRegions())
         addLoadsBeforeAnyWrite(arm, loads);
     if (writes)

@@ -25,9 +25,6 @@ struct ThreadTile {
   Value at(uint32_t index) const { return registers[layout.registerOf(index)]; }
 };
 
-/// On a loop whose rounds are different programs, so that no access in one need
-/// wait for those of another.
-constexpr StringLiteral kIndependentRounds = "tile.independent_rounds";
 
 class Lowering {
 public:

@@ -35,6 +35,9 @@ void straightenCombiners(ModuleOp module);
 
 void removeDeadOps(ModuleOp module);
 
+/// Also removes the values that loops carry, and that no effect needs.
+void removeDeadCycles(ModuleOp module);
+
 /// Shares equal ops and drops dead ones, and does nothing else.
 void removeRedundancy(ModuleOp module);
 

@@ -49,8 +49,8 @@ struct Variant {
     return maxBlocks != 0 || programsPerBlock != launch::Grid{1, 1, 1};
   }
   launch::Grid blocksFor(const launch::Grid &grid) const {
-    return maxBlocks != 0 ? launch::persistentGrid(grid, maxBlocks)
-                          : launch::mergedGrid(grid, programsPerBlock);
+    launch::Grid groups = launch::mergedGrid(grid, programsPerBlock);
+    return maxBlocks != 0 ? launch::persistentGrid(groups, maxBlocks) : groups;
   }
 };
 

@@ -10,6 +10,10 @@
 
 namespace anytile {
 
+/// On a loop whose rounds are different programs, so that no access in one need
+/// wait for those of another.
+constexpr StringLiteral kIndependentRounds = "tile.independent_rounds";
+
 /// The offsets at which a slice fits its axis, both ends included.
 struct OffsetRange {
   int64_t lowest;

@@ -59,6 +59,7 @@ static bool isSupported(Operation *op) {
     return !isa<tt::InlineAsmOp>(op);
   return isAssumption(op) ||
          isa<tt::FuncOp, tt::ReturnOp, scf::ForOp, scf::IfOp, scf::YieldOp,
+             scf::WhileOp, scf::ConditionOp,
              tt::ProgramIdOp, tt::NumProgramsOp, tt::MakeRangeOp, tt::SplatOp,
              tt::ExpandDimsOp, tt::BroadcastOp, tt::TransOp, tt::DotOp,
              tt::ReduceOp, tt::ReduceReturnOp, tt::StoreOp, ub::PoisonOp>(op);
@@ -80,6 +81,22 @@ static LogicalResult admitValue(Value value) {
   return success();
 }
 
+/// A `while` may only compute scalars, as a search does. One that reads what
+/// the kernel writes may be waiting for a program that has not started.
+static LogicalResult admitWhile(scf::WhileOp loop) {
+  auto kernel = loop->getParentOfType<tt::FuncOp>();
+  auto visit = [&](Operation *op) -> WalkResult {
+    if (isa<tt::StoreOp>(op) ||
+        llvm::any_of(op->getResults(), [](Value it) { return isTile(it); }))
+      return emitError(op->getLoc()) << "a while may only compute scalars";
+    if (isa<tt::LoadOp>(op) && mayWriteLike(kernel, op->getResult(0)))
+      return emitError(op->getLoc())
+             << "a while must not load what the kernel may write";
+    return WalkResult::advance();
+  };
+  return failure(loop.walk(visit).wasInterrupted());
+}
+
 static LogicalResult admitOp(Operation *op, int64_t rows,
                              const Device &device) {
   if (!isSupported(op))
@@ -88,7 +105,8 @@ static LogicalResult admitOp(Operation *op, int64_t rows,
   if (auto dot = dyn_cast<tt::DotOp>(op);
       dot && failed(admitDot(dot, rows, device)))
     return failure();
-  return success();
+  auto loop = dyn_cast<scf::WhileOp>(op);
+  return loop ? admitWhile(loop) : success();
 }
 
 LogicalResult admitValues(tt::FuncOp kernel) {

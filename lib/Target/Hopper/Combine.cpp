@@ -3,6 +3,7 @@
 #include "Analysis/AddressAnalysis.h"
 #include "Dialect/Tile/TileBuilder.h"
 #include "Target/Hopper/Hopper.h"
+#include "Transforms/Merge/Dependence.h"
 #include "Transforms/Passes.h"
 
 namespace anytile::hopper {
@@ -97,7 +98,27 @@ static void joinLoads(scf::IfOp branch) {
   branch.erase();
 }
 
+/// The host knows only the whole range of an id. This tells it that `id - n` is
+/// not negative under `if id >= n`.
+static void boundDifferences(scf::IfOp branch) {
+  using enum arith::CmpIPredicate;
+  auto test = branch.getCondition().getDefiningOp<arith::CmpIOp>();
+  if (!test || !llvm::is_contained({sge, slt}, test.getPredicate()))
+    return;
+  Region &arm = branch->getRegion(test.getPredicate() == sge ? 0 : 1);
+  Value id = test.getLhs();
+  if (!merge::programIdIn(id))
+    return;
+  arm.walk([&](arith::SubIOp difference) {
+    if (difference.getLhs() != id || difference.getRhs() != test.getRhs())
+      return;
+    TileBuilder b(difference);
+    difference.getLhsMutable().set(b.make<arith::MaxSIOp>(id, test.getRhs()));
+  });
+}
+
 void combineArithmetic(ModuleOp module) {
+  module.walk(boundDifferences);
   module.walk(hoistAddresses);
   // Trimming gives each use of an index its own copy.
   removeRedundancy(module);

@@ -47,6 +47,9 @@ LogicalResult checkStaged(ModuleOp module, bool isScheduled, bool isLowered);
 /// with extra axes of extent 1 an access to a matrix.
 void combineArithmetic(ModuleOp module);
 
+/// Lets the constant scales of scores fuse with what follows them.
+void moveScales(ModuleOp module);
+
 /// Branches around a mask in the rounds of a loop in which it hides nothing.
 void skipMasks(tt::FuncOp kernel);
 
@@ -54,10 +57,11 @@ void skipMasks(tt::FuncOp kernel);
 /// boxes. The tensor maps become the kernel's last arguments.
 LogicalResult stage(tt::FuncOp kernel, const Device &device);
 
-/// The last part of staging, and two of its steps. One starts a load of a
-/// vector early, and makes it wide. The other has a loop carry each thread's
-/// own sums of rows.
+/// The last part of staging, and three of its steps. One begins a round with
+/// all that can run in the background. One starts a load of a vector early, and
+/// makes it wide. The last has a loop carry each thread's own sums of rows.
 void tidyStaged(tt::FuncOp kernel);
+void startEarly(scf::ForOp loop);
 void improveVectorLoads(tt::FuncOp kernel);
 void deferRowSums(tt::FuncOp kernel);
 
@@ -68,7 +72,7 @@ LogicalResult schedule(tt::FuncOp kernel, const Device &device,
                        ArrayRef<std::string> overrides, bool isForced);
 
 /// Starts the longest programs first, or has each block run many programs. A
-/// persistent kernel gains the true grid as three last arguments.
+/// persistent or merged kernel gains the true grid as three last arguments.
 void orderPrograms(tt::FuncOp kernel);
 
 /// Starts each round's first product beside the last one of the round before.

@@ -97,6 +97,8 @@ struct CombinePass : TilePass<impl::CombinePassBase<CombinePass>> {
   using TilePass::TilePass;
   LogicalResult transform(ModuleOp module) override {
     combineArithmetic(module);
+    if (contract)
+      moveScales(module);
     return success();
   }
 };
@@ -132,6 +134,9 @@ struct SchedulePass : OrderedPass<impl::SchedulePassBase<SchedulePass>> {
     auto &summary = finding<Summary>();
     summary = {kernel.getName().str(), *Schedule::of(kernel),
                kernel->getAttrOfType<StringAttr>(kHostProgram).str()};
+    if (!isForced)
+      summary.leastPrograms =
+          leastProgramsToGain(Workload::of(cast<tt::FuncOp>(*kernel)), *found);
     kernel.walk([&](sm90::CopyBoxOp copy) {
       summary.copied.push_back(describeLocation(copy.getLoc()));
     });

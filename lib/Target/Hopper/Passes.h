@@ -17,6 +17,8 @@ struct Summary {
   Schedule schedule;
   /// See `kHostProgram`.
   std::string host;
+  /// See `leastProgramsToGain`. It is 0 if the route was asked for.
+  int64_t leastPrograms = 0;
   /// The places of the loads that TMA makes.
   std::vector<std::string> copied;
 };

@@ -8,6 +8,9 @@ def OpenDescriptorsPass : TilePass<"hopper-open-descriptors"> {
 
 def CombinePass : TilePass<"hopper-combine"> {
   let summary = "Make a softmax's exp an exp2, and drop an access's unit axes";
+  let options = [
+    Option<"contract", "contract", "bool", "true", "Let two constant scales round once">
+  ];
 }
 
 def SkipMasksPass : TilePass<"hopper-skip-masks"> {

@@ -2,9 +2,9 @@
 // takes no kernel whose programs could wait for each other.
 
 #include "Dialect/Tile/TileBuilder.h"
-#include "Simt/Lowering.h"
 #include "Target/Hopper/Hopper.h"
 #include "Target/Hopper/Queries.h"
+#include "Transforms/Merge/Merge.h"
 
 namespace anytile::hopper {
 
@@ -54,6 +54,14 @@ static Grid longestFirst(TileBuilder &b, Value number, const Grid &grid,
   return ids;
 }
 
+/// Takes the places of an axis from its two ends in turn, the last ones first.
+/// A causal backward pass has a part for the keys and then one for the queries,
+/// so its shortest programs are in the middle.
+static Value fromTheMiddle(TileBuilder &b, Value place, Value length) {
+  Value fromEnd = b.make<arith::SubIOp>(b.with<arith::SubIOp>(length, 1), place);
+  return mirroredIfOdd(b, b.with<arith::DivUIOp>(fromEnd, 2), length, fromEnd);
+}
+
 template <typename Op>
 static Value alongAxis(TileBuilder &b, unsigned axis) {
   return b.make<Op>(b.getI32Type(), static_cast<tt::GridAxis>(axis));
@@ -67,7 +75,7 @@ static Value loopOverPrograms(TileBuilder &b, Value count, bool alternates) {
         blocks = alongAxis<tt::NumProgramsOp>(b, 0);
   auto open = [&](Value lower, Value upper, Value step) {
     auto loop = b.make<scf::ForOp>(lower, upper, step);
-    loop->setAttr(simt::kIndependentRounds, b.getUnitAttr());
+    loop->setAttr(kIndependentRounds, b.getUnitAttr());
     b.setInsertionPointToStart(loop.getBody());
     return loop.getInductionVar();
   };
@@ -85,11 +93,36 @@ static Value loopOverPrograms(TileBuilder &b, Value count, bool alternates) {
                                mirroredIfOdd(b, block, blocks, wave));
 }
 
+/// The place of this block in its grid, as one number.
+static Value numberOfBlock(TileBuilder &b, const Grid &blocks) {
+  Value number = b.integer(b.getI32Type(), 0);
+  for (unsigned axis : {2, 1, 0})
+    number = b.make<arith::AddIOp>(b.make<arith::MulIOp>(number, blocks[axis]),
+                                   alongAxis<tt::ProgramIdOp>(b, axis));
+  return number;
+}
+
+/// The true grid, which the launcher passes if it launches fewer blocks.
+static Grid gridOf(TileBuilder &b, tt::FuncOp kernel, bool isPassed) {
+  Grid grid;
+  for (auto [axis, extent] : llvm::enumerate(grid)) {
+    if (isPassed)
+      (void)kernel.insertArgument(kernel.getNumArguments(), b.getI32Type(), {},
+                                  kernel.getLoc());
+    extent = isPassed ? kernel.getArguments().back()
+                      : alongAxis<tt::NumProgramsOp>(b, axis);
+  }
+  return grid;
+}
+
 void orderPrograms(tt::FuncOp kernel) {
   Schedule schedule = *Schedule::of(kernel);
   std::optional<unsigned> growingAxis =
       schedule.longestFirst ? growingAxisOf(kernel) : std::nullopt;
-  if (!schedule.persist && !growingAxis)
+  bool isDivided = growingAxis && isDividedAlong(kernel, *growingAxis);
+  std::array<int64_t, 3> group = merge::groupOf(kernel);
+  bool takesGrid = schedule.persist || *llvm::max_element(group) > 1;
+  if (!takesGrid && !growingAxis)
     return;
   SmallVector<Operation *> body, queries;
   for (Operation &op : kernel.front().without_terminator())
@@ -101,28 +134,27 @@ void orderPrograms(tt::FuncOp kernel) {
   });
 
   TileBuilder b(kernel.getLoc(), kernel.front().getTerminator());
-  Grid grid;
+  Grid grid = gridOf(b, kernel, takesGrid), groups = grid;
+  for (auto [extent, size] : llvm::zip(groups, group))
+    if (size > 1)
+      extent =
+          b.with<arith::DivUIOp>(b.with<arith::AddIOp>(extent, size - 1), size);
   Value number;
   if (schedule.persist) {
-    for (Value &extent : grid) {
-      (void)kernel.insertArgument(kernel.getNumArguments(), b.getI32Type(), {},
-                                  kernel.getLoc());
-      extent = kernel.getArguments().back();
-    }
-    Value count =
-        b.make<arith::MulIOp>(b.make<arith::MulIOp>(grid[0], grid[1]), grid[2]);
+    Value count = b.make<arith::MulIOp>(
+        b.make<arith::MulIOp>(groups[0], groups[1]), groups[2]);
     number = loopOverPrograms(b, count, growingAxis.has_value());
   } else {
-    number = b.integer(b.getI32Type(), 0);
-    for (unsigned axis : {2, 1, 0}) {
-      grid[axis] = alongAxis<tt::NumProgramsOp>(b, axis);
-      number = b.make<arith::MulIOp>(number, grid[axis]);
-      number =
-          b.make<arith::AddIOp>(number, alongAxis<tt::ProgramIdOp>(b, axis));
-    }
+    number = numberOfBlock(b, groups);
   }
-  Grid ids = growingAxis ? longestFirst(b, number, grid, *growingAxis)
-                         : inOrder(b, number, grid);
+  Grid ids = growingAxis ? longestFirst(b, number, groups, *growingAxis)
+                         : inOrder(b, number, groups);
+  if (isDivided)
+    ids[*growingAxis] =
+        fromTheMiddle(b, ids[*growingAxis], groups[*growingAxis]);
+  for (auto [id, size] : llvm::zip(ids, group))
+    if (size > 1)
+      id = b.with<arith::MulIOp>(id, size);
   for (Operation *op : body)
     op->moveBefore(b.getInsertionBlock()->getTerminator());
   for (Operation *query : queries) {

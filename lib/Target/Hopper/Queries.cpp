@@ -1,5 +1,6 @@
 #include "Target/Hopper/Queries.h"
 
+#include "Transforms/MergePoints.h"
 #include "Transforms/TilePass.h"
 
 namespace anytile::hopper {
@@ -13,6 +14,22 @@ int64_t rowsOf(tt::FuncOp kernel) {
     return WalkResult::interrupt();
   });
   return rows;
+}
+
+scf::ForOp loopAround(Operation *op) {
+  auto loop = op->getParentOfType<scf::ForOp>();
+  return loop && loop->hasAttr(kIndependentRounds) ? scf::ForOp() : loop;
+}
+
+bool mayWriteLike(tt::FuncOp kernel, Value loaded) {
+  auto visit = [&](Operation *op) {
+    if (!isa<tt::StoreOp, sm90::StoreBoxOp>(op))
+      return WalkResult::advance();
+    Value stored = op->getOperand(isa<tt::StoreOp>(op) ? 1 : 0);
+    return WalkResult(success(isa<FloatType>(elementOf(stored)) !=
+                              isa<FloatType>(elementOf(loaded))));
+  };
+  return kernel.walk(visit).wasInterrupted();
 }
 
 SharedTile sharedTileOf(Value ringOrSlot) {
@@ -49,6 +66,16 @@ sm90::MmaOp accumulatingProductOf(scf::ForOp loop) {
   BlockArgument sums = carrierOf(loop, product);
   bool accumulates = sums && product.getC() == sums && sums.hasOneUse();
   return accumulates && !isTile(product.getA()) ? product : sm90::MmaOp();
+}
+
+SmallVector<sm90::MmaOp> independentProductsOf(scf::ForOp loop) {
+  SmallVector<sm90::MmaOp> products = productsOf(loop);
+  if (products.size() < 3 || contains<tt::StoreOp, sm90::StoreBoxOp>(loop))
+    return {};
+  llvm::erase_if(products, [](sm90::MmaOp product) {
+    return product.getC() || isTile(product.getA());
+  });
+  return products;
 }
 
 /// Whether an op is cheaper to run in the next round than its result is to
@@ -122,6 +149,11 @@ struct Sources {
       isLoaded |= isa<tt::LoadOp>(op);
       for (Value operand : op->getOperands())
         reached.insert({operand, isa<tt::LoadOp>(op) ? &loadedAxes : bits});
+      for (const MergePoint &mergePoint : mergePointsOf(op))
+        if (llvm::is_contained(mergePoint.targets, value))
+          for (OpOperand *source : mergePoint.sources)
+            reached.insert({source->get(), bits});
+      isLoaded |= isa<scf::WhileOp>(op) && contains<tt::LoadOp>(op);
     }
   }
 };
@@ -131,6 +163,8 @@ struct Sources {
 std::optional<unsigned> growingAxisOf(tt::FuncOp kernel) {
   std::optional<unsigned> axis;
   kernel.walk([&](scf::ForOp loop) {
+    if (loop->hasAttr(kIndependentRounds))
+      return;
     Sources end(loop.getUpperBound());
     // A table of lengths for each block of rows most often has a causal mask.
     if (end.axes == 0 && llvm::popcount(end.loadedAxes) > 1)
@@ -142,16 +176,26 @@ std::optional<unsigned> growingAxisOf(tt::FuncOp kernel) {
   return axis;
 }
 
+bool isDividedAlong(tt::FuncOp kernel, unsigned axis) {
+  auto hasLoop = [](Region &arm) { return !arm.getOps<scf::ForOp>().empty(); };
+  return llvm::any_of(kernel.getOps<scf::IfOp>(), [&](scf::IfOp branch) {
+    Sources condition(branch.getCondition());
+    return condition.axes == 1U << axis && !condition.isLoaded &&
+           llvm::all_of(branch->getRegions(), hasLoop);
+  });
+}
+
 Lengths lengthsOf(tt::FuncOp kernel) {
   Lengths lengths = Lengths::Equal;
   kernel.walk([&](Operation *op) {
     auto loop = dyn_cast<scf::ForOp>(op);
     auto branch = dyn_cast<scf::IfOp>(op);
-    if (!loop && !(branch && contains<scf::ForOp>(branch)))
+    if ((!loop && !(branch && contains<scf::ForOp>(branch))) ||
+        op->hasAttr(kIndependentRounds))
       return;
     Sources end(loop ? loop.getUpperBound() : branch.getCondition());
     if (end.isLoaded)
-      lengths = Lengths::Loaded;
+      lengths = std::max(lengths, loop ? Lengths::Loaded : Lengths::MaySkip);
     else if (end.axes != 0)
       lengths = std::max(lengths, Lengths::ByProgram);
   });

@@ -19,6 +19,13 @@ constexpr int64_t kChunkBytes = 16;
 /// The rows of every dot or product in an admitted kernel.
 int64_t rowsOf(tt::FuncOp kernel);
 
+/// The innermost loop round `op` within one program, or null.
+scf::ForOp loopAround(Operation *op);
+
+/// Whether the kernel stores into an array that `loaded` may have come from.
+/// Arrays of floats and of integers are taken to be different arrays.
+bool mayWriteLike(tt::FuncOp kernel, Value loaded);
+
 /// Whether an op fills the next slot of a ring.
 inline bool isCopy(Operation *op) {
   return isa<sm90::CopyBoxOp, sm90::CopyRowsOp>(op);
@@ -29,6 +36,10 @@ SharedTile sharedTileOf(Value ringOrSlot);
 /// The product of a loop that has only one, which reads two slots and adds to
 /// sums that nothing else in the loop touches, as in a matmul. Otherwise null.
 sm90::MmaOp accumulatingProductOf(scf::ForOp loop);
+
+/// In a loop of three products or more that stores nothing, those that multiply
+/// two slots and add to nothing. Each can start as soon as its round does.
+SmallVector<sm90::MmaOp> independentProductsOf(scf::ForOp loop);
 
 /// A loop of two products, of which the second only adds to sums that the first
 /// does not need, as in attention. That second one can wait for the next round.
@@ -49,8 +60,12 @@ struct Rotation {
 /// The axis of the grid along which programs have ever longer loops, if any.
 std::optional<unsigned> growingAxisOf(tt::FuncOp kernel);
 
-/// How the rounds of a kernel's loops differ between its programs.
-enum class Lengths : uint8_t { Equal, ByProgram, Loaded };
+/// Whether a branch on the id along `axis` gives its two ends different loops.
+bool isDividedAlong(tt::FuncOp kernel, unsigned axis);
+
+/// How the rounds of a kernel's loops differ between its programs. `MaySkip`
+/// means that memory decides only whether a loop runs.
+enum class Lengths : uint8_t { Equal, ByProgram, MaySkip, Loaded };
 Lengths lengthsOf(tt::FuncOp kernel);
 
 } // namespace anytile::hopper

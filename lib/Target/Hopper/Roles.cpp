@@ -10,24 +10,10 @@
 #include "Transforms/MergePoints.h"
 #include "Transforms/Passes.h"
 
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace anytile::hopper {
 namespace {
-
-/// The producer and the consumers each load an index for themselves, at
-/// different times, and must agree. Arrays of floats and of integers are taken
-/// to be different arrays.
-bool mayWriteLike(tt::FuncOp kernel, Value loaded) {
-  auto visit = [&](Operation *op) {
-    if (!isa<tt::StoreOp, sm90::StoreBoxOp>(op))
-      return WalkResult::advance();
-    Value stored = op->getOperand(isa<tt::StoreOp>(op) ? 1 : 0);
-    return WalkResult(success(isa<FloatType>(elementOf(stored)) !=
-                              isa<FloatType>(elementOf(loaded))));
-  };
-  return kernel.walk(visit).wasInterrupted();
-}
 
 /// The ops and the values that the copies need.
 class Slice {
@@ -44,12 +30,18 @@ public:
         return emitError(value.getLoc())
                << "where a dot's tiles lie, and how many there are, must not "
                   "depend on a product or a reduction";
+      // The producer and the consumers each load an index for themselves, at
+      // different times, and must agree.
       if (value.getDefiningOp<tt::LoadOp>() && mayWriteLike(kernel, value))
         return emitError(value.getLoc())
                << "where a dot's tiles lie, and how many there are, must not "
                   "depend on memory that the kernel may write";
       Operation *owner = value.getDefiningOp();
       add(owner ? owner : value.getParentBlock()->getParentOp());
+      if (isa_and_nonnull<scf::WhileOp>(owner)) { // It is copied whole.
+        getUsedValuesDefinedAbove(owner->getRegions(), values);
+        continue;
+      }
       for (const MergePoint &mergePoint :
            mergePointsOf(owner ? owner : value.getParentBlock()->getParentOp()))
         if (llvm::is_contained(mergePoint.targets, value)) {
@@ -139,23 +131,6 @@ private:
   IRMapping mapping;
 };
 
-/// The consumers' loops still carry what only the copies needed.
-void removeDeadResults(tt::FuncOp kernel) {
-  auto module = kernel->getParentOfType<ModuleOp>();
-  RewritePatternSet patterns(kernel.getContext());
-  scf::ForOp::getCanonicalizationPatterns(patterns, kernel.getContext());
-  SmallVector<Operation *> loops;
-  removeDeadOps(module);
-  kernel.walk([&](scf::ForOp loop) { loops.push_back(loop); });
-  (void)applyOpPatternsGreedily(
-      loops, std::move(patterns),
-      GreedyRewriteConfig()
-          .setStrictness(GreedyRewriteStrictness::ExistingAndNewOps)
-          .enableFolding(false)
-          .enableConstantCSE(false));
-  removeDeadOps(module);
-}
-
 } // namespace
 
 LogicalResult assignRoles(tt::FuncOp kernel) {
@@ -205,7 +180,8 @@ LogicalResult assignRoles(tt::FuncOp kernel) {
     if (isCopy(op))
       op->erase();
   });
-  removeDeadResults(kernel);
+  // The consumers' loops still carry what only the copies needed.
+  removeDeadCycles(kernel->getParentOfType<ModuleOp>());
   return success();
 }
 

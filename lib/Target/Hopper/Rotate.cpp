@@ -13,6 +13,7 @@
 #include "Dialect/Tile/TileBuilder.h"
 #include "Target/Hopper/Hopper.h"
 #include "Target/Hopper/Queries.h"
+#include "Transforms/Merge/Merge.h"
 
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -183,6 +184,8 @@ void rotateLoops(tt::FuncOp kernel) {
     return;
   SmallVector<std::pair<scf::ForOp, Rotation>, 2> loops;
   kernel.walk([&](scf::ForOp loop) {
+    if (loop->hasAttr(merge::kFewRounds))
+      return;
     if (std::optional<Rotation> rotation = Rotation::of(loop))
       loops.emplace_back(loop, std::move(*rotation));
   });

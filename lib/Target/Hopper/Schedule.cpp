@@ -3,6 +3,7 @@
 #include "Target/Hopper/Hopper.h"
 #include "Target/Hopper/Queries.h"
 #include "Target/Triton/Cuda.h"
+#include "Transforms/Merge/Merge.h"
 #include "Transforms/TilePass.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -77,7 +78,7 @@ Workload Workload::of(tt::FuncOp kernel) {
   kernel.walk([&](sm90::MmaOp product) {
     // A thread holds half a register of each column of sums. A product that
     // adds to another's result needs none of its own.
-    auto loop = product->getParentOfType<scf::ForOp>();
+    scf::ForOp loop = loopAround(product);
     work.multipliesBytes |= sharedTileOf(product.getB()).elementBytes == 1;
     work.widestProduct =
         std::max(work.widestProduct, shapeOf(product.getType())[1] / 2);
@@ -90,8 +91,10 @@ Workload Workload::of(tt::FuncOp kernel) {
     auto loop = dyn_cast<scf::ForOp>(owner);
     work.onlyAccumulates &= loop && accumulatingProductOf(loop);
     std::optional<Rotation> rotation = loop ? Rotation::of(loop) : std::nullopt;
+    bool takesGradients = loop && independentProductsOf(loop).size() > 1;
+    work.hasGradientLoop |= takesGradients;
     work.hasOtherProducts |=
-        !rotation && !(loop && accumulatingProductOf(loop));
+        !rotation && !takesGradients && !(loop && accumulatingProductOf(loop));
     work.hasLongLoop |= loop && cuda::isLongLoop(loop);
     if (rotation) {
       work.canRotate = true;
@@ -103,7 +106,9 @@ Workload Workload::of(tt::FuncOp kernel) {
     (ring.getStreams() ? work.streamedBytes : work.fixedBytes) +=
         sharedTileOf(ring).slotBytes();
   work.hadOddDescriptors = kernel->hasAttr(kHadOddDescriptors);
+  work.hadFewRows = kernel->hasAttr(merge::kHadFewRows);
   Lengths lengths = lengthsOf(kernel);
+  work.maySkipLoops = lengths == Lengths::MaySkip;
   work.isUneven = lengths != Lengths::Equal;
   work.hasLoadedLengths = lengths == Lengths::Loaded;
   work.gathers = contains<sm90::CopyRowsOp>(kernel);
@@ -203,10 +208,21 @@ static SmallVector<Schedule> schedulesForAttention(const Workload &work) {
   return all;
 }
 
-/// Why Triton's back end may be as fast, or null. The grid is not known here,
-/// so a tile must gain in small launches as well as in large ones.
+/// A matmul's tile that can gain only in a large launch.
+static bool hasSmallTile(const Workload &work) {
+  constexpr int64_t kMostElements = 128 * 128;
+  return work.onlyAccumulates && !work.hadOddDescriptors &&
+         work.rows * 2 * work.widestProduct <= kMostElements;
+}
+
+int64_t leastProgramsToGain(const Workload &work, const Device &device) {
+  constexpr int64_t kLeastWaves = 4;
+  return hasSmallTile(work) ? kLeastWaves * device.processors : 0;
+}
+
+/// Why Triton's back end may be as fast in any launch, or null.
 static const char *doubtOfGain(const Workload &work) {
-  constexpr int64_t kMostForTriton = 128 * 128, kFewKeys = 32, kWideHead = 128;
+  constexpr int64_t kSmallTileColumns = 128, kFewKeys = 32, kWideHead = 128;
   if (work.multipliesBytes)
     return "operands of 8 bits are not known to gain";
   if (work.hasLongLoop && work.hadOddDescriptors)
@@ -215,8 +231,12 @@ static const char *doubtOfGain(const Workload &work) {
     return "only loops like those of a matmul or of attention are known to "
            "gain";
   int64_t columns = 2 * work.widestProduct, keys = 4 * work.rotationRegisters;
-  if (work.onlyAccumulates && work.rows * columns <= kMostForTriton)
-    return "only a matmul's tiles of more than 128x128 are known to gain";
+  if (work.hadFewRows)
+    return work.canRotate ? nullptr
+                          : "of loops with few rows, only those of attention "
+                            "are known to gain";
+  if (hasSmallTile(work) && (columns != kSmallTileColumns || work.rows > columns))
+    return "a matmul's tile of this size is not known to gain";
   if (work.canRotate && keys <= kFewKeys && columns <= kWideHead)
     return "only attention with more than 32 keys in a tile is known to gain";
   return nullptr;
@@ -227,8 +247,9 @@ static void chooseTheRest(Schedule &schedule, const Workload &work) {
   schedule.slots = work.onlyAccumulates ? kMaxSlots : 4;
   // Several blocks on a multiprocessor already hide each other's start.
   bool isCrowded = schedule.blocks > 1 && !work.onlyAccumulates;
-  schedule.persist =
-      !isCrowded && !work.hasLoadedLengths && (!work.isUneven || work.grows);
+  bool isBalanced = work.maySkipLoops ? work.onlyAccumulates
+                                      : !work.isUneven || work.grows;
+  schedule.persist = !isCrowded && !work.hasLoadedLengths && isBalanced;
   schedule.longestFirst = work.grows;
   schedule.gathers = work.gathers;
 }
@@ -277,10 +298,12 @@ llvm::Expected<Schedule> Schedule::choose(const Workload &work,
   const char *misfit = nullptr;
   for (Schedule schedule : work.onlyAccumulates ? schedulesForMatmul(work)
                                                 : schedulesForAttention(work)) {
-    int64_t leastSlots = schedule.slots;
+    int64_t leastSlots = schedule.slots, listedBlocks = schedule.blocks;
     chooseTheRest(schedule, work);
     if (llvm::Error error = applyOverrides(schedule, overrides))
       return error;
+    if (schedule.blocks < listedBlocks && schedule.blocks > 0)
+      continue; // A later schedule is meant for so few.
     misfit = fit(schedule, leastSlots, work, device);
     if (!misfit)
       return schedule;

@@ -21,16 +21,22 @@ struct Workload {
   /// Whether every loop with a product only accumulates, as a matmul's does.
   bool onlyAccumulates = false;
   bool canRotate = false;
-  /// Whether some product is in no loop of those two kinds.
+  /// Whether some loop recomputes scores and takes gradients from them, as the
+  /// backward pass of attention does.
+  bool hasGradientLoop = false;
+  /// Whether some product is in no loop of those three kinds.
   bool hasOtherProducts = false;
   bool hasLongLoop = false;
   /// Whether Triton would have to load its descriptors through pointers.
   bool hadOddDescriptors = false;
+  /// Whether Triton could not use `wgmma` for the dots as they were written.
+  bool hadFewRows = false;
   /// Whether some programs have longer loops than others.
   bool isUneven = false;
-  /// Whether that depends on memory, and whether it goes with one axis of the
-  /// grid.
+  /// Whether memory decides how long loops are, or only whether they run, and
+  /// whether their lengths go with one axis of the grid.
   bool hasLoadedLengths = false;
+  bool maySkipLoops = false;
   bool grows = false;
   /// Whether the producer has guards to test, which take registers.
   bool hasGuards = false;
@@ -87,6 +93,9 @@ struct Schedule {
   static std::optional<Schedule> of(Operation *kernel);
   void attachTo(Operation *kernel) const;
 };
+
+/// In a launch of fewer programs, Triton's back end may be as fast.
+int64_t leastProgramsToGain(const Workload &work, const Device &device);
 
 constexpr StringLiteral kSchedule = "sm90.schedule";
 

@@ -99,10 +99,12 @@ public:
     // The host's program reads the kernel as it was, so it is finished first.
     SmallVector<std::pair<tt::LoadOp, json::Object>> described;
     kernel.walk([&](tt::LoadOp load) {
-      if (staged.contains(load))
-        described.emplace_back(load, staged[load].isGathered
-                                         ? json::Object()
-                                         : staged[load].map.describe(host));
+      if (!staged.contains(load))
+        return;
+      loopsThatCopy.insert(loopAround(load));
+      described.emplace_back(load, staged[load].isGathered
+                                       ? json::Object()
+                                       : staged[load].map.describe(host));
     });
     json::Object program = host.toJson();
     for (auto &[load, description] : described)
@@ -184,8 +186,7 @@ private:
     if (!load)
       return success();
     if (std::string obstacle = plan(load); !obstacle.empty()) {
-      bool isLoadedOnce =
-          isLeft && !isBytes && !load->getParentOfType<scf::ForOp>();
+      bool isLoadedOnce = isLeft && !isBytes && !loopAround(load);
       if (isLoadedOnce)
         return success();
       if (!planGather(load))
@@ -244,14 +245,12 @@ private:
 
   /// Programs may be numbered in one i32, with room to step past the last.
   void requireSmallGrid() {
-    cuda::HostProgram::Step count = host.constant(1);
-    for (auto [axis, most] : llvm::enumerate(device.maxGrid)) {
-      cuda::HostProgram::Step programs = host.add("programs", axis);
-      host.require(host.add("less", programs, host.constant(most + 1LL)),
+    for (auto [axis, most] : llvm::enumerate(device.maxGrid))
+      host.require(host.add("less", host.add("programs", axis),
+                            host.constant(most + 1LL)),
                    "the grid is too large");
-      count = host.add("mul", count, programs);
-    }
-    host.require(host.add("less", count, host.constant(int64_t{1} << 30)),
+    host.require(host.add("less", host.countPrograms(),
+                          host.constant(int64_t{1} << 30)),
                  "the grid is too large");
   }
 
@@ -267,14 +266,14 @@ private:
   /// Loops that follow one another share their rings.
   sm90::RingOp ringFor(tt::LoadOp load, Type tile, bool wideTail) {
     bool gathered = staged[load].isGathered;
-    auto loop = load->getParentOfType<scf::ForOp>();
+    scf::ForOp loop = loopAround(load);
     if (!loop)
       return declareRing(load.getLoc(), tile, wideTail, /*streams=*/false,
                          gathered);
+    // An outer loop may hold a slot while an inner one runs.
     unsigned depth = 0;
-    for (scf::ForOp outer = loop; outer;
-         outer = outer->getParentOfType<scf::ForOp>())
-      ++depth;
+    for (scf::ForOp outer = loop; outer; outer = loopAround(outer))
+      depth += loopsThatCopy.contains(outer);
     sm90::RingOp &ring = streams[{tile, wideTail ? 1 : 0, gathered ? 1 : 0,
                                   depth, copiesInLoop[loop]++}];
     if (!ring)
@@ -360,9 +359,8 @@ private:
   Value leftOperandOf(tt::DotOp dot) {
     Value tile = dot.getA();
     Operation *outermost = nullptr;
-    for (auto loop = dot->getParentOfType<scf::ForOp>();
-         loop && loop.isDefinedOutsideOfLoop(tile);
-         loop = loop->getParentOfType<scf::ForOp>())
+    for (scf::ForOp loop = loopAround(dot);
+         loop && loop.isDefinedOutsideOfLoop(tile); loop = loopAround(loop))
       outermost = loop;
     if (!outermost)
       return tile;
@@ -439,6 +437,7 @@ private:
   /// loop's copies.
   DenseMap<std::tuple<Type, int, int, unsigned, unsigned>, sm90::RingOp>
       streams;
+  DenseSet<Operation *> loopsThatCopy;
   DenseMap<Operation *, unsigned> copiesInLoop;
   DenseMap<Value, Value> written;
 };

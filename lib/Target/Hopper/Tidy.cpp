@@ -65,6 +65,7 @@ void tidyStaged(tt::FuncOp kernel) {
   auto module = kernel->getParentOfType<ModuleOp>();
   removeDeadOps(module);
   kernel.walk(hoistDivisions);
+  kernel.walk(startEarly);
   improveVectorLoads(kernel);
   hideInitialSums(kernel);
   deferRowSums(kernel);

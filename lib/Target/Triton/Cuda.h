@@ -18,6 +18,13 @@ namespace anytile::cuda {
 enum class Tma : uint8_t { Never, WhereItPays, WhereLegal };
 enum class Merging : uint8_t { Never, WhereItPays, WhereLegal };
 
+/// From an option, which is left out for "where it pays".
+inline Merging mergingFor(std::optional<bool> option) {
+  if (!option)
+    return Merging::WhereItPays;
+  return *option ? Merging::WhereLegal : Merging::Never;
+}
+
 struct Settings {
   legalize::Policy policy = legalize::Policy::Auto;
   bool trim = true;

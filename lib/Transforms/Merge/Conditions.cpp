@@ -105,8 +105,7 @@ static SmallVector<Value> limitsOf(Operation *search) {
 static std::optional<Step> runLengthOf(Value key, Step programs,
                                        HostProgram &host) {
   Operation *op = key.getDefiningOp();
-  if (isa<arith::DivSIOp, arith::DivUIOp>(op) &&
-      op->getOperand(0).getDefiningOp<tt::ProgramIdOp>())
+  if (isa<arith::DivSIOp, arith::DivUIOp>(op) && programIdIn(op->getOperand(0)))
     return host.of(op->getOperand(1));
   if (isa<tt::ReduceOp>(op)) // As in `sum(starts <= id)`.
     return host.add("div", programs,
@@ -123,16 +122,26 @@ static std::optional<Step> runLengthOf(Value key, Step programs,
   return host.add("div", programs, host.add("max", values, host.constant(1)));
 }
 
-static llvm::Error requireGain(const Sharing &sharing, int64_t size,
-                               const Device &device, HostProgram &host) {
+/// How many neighbours in a row must share their tiles, on average.
+static int64_t leastRunFor(const Sharing &sharing,
+                           const ConditionOptions &options) {
   // Where loops have tails, the first programs of a run have too few rounds to
-  // merge, and are slower for the registers that merging takes.
-  constexpr int64_t kLeastRun = 16, kLeastRunWithTails = 64, kLeastRounds = 16,
-                    kLeastGroupsPerProcessor = 2;
+  // merge. Through Triton, they are slower for the registers that merging takes.
+  constexpr int64_t kLeastRun = 16, kLeastRunWithTails = 64;
+  if (options.forGenerator)
+    return options.size;
+  return llvm::any_of(sharing.loops, std::mem_fn(&Loop::hasTail))
+             ? kLeastRunWithTails
+             : kLeastRun;
+}
+
+static llvm::Error requireGain(const Sharing &sharing,
+                               const ConditionOptions &options,
+                               HostProgram &host) {
+  constexpr int64_t kLeastRounds = 16, kLeastGroupsPerProcessor = 2;
   auto requireAtLeast = [&](Step step, int64_t least, StringRef otherwise) {
     host.require(host.add("less", host.constant(least - 1), step), otherwise);
   };
-  bool hasTails = llvm::any_of(sharing.loops, std::mem_fn(&Loop::hasTail));
   SmallVector<Step> runs = {host.add("programs", sharing.axis)};
   for (Value key : sharing.keys) {
     auto mark = host.mark();
@@ -143,13 +152,10 @@ static llvm::Error requireGain(const Sharing &sharing, int64_t size,
     runs.push_back(*run);
   }
   for (Step run : runs)
-    requireAtLeast(run, hasTails ? kLeastRunWithTails : kLeastRun,
+    requireAtLeast(run, leastRunFor(sharing, options),
                    "too few neighbours share their tiles");
 
-  Step programs = host.constant(1);
-  for (int axis : {0, 1, 2})
-    programs = host.add("mul", programs, host.add("programs", axis));
-  requireAtLeast(programs, size * kLeastGroupsPerProcessor * device.processors,
+  requireAtLeast(host.countPrograms(), options.size * kLeastGroupsPerProcessor * options.mustGainOn->processors,
                  "too few programs would be left to fill the GPU");
 
   auto mark = host.mark();
@@ -170,12 +176,17 @@ static llvm::Error requireGain(const Sharing &sharing, int64_t size,
 llvm::Expected<llvm::json::Object>
 conditionsOf(tt::FuncOp kernel, const Sharing &sharing,
              const ConditionOptions &options) {
+  constexpr int64_t kMostRows = 128;
   Polynomials polynomials;
   HostProgram host(polynomials);
   if (options.mustGainOn)
     if (llvm::Error error =
-            requireGain(sharing, options.size, *options.mustGainOn, host))
+            requireGain(sharing, options, host))
       return error;
+  if (options.forGenerator) // It counts the rows along the axis in an i32.
+    host.require(host.add("less", host.add("programs", sharing.axis),
+                          host.constant(INT32_MAX / kMostRows)),
+                 "the grid is too large");
   if (llvm::Error error =
           requireNoOverlap(kernel, sharing, options.shrinksGrid, host))
     return error;

@@ -10,6 +10,7 @@ namespace anytile::merge {
 struct ConditionOptions {
   int64_t size;
   bool shrinksGrid;
+  bool forGenerator;
   /// If set, the launch must also be of a kind that gains on this device.
   const Device *mustGainOn;
 };

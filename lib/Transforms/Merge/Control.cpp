@@ -56,9 +56,9 @@ SmallVector<Type> Stacker::typesOf(ValueRange layout) const {
 void Stacker::bind(ValueRange values, ValueRange layout, ValueRange made) {
   for (auto [value, model] : llvm::zip(values, layout))
     for (Form form : formsOf(model)) {
-      size_t count = countCopies(model, form);
-      emitted[{value, form}] = Copies(made.take_front(count));
-      made = made.drop_front(count);
+      size_t copies = countCopies(model, form);
+      emitted[{value, form}] = Copies(made.take_front(copies));
+      made = made.drop_front(copies);
     }
 }
 
@@ -105,6 +105,7 @@ Stacker Stacker::alone(Operation *op,
                        function_ref<Value(ArrayRef<Value>)> pick) const {
   Stacker one = *this;
   one.isAlone = true;
+  one.count = {};
   for (Value input : inputsOf(op))
     if (Copies copies = lookup(input, kPlain); copies.size() > 1)
       one.emitted[{input, kPlain}] = {pick(copies)};
@@ -185,7 +186,7 @@ void Stacker::emitInTurn(Operation *op) {
     if (loop)
       cast<scf::ForOp>(made.getOwner()).getTiedLoopInit(made)->set(old);
     after.push_back(
-        b.select(rowsOf(turn.members, shapeOf(made), each.axis), made, old));
+        b.select(turn.rowsThatCount(shapeOf(made), each.axis), made, old));
     emitted[{each.result, each.axis}] = {all};
   }
   if (!kept.empty())

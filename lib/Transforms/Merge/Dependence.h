@@ -13,6 +13,12 @@ inline bool isControlFlow(Operation *op) {
 /// The op that has `value` as a result or as an argument of a region.
 Operation *ownerOf(Value value);
 
+/// The id that `value` is, at any width. Otherwise null.
+inline tt::ProgramIdOp programIdIn(Value value) {
+  auto wide = value.getDefiningOp<arith::ExtSIOp>();
+  return (wide ? wide.getIn() : value).getDefiningOp<tt::ProgramIdOp>();
+}
+
 /// The bounds and the step of a `for`, or the condition of a `while` or `if`.
 SmallVector<Value> controlsOf(Operation *op);
 

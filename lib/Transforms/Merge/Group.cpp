@@ -184,7 +184,7 @@ public:
     return {lower, begin, count};
   }
 
-  Group decide(const Sharing &sharing, bool isForced) {
+  Group decide(const Sharing &sharing, Quorum quorum) {
     Group group;
     Value saving = b.zero(b.getI64Type()), none = b.zero(b.getI32Type());
     for (auto [at, loop] : llvm::enumerate(sharing.loops))
@@ -198,9 +198,11 @@ public:
       bits = b.select(join, b.with<OrIOp>(bits, int64_t{1} << at), bits);
     }
     Value allButFirst = b.make<AndIOp>(bits, b.with<SubIOp>(bits, 1));
-    Value pays = isForced ? b.compare(CmpIPredicate::ne, allButFirst, 0)
-                          : b.compare(CmpIPredicate::sgt, saving, 0);
-    group.members = b.select(pays, bits, none);
+    Value pays = quorum == Quorum::AnyTwo
+                     ? b.compare(CmpIPredicate::ne, allButFirst, 0)
+                     : b.compare(CmpIPredicate::sgt, saving, 0);
+    group.members =
+        quorum == Quorum::AnyOne ? bits : b.select(pays, bits, none);
     return group;
   }
 
@@ -230,7 +232,8 @@ Group emitGroup(TileBuilder &b, const Sharing &sharing, Value first,
   SmallVector<Member, 0> members;
   for (int64_t at = 0; at < options.size; ++at) {
     Value id = b.with<AddIOp>(first, at);
-    Value exists = b.make<CmpIOp>(CmpIPredicate::slt, id, extent);
+    Value exists = at == 0 ? b.boolean({}, true)
+                           : b.make<CmpIOp>(CmpIPredicate::slt, id, extent);
     Member member =
         Prober(b, sharing, b.select(exists, id, first), extent).run();
     member.isActive = b.both(member.isActive, exists);
@@ -239,7 +242,7 @@ Group emitGroup(TileBuilder &b, const Sharing &sharing, Value first,
   Voter voter(b, members);
   if (options.own)
     voter.agreeWith(options.own);
-  Group group = voter.decide(sharing, options.isForced);
+  Group group = voter.decide(sharing, options.quorum);
   group.first = first;
   group.extent = extent;
   return group;

@@ -33,13 +33,16 @@ struct Group {
   SmallVector<CommonRounds> loops;
 };
 
+/// Which sets of members merge. The last two ignore how few rounds they have in
+/// common.
+enum class Quorum : uint8_t { WhereItPays, AnyTwo, AnyOne };
+
 struct GroupOptions {
   int64_t size;
   /// If the block has a program of its own, its id. Only members with its keys
   /// then count.
   Value own;
-  /// Whether any two members merge, however few rounds they have in common.
-  bool isForced;
+  Quorum quorum;
 };
 
 Group emitGroup(TileBuilder &b, const Sharing &sharing, Value first,

@@ -1,20 +1,17 @@
-// Decides whether and along which axis to merge, and puts the kernel together.
+// Decides whether to merge, how many programs, and along which axis.
 
 #include "Transforms/Merge/Merge.h"
 
 #include "Launch/TensorMap.h"
+#include "Transforms/Merge/Assemble.h"
 #include "Transforms/Merge/Conditions.h"
-#include "Transforms/Merge/Peel.h"
-#include "Transforms/Merge/Stack.h"
+#include "Transforms/Merge/Dependence.h"
 #include "Transforms/Passes.h"
 #include "Transforms/TilePass.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
 namespace anytile::merge {
-
-using namespace arith;
-using llvm::createStringError;
 
 /// Those of `wgmma`.
 constexpr int64_t kRows = 64;
@@ -64,139 +61,21 @@ static std::string obstacleIn(Operation *op, const DenseSet<Operation *> &early,
       .str();
 }
 
-static llvm::Error checkStacked(Peeled &peeled, const Forms &forms,
-                                bool isForced) {
-  bool gainsRows = false, takesTurns = false, isRepeated = false;
-  for (Operation *loop : peeled.common)
-    loop->walk([&](Operation *op) {
-      bool isStacked = !forms.of(op).empty() && forms.of(op).back() != kPlain;
-      takesTurns |= isStacked && forms.runsInTurn(op);
-      if (auto dot = dyn_cast<tt::DotOp>(op); dot && forms.varies(dot)) {
-        gainsRows |= isStacked && forms.varies(dot.getA());
-        isRepeated |= llvm::is_contained(forms.of(op), kPlain);
-      }
-    });
-  if (isRepeated)
-    return createStringError("it combines or moves the rows of a dot");
-  if (!gainsRows)
-    return createStringError("neighbours do not multiply different rows");
-  for (Operation &op : peeled.block)
-    if (!llvm::is_contained(peeled.apart, &op))
-      op.walk([&](Operation *inner) {
-        takesTurns |= forms.runsInTurn(inner) && contains<tt::DotOp>(inner);
-      });
-  if (takesTurns && !isForced)
-    return createStringError("neighbours would take turns at some of its dots");
-  return llvm::Error::success();
-}
-
-namespace {
-
-/// Builds the merged body beside the old one, which it only reads.
-class Assembler {
-public:
-  Assembler(tt::FuncOp kernel, const Sharing &sharing, const Merged &merged)
-      : kernel(kernel), sharing(sharing), merged(merged),
-        b(sharing.loops[0].op->getLoc(), kernel.getContext()) {}
-  ~Assembler() { body.dropAllDefinedValueUses(); }
-
-  llvm::Error run(bool isForced) {
-    b.setInsertionPointToEnd(&body);
-    auto axis = static_cast<tt::GridAxis>(sharing.axis);
-    Value block = b.make<tt::ProgramIdOp>(b.getI32Type(), axis);
-    Value extent = b.make<tt::NumProgramsOp>(b.getI32Type(), axis);
-    Value own = merged.shrinksGrid ? Value() : block;
-    Value first = own ? b.with<AndIOp>(own, -merged.programs)
-                      : b.with<MulIOp>(block, merged.programs);
-    Group group =
-        emitGroup(b, sharing, first, extent, {merged.programs, own, isForced});
-    if (llvm::Error error = emitTogether(group, own, isForced))
-      return error;
-    emitLeftOut(group, own);
-    replaceBody(extent);
-    return llvm::Error::success();
-  }
-
-private:
-  void enterIf(Value condition) {
-    b.setInsertionPointToStart(
-        b.make<scf::IfOp>(condition, /*withElseRegion=*/false).thenBlock());
-  }
-
-  llvm::Error emitTogether(const Group &group, Value own, bool isForced) {
-    Peeled peeled(sharing, group, b.getLoc());
-    Forms forms(peeled.block);
-    if (llvm::Error error = checkStacked(peeled, forms, isForced))
-      return error;
-    Value leads = b.compare(CmpIPredicate::ne, group.members, 0);
-    if (own) // The first id is that of the first member that merges.
-      leads =
-          b.both(leads, b.make<CmpIOp>(CmpIPredicate::eq, own, group.ids[0]));
-    OpBuilder::InsertionGuard guard(b);
-    enterIf(leads);
-    Stacker(b, forms, peeled.block, group.ids, group.members)
-        .emit(peeled.block);
-    return llvm::Error::success();
-  }
-
-  void emitLeftOut(const Group &group, Value own) {
-    b.setLoc(sharing.loops[0].op->getLoc());
-    Value member;
-    if (own) {
-      member = b.make<SubIOp>(own, group.first);
-    } else {
-      auto number = [&](int64_t it) { return b.integer(b.getI32Type(), it); };
-      Value zero = number(0), one = number(1);
-      Value count = b.with<MinSIOp>(b.make<SubIOp>(group.extent, group.first),
-                                    merged.programs);
-      auto loop = b.make<scf::ForOp>(zero, count, one);
-      b.setInsertionPointToStart(loop.getBody());
-      member = loop.getInductionVar();
-    }
-    enterIf(b.with<XOrIOp>(hasMember(b, group.members, member), 1));
-    Value id = own ? own : b.make<AddIOp>(group.first, member);
-    IRMapping mapping;
-    for (Operation &op : kernel.front().without_terminator())
-      cloneFor(b, op, mapping, sharing.axis, id, group.extent);
-  }
-
-  void replaceBody(Value extent) {
-    Block &entry = kernel.front();
-    while (&entry.front() != entry.getTerminator())
-      entry.getTerminator()->getPrevNode()->erase();
-    entry.getOperations().splice(entry.begin(), body.getOperations());
-    if (!merged.shrinksGrid)
-      return;
-    unsigned grid = kernel.getNumArguments();
-    for (unsigned axis : {0, 1, 2})
-      (void)kernel.insertArgument(grid + axis, b.getI32Type(), {},
-                                  kernel.getLoc());
-    extent.replaceAllUsesWith(kernel.getArgument(grid + sharing.axis));
-  }
-
-  tt::FuncOp kernel;
-  const Sharing &sharing;
-  const Merged &merged;
-  Block body;
-  TileBuilder b;
-};
-
-} // namespace
-
 static llvm::Error mergeAlong(tt::FuncOp kernel, const Sharing &sharing,
-                              const Device &device, bool isForced,
+                              const Device &device, Options options,
                               Merged &merged) {
   merged.axis = sharing.axis;
   // Only then are the programs that are left out few or short.
-  merged.shrinksGrid =
-      sharing.keys.empty() &&
-      llvm::none_of(sharing.loops, std::mem_fn(&Loop::hasHead));
-  ConditionOptions options{merged.programs, merged.shrinksGrid,
-                           isForced ? nullptr : &device};
+  bool leavesFewOut = sharing.keys.empty() &&
+                      llvm::none_of(sharing.loops, std::mem_fn(&Loop::hasHead));
+  merged.shrinksGrid = options.forGenerator || leavesFewOut;
+  ConditionOptions conditions{merged.programs, merged.shrinksGrid,
+                              options.forGenerator,
+                              options.isForced ? nullptr : &device};
   if (llvm::Error error =
-          conditionsOf(kernel, sharing, options).moveInto(merged.host))
+          conditionsOf(kernel, sharing, conditions).moveInto(merged.host))
     return error;
-  return Assembler(kernel, sharing, merged).run(isForced);
+  return assemble(kernel, sharing, merged, options);
 }
 
 static Merged refuse(Operation *op, const Twine &reason) {
@@ -222,20 +101,76 @@ static std::optional<Merged> findObstacle(tt::FuncOp kernel, int64_t size) {
   return refusal;
 }
 
-Merged mergePrograms(tt::FuncOp kernel, const Device &device, bool isForced) {
+static tt::DotOp tallestDotOf(tt::FuncOp kernel) {
   tt::DotOp tallest;
-  bool isHalves = true;
   kernel.walk([&](tt::DotOp dot) {
     if (!tallest || rowsOf(dot) > rowsOf(tallest))
       tallest = dot;
-    isHalves &= bitsOf(dot.getA().getType()) == 16;
   });
+  return tallest;
+}
+
+static bool multipliesOnlyHalves(tt::FuncOp kernel) {
+  auto visit = [](tt::DotOp dot) {
+    return WalkResult(success(bitsOf(dot.getA().getType()) == 16));
+  };
+  return !kernel.walk(visit).wasInterrupted();
+}
+
+/// How many programs with dots of these rows make a group.
+static int64_t groupSizeFor(int64_t rows, bool forGenerator) {
+  if (forGenerator && rows == kRows)
+    return 2;
+  if (getenv("XROWS") && forGenerator && rows == 16)
+    return 8;
+  if (2 * rows > kRows)
+    return 1;
+  int64_t size =
+      std::min<int64_t>(kRows / llvm::PowerOf2Ceil(rows), kMostMembers);
+  return forGenerator && rows * size != kRows ? 1 : size;
+}
+
+/// Programs that already fill a `wgmma` gain only by loading less. That has
+/// been measured for attention, in pairs that always stay together.
+static bool gainsInPairs(const Sharing &sharing) {
+  auto hasSeveralDots = [](Loop loop) {
+    return llvm::hasNItemsOrMore(loop.op.getOps<tt::DotOp>(), 2);
+  };
+  return sharing.alwaysReachesLoops() && sharing.hasEqualKeysIn(2) &&
+         llvm::all_of(sharing.loops, hasSeveralDots);
+}
+
+std::array<int64_t, 3> groupOf(tt::FuncOp kernel) {
+  std::array<int64_t, 3> group = {1, 1, 1};
+  if (auto stored = kernel->getAttrOfType<DenseI64ArrayAttr>(kGroup))
+    for (auto [size, given] : llvm::zip(group, stored.asArrayRef()))
+      size = std::clamp<int64_t>(given, 1, kMostMembers);
+  return group;
+}
+
+Padded padRows(tt::FuncOp kernel) {
+  tt::DotOp tallest = tallestDotOf(kernel);
   if (!tallest || !isSmall(tallest))
     return {};
   int64_t rows = rowsOf(tallest);
-  int64_t size =
-      std::min<int64_t>(kRows / llvm::PowerOf2Ceil(rows), kMostMembers);
-  if (!isForced && !(device.hasWarpgroups && isHalves && rows * size == kRows))
+  int64_t size = groupSizeFor(rows, /*forGenerator=*/true);
+  if (size == 1 || findObstacle(kernel, size) ||
+      llvm::errorToBool(assembleAlone(kernel, size)))
+    return {};
+  kernel->setAttr(kHadFewRows, UnitAttr::get(kernel.getContext()));
+  simplify(kernel->getParentOfType<ModuleOp>());
+  return {rows};
+}
+
+Merged mergePrograms(tt::FuncOp kernel, const Device &device, Options options) {
+  tt::DotOp tallest = tallestDotOf(kernel);
+  int64_t rows = tallest ? rowsOf(tallest) : 0;
+  int64_t size = tallest ? groupSizeFor(rows, options.forGenerator) : 1;
+  if (size == 1)
+    return {};
+  if (!options.isForced &&
+      !(device.hasWarpgroups && multipliesOnlyHalves(kernel) &&
+        rows * size % kRows == 0))
     return refuse(tallest, "such a dot is not known to gain");
 
   if (std::optional<Merged> refusal = findObstacle(kernel, size))
@@ -252,15 +187,22 @@ Merged mergePrograms(tt::FuncOp kernel, const Device &device, bool isForced) {
       refuse(tallest, "neighbours are not seen to share a loop's tiles");
   for (const Sharing &sharing : candidates) {
     Merged merged{.programs = size, .location = tallest.getLoc()};
+    if (rows == kRows && !options.isForced && !gainsInPairs(sharing)) {
+      refusal = refuse(tallest, "such programs are not known to gain");
+      continue;
+    }
     if (llvm::Error error =
-            mergeAlong(kernel, sharing, device, isForced, merged)) {
+            mergeAlong(kernel, sharing, device, options, merged)) {
       refusal = refuse(tallest, toString(std::move(error)));
       continue;
     }
+    if (options.forGenerator && rows < kRows)
+      kernel->setAttr(kHadFewRows, UnitAttr::get(kernel.getContext()));
     merged.note = llvm::formatv("{0} programs along axis {1} are merged, so "
                                 "that a dot of {2} rows has {3}",
                                 size, sharing.axis, rows, rows * size);
-    removeRedundancy(kernel->getParentOfType<ModuleOp>());
+    auto module = kernel->getParentOfType<ModuleOp>();
+    options.forGenerator ? simplify(module) : removeRedundancy(module);
     return merged;
   }
   return refusal;

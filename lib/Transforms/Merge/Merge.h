@@ -21,6 +21,10 @@
 // Running the members in step is one of the orders in which a GPU may run them.
 // So the results are the same unless a program waits for another, and a kernel
 // that could do that is not merged.
+//
+// The Hopper generator needs every dot to have the same rows, so for it nothing
+// is left out. The stacked kernel runs once for each set of members that agree,
+// even a set of one.
 
 #pragma once
 
@@ -50,10 +54,38 @@ struct Merged {
   std::string note;
 };
 
+struct Options {
+  /// If not, it merges only where that is known to gain.
+  bool isForced = false;
+  /// If so, programs of 64 rows merge too, in pairs. The kernel's arguments and
+  /// grid stay as they were, and it gets `kGroup`.
+  bool forGenerator = false;
+};
+
+/// On a kernel that is merged for the generator: how many programs a group has
+/// along each axis. Only the first program of each group is to be run.
+constexpr StringLiteral kGroup = "tile.group";
+std::array<int64_t, 3> groupOf(tt::FuncOp kernel);
+
+/// On a kernel whose dots had fewer rows than `wgmma` has.
+constexpr StringLiteral kHadFewRows = "tile.had_few_rows";
+
+/// On a loop of the few rounds that a member runs in turn, if the kernel is
+/// merged for the generator.
+constexpr StringLiteral kFewRounds = "tile.few_rounds";
+
 /// Whether there is a loop, and a dot of at most half the rows of `wgmma`.
 bool hasSmallDots(ModuleOp module);
 
-/// Unless it is forced, it merges only where that is known to gain.
-Merged mergePrograms(tt::FuncOp kernel, const Device &device, bool isForced);
+Merged mergePrograms(tt::FuncOp kernel, const Device &device, Options options);
+
+struct Padded {
+  /// Those that the tallest dot had, or 0 if the kernel is as it was.
+  int64_t rows = 0;
+};
+
+/// Gives small dots the rows of `wgmma`, as if each program were the only
+/// member of its group.
+Padded padRows(tt::FuncOp kernel);
 
 } // namespace anytile::merge

@@ -5,6 +5,7 @@
 namespace anytile::merge {
 
 #define GEN_PASS_DEF_MERGEPROGRAMSPASS
+#define GEN_PASS_DEF_PADROWSPASS
 #define GEN_PASS_REGISTRATION
 #include "Transforms/Merge/Passes.h.inc"
 
@@ -21,10 +22,22 @@ struct MergeProgramsPass
     tt::FuncOp kernel = findKernel(module);
     if (!kernel)
       return failure();
-    Merged &merged = finding<Merged>() = mergePrograms(kernel, *found, forced);
+    Merged &merged = finding<Merged>() = mergePrograms(kernel, *found, {forced, forGenerator});
     if (merged.location)
       emitRemark(merged.location) << merged.note;
     return merged.programs > 1 ? success() : unchanged();
+  }
+};
+
+struct PadRowsPass : TilePass<impl::PadRowsPassBase<PadRowsPass>> {
+  using TilePass::TilePass;
+  Needs needs() override { return {Stage::PlainPointers}; }
+  LogicalResult transform(ModuleOp module) override {
+    tt::FuncOp kernel = findKernel(module);
+    if (!kernel)
+      return failure();
+    Padded &padded = finding<Padded>() = padRows(kernel);
+    return padded.rows > 0 ? success() : unchanged();
   }
 };
 

@@ -8,6 +8,13 @@ def MergeProgramsPass : TilePass<"merge-programs"> {
   let options = [
     GpuOption,
     Option<"forced", "forced", "bool", "false",
-           "Merge wherever it is legal, and not only where it is known to gain">
+           "Merge wherever it is legal, and not only where it is known to gain">,
+    Option<"forGenerator", "for-generator", "bool", "false",
+           "Give every dot the same rows, as the Hopper generator needs">
   ];
+}
+
+def PadRowsPass : TilePass<"pad-rows"> {
+  let summary = "Give small dots 64 rows, of which the new ones load and store nothing";
+  let description = "Its finding is `Padded`.";
 }

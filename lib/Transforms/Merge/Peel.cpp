@@ -50,6 +50,8 @@ void Peeled::copyLoop(TileBuilder &b, Loop loop, const CommonRounds &rounds) {
     carried = ValueRange(made.getResults());
     (isCommon ? common : apart).push_back(made);
     if (!isCommon) {
+      if (loop.isShared)
+        ends.push_back(made);
       // Its few rounds would not repay a pipeline's buffers and registers.
       made->setAttr("tt.num_stages", b.getI32IntegerAttr(1));
       return;

@@ -19,6 +19,8 @@ public:
   Block block;
   /// The loops of common rounds, and the heads, tails and loops with none.
   SmallVector<Operation *> common, apart;
+  /// The heads and tails alone.
+  SmallVector<Operation *> ends;
 
 private:
   void copyFrom(TileBuilder &b, size_t level);

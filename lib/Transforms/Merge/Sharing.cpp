@@ -264,6 +264,18 @@ private:
 
 } // namespace
 
+bool Sharing::hasEqualKeysIn(int64_t size) const {
+  return llvm::all_of(keys, [&](Value key) {
+    auto quotient = key.getDefiningOp<arith::DivSIOp>();
+    if (!quotient)
+      return false;
+    std::optional<int64_t> divisor = uniformInteger(quotient.getRhs());
+    tt::ProgramIdOp id = programIdIn(quotient.getLhs());
+    return id && static_cast<unsigned>(id.getAxis()) == axis && divisor > 0 &&
+           *divisor % size == 0;
+  });
+}
+
 std::optional<Sharing> Sharing::find(tt::FuncOp kernel, unsigned axis) {
   return Finder(kernel, axis).run();
 }

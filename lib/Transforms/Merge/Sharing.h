@@ -33,6 +33,12 @@ struct Sharing {
     return cast<scf::IfOp>(path[level + 1]->getParentOp());
   }
 
+  /// Whether no program returns early.
+  bool alwaysReachesLoops() const { return path.size() == 1; }
+  /// Whether the members of any group of this size have the same keys, as they
+  /// do if the key is `program_id // size`.
+  bool hasEqualKeysIn(int64_t size) const;
+
   unsigned axis = 0;
   /// From the kernel's body, through the arms that early returns make, to the
   /// block that has the loops.

@@ -25,9 +25,10 @@ static void weakenHints(Operation *op, Form axis) {
 }
 
 Stacker::Stacker(TileBuilder &b, const Forms &forms, Block &block,
-                 ArrayRef<Value> ids, Value members)
-    : b(b), forms(forms), size(std::ssize(ids)), members(members) {
-  emitted[{block.getArgument(0), kPlain}] = Copies(ids);
+                 const Members &members)
+    : b(b), forms(forms), size(std::ssize(members.ids)), members(members.bits),
+      count(members.count) {
+  emitted[{block.getArgument(0), kPlain}] = Copies(ArrayRef(members.ids));
 }
 
 void Stacker::emit(Block &block) {
@@ -66,19 +67,19 @@ void Stacker::emitOp(Operation *op) {
 
 void Stacker::emitPlain(Operation *op) {
   SmallVector<Value> inputs = inputsOf(op);
-  size_t count = 1;
+  size_t repeats = 1;
   for (Value input : inputs)
-    count = std::max(count, countCopies(input, kPlain));
+    repeats = std::max(repeats, countCopies(input, kPlain));
   for (Value result : op->getResults())
     emitted[{result, kPlain}].clear();
-  for (size_t member = 0; member < count; ++member) {
+  for (size_t member = 0; member < repeats; ++member) {
     IRMapping mapping;
     for (Value input : inputs) {
       Copies copies = lookup(input, kPlain);
       mapping.map(input, copies[member % copies.size()]);
     }
     OpBuilder::InsertionGuard guard(b);
-    if (isa<tt::StoreOp>(op) && count > 1) {
+    if (isa<tt::StoreOp>(op) && repeats > 1) {
       Value counts = hasMember(b, members, b.integer(b.getI32Type(), member));
       b.setInsertionPointToStart(
           b.make<scf::IfOp>(counts, /*withElseRegion=*/false).thenBlock());
@@ -98,6 +99,8 @@ void Stacker::emitStacked(Operation *op, Form axis) {
     Value row = b.with<RemSIOp>(b.range(shapeOf(type)[0]), shapeOf(model)[0]);
     return give(b.with<AddIOp>(row, range.getFirst()));
   }
+  if (Value joined = joinRanges(op))
+    return give(joined);
   if (isa<ConstantOp>(op))
     return give(b.constant(shapeOf(type), uniformConstant(model)));
   if (isa<tt::SplatOp, tt::BroadcastOp>(op) && operandForms[0] == kPlain)
@@ -128,7 +131,7 @@ void Stacker::protectIdleRows(Operation *made, Form axis) {
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPoint(made);
   auto counts = [&] {
-    return rowsOf(members, shapeOf(made->getOperand(0)), axis);
+    return rowsThatCount(shapeOf(made->getOperand(0)), axis);
   };
   if (auto load = dyn_cast<tt::LoadOp>(made)) {
     load.getMaskMutable().assign(b.both(load.getMask(), counts()));
@@ -172,11 +175,59 @@ Value Stacker::spread(ArrayRef<Value> copies, ArrayRef<int64_t> shape,
   return all;
 }
 
-/// The mask of the rows of some members.
-Value Stacker::rowsOf(Value some, ArrayRef<int64_t> shape, Form axis) {
-  Value rows =
-      hasMember(b, b.splat(some, shape[axis]), memberOfRows(shape[axis]));
-  return b.along(rows, axis, shape);
+/// How much greater an integer is for each member than for the one before.
+std::optional<int64_t> Stacker::stepOf(Value scalar, unsigned depth) const {
+  constexpr unsigned kMostDepth = 6;
+  if (!forms.varies(scalar))
+    return 0;
+  // Widening any other value would not follow it where it wraps.
+  auto wide = scalar.getDefiningOp<ExtSIOp>();
+  if (!ownerOf(wide ? wide.getIn() : scalar))
+    return 1;
+  Operation *op = scalar.getDefiningOp();
+  if (!isa_and_nonnull<AddIOp, MulIOp>(op) || depth > kMostDepth)
+    return std::nullopt;
+  std::optional<int64_t> lhs = stepOf(op->getOperand(0), depth + 1),
+                         rhs = isa<AddIOp>(op)
+                                   ? stepOf(op->getOperand(1), depth + 1)
+                                   : uniformInteger(op->getOperand(1));
+  auto isSmall = [](std::optional<int64_t> number) {
+    return number >= 0 && number <= kLargestFactor;
+  };
+  if (!isSmall(lhs) || !isSmall(rhs))
+    return std::nullopt;
+  return isa<AddIOp>(op) ? *lhs + *rhs : *lhs * *rhs;
+}
+
+/// Stacks `id * n + arange(0, n)` as one longer range. Null for any other op.
+Value Stacker::joinRanges(Operation *op) {
+  if (!count || !isa<AddIOp>(op))
+    return {};
+  for (unsigned side : {0, 1}) {
+    auto start = op->getOperand(side).getDefiningOp<tt::SplatOp>();
+    Value offsets = op->getOperand(1 - side);
+    if (auto wide = offsets.getDefiningOp<ExtSIOp>())
+      offsets = wide.getIn();
+    auto range = offsets.getDefiningOp<tt::MakeRangeOp>();
+    if (!start || !range || range.getFirst() != 0 ||
+        stepOf(start.getSrc()) != shapeOf(offsets)[0])
+      continue;
+    int64_t extent = size * shapeOf(offsets)[0];
+    Value first = lookup(start.getSrc(), kPlain)[0];
+    return b.make<AddIOp>(b.splat(first, extent),
+                          b.resize(b.range(extent), bitsOf(first.getType())));
+  }
+  return {};
+}
+
+Value Stacker::rowsThatCount(ArrayRef<int64_t> shape, Form axis) {
+  int64_t extent = shape[axis];
+  if (!count)
+    return b.along(hasMember(b, b.splat(members, extent), memberOfRows(extent)),
+                   axis, shape);
+  Value end = b.splat(b.with<MulIOp>(count, extent / size), extent);
+  return b.along(b.make<CmpIOp>(CmpIPredicate::slt, b.range(extent), end), axis,
+                 shape);
 }
 
 Value Stacker::memberOfRows(int64_t extent) {

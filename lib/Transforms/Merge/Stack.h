@@ -11,6 +11,16 @@ namespace anytile::merge {
 constexpr std::array<StringLiteral, 3> kHints = {
     "tt.contiguity", "tt.constancy", "tt.divisibility"};
 
+struct Members {
+  SmallVector<Value> ids;
+  /// An i32, with a bit for each that counts.
+  Value bits;
+  /// If set, those that count are the first so many, or all if that is more,
+  /// and their ids follow one another. Then the stacked rows can be one range,
+  /// with one bound, which TMA can load.
+  Value count;
+};
+
 /// Emits each op in the forms that are needed of it.
 ///
 /// Where the members cannot run an op together, a loop runs it for each in
@@ -19,9 +29,8 @@ constexpr std::array<StringLiteral, 3> kHints = {
 /// Those rows load and store nothing, and their results are dropped.
 class Stacker {
 public:
-  /// `ids` has the id of each member, and `members` a bit for each that counts.
-  Stacker(TileBuilder &b, const Forms &forms, Block &block, ArrayRef<Value> ids,
-          Value members);
+  Stacker(TileBuilder &b, const Forms &forms, Block &block,
+          const Members &members);
 
   void emit(Block &block);
 
@@ -36,7 +45,9 @@ private:
   void stackPlainResults(Operation *op, Form axis);
   void protectIdleRows(Operation *made, Form axis);
   Value spread(ArrayRef<Value> copies, ArrayRef<int64_t> shape, Form axis);
-  Value rowsOf(Value members, ArrayRef<int64_t> shape, Form axis);
+  Value joinRanges(Operation *op);
+  std::optional<int64_t> stepOf(Value scalar, unsigned depth = 0) const;
+  Value rowsThatCount(ArrayRef<int64_t> shape, Form axis);
   Value memberOfRows(int64_t extent);
   Type stackedType(Type type, Form axis) const;
   Copies lookup(Value value, Form form) const;
@@ -55,7 +66,8 @@ private:
   TileBuilder &b;
   const Forms &forms;
   int64_t size;
-  Value members;
+  /// `Members` has these two.
+  Value members, count;
   /// Whether plain values are those of a single member.
   bool isAlone = false;
   /// If not, it emits only plain values, and no stores.

@@ -164,7 +164,7 @@ class Dispatcher(_native.Dispatcher):
         takes_descriptors = any(leaf.kind == "d" or leaf.part for leaf in leaves)
         self._variants = Variants(source, target, plan, takes_descriptors, module)
         survey = plan.survey if self._variants.best.trim else plan.survey | {"bounds": []}
-        if self._variants.best.merge is not False:  # Its conditions may ask where each array ends.
+        if self._variants.best.merge is not False or self._variants.best.native_merge is not False:  # Its conditions may ask where each array ends.
             leaves += [Leaf(leaf.path, "i", _last_byte_of) for leaf in leaves]
         super().__init__(json.dumps(survey), variants.MAX_SPECIALISATIONS, leaves, len(source.signature))
         self._variants.announces = general is not None
@@ -212,7 +212,7 @@ class Dispatcher(_native.Dispatcher):
                 packed_metadata=kernel.packed_metadata,
                 encode=versions.tensor_map_encoder() if kernel.tensor_maps else None,
                 tensor_maps=kernel.tensor_maps,
-                max_blocks=facts.persistent_blocks * stock.multiprocessors() if facts.persistent_blocks else 0,
+                max_blocks=facts.blocks * stock.multiprocessors() if facts.is_persistent else 0,
                 programs_per_block=tuple(facts.programs_per_block),
             )
 
@@ -252,7 +252,7 @@ class Dispatcher(_native.Dispatcher):
             return
         kernel.__class__, kernel.run = Variant, self
         facts = self._facts_of(kernel)
-        if facts.host and not facts.is_merged:
+        if facts.host.get("descriptors") or settings_of(kernel).is_native:
             kernel.tensor_maps = _stated_formats(facts) if settings_of(kernel).is_native else _triton_s_formats(kernel)
             kernel.metadata = kernel.metadata._replace(tensordesc_meta=None)
         extras = {f"anytile.map{at}": "nvTmaDesc" for at in range(len(kernel.tensor_maps))}

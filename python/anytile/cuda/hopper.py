@@ -56,12 +56,21 @@ def _asks_for_triton(options: Options) -> str:
     return next((choice for choice, is_made in choices.items() if is_made), "")
 
 
+def _merge_of(options: Options) -> bool | None:
+    if options.launch_cooperative_grid:
+        return False
+    if options.anytile_merge is not None:
+        return bool(options.anytile_merge)
+    return False if options.anytile_schedule and not os.environ.get("XMERGE") else None  # A schedule is written for the rows that the kernel has.
+
+
 def settings_of(settings: Settings, options: Options) -> Settings:
     """With what only the generator reads."""
     return dataclasses.replace(
         settings,
         native=True if options.anytile_native else None,
         schedule=options.anytile_schedule,
+        native_merge=_merge_of(options),
         contract=bool(options.enable_fp_fusion),
         libdevice=dict(options.extern_libs)["libdevice"],
         bound_waits=os.environ.get("ANYTILE_BOUND_WAITS") == "1",
@@ -71,7 +80,8 @@ def settings_of(settings: Settings, options: Options) -> Settings:
 def leaving(settings: Settings, reason: str = "") -> Settings:
     """The same assumptions, on the route through Triton."""
     plain = Settings()
-    unread = {name: getattr(plain, name) for name in ("native", "schedule", "contract", "libdevice", "bound_waits")}
+    names = "native", "schedule", "native_merge", "contract", "libdevice", "bound_waits"
+    unread = {name: getattr(plain, name) for name in names}
     return dataclasses.replace(settings, not_native=reason, **unread)
 
 

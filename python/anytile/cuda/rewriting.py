@@ -30,6 +30,8 @@ class Settings:
     # Only the generator reads these.
     schedule: str = ""
     """Overrides its choices, as in "warpgroups=2,rotate=0"."""
+    native_merge: bool | None = False
+    """It stands for `merge`, which is kept for the route through Triton."""
     contract: bool = True
     libdevice: str = ""
     bound_waits: bool = False

@@ -77,8 +77,12 @@ class Facts:
     """The float arguments that must not be huge."""
     host: dict[str, Any] = dataclasses.field(default_factory=dict)
     """The `HostProgram` that checks a launch and describes its tensors, if the kernel needs either."""
-    persistent_blocks: int = 0
-    """If the kernel loops over its programs, how many of its blocks each multiprocessor holds at once."""
+    checks: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    """More such programs, which a native kernel has if it is merged or gains only in some launches."""
+    blocks: int = 1
+    """How many blocks of a native kernel each multiprocessor holds at once."""
+    is_persistent: bool = False
+    """Whether each block loops over programs."""
     is_rotated: bool = False
     """Whether its loop takes more registers than it must, to overlap its work."""
     refusal: str = ""
@@ -90,7 +94,7 @@ class Facts:
     @property
     def takes_grid(self) -> bool:
         """Whether it is launched with fewer blocks than programs, and is told the true grid."""
-        return bool(self.persistent_blocks) or max(self.programs_per_block) > 1
+        return self.is_persistent or max(self.programs_per_block) > 1
 
     def to_json(self) -> str:
         return json.dumps(vars(self))
@@ -125,6 +129,10 @@ def _merge_of(options: Options) -> bool | None:
     if options.arch != "sm90" or options.num_warps != 4:
         return False
     return False if options.anytile_tma or options.maxnreg or options.instrumentation_mode else None
+
+
+def _unmerged(settings: Settings) -> Settings:
+    return dataclasses.replace(settings, native_merge=False)
 
 
 def settings_of(kernel: Any) -> Settings:
@@ -177,22 +185,35 @@ class Variants:
             self.best, divisors=_tuples(given["divisors"]), bounded_floats=given["bounded_floats"]
         )
         with_values = dataclasses.replace(settings, values=_tuples(given["values"]))
-        routes = with_values, dataclasses.replace(hopper.leaving(with_values), merge=False)
+        routes = _unmerged(with_values), dataclasses.replace(hopper.leaving(with_values), merge=False)
         if with_values.values and any(self.facts_of(route).is_trimmed for route in routes):
             settings = with_values
+        if self.facts_of(settings).refusal and self._may_stay_native(settings):
+            settings = _unmerged(settings)
         if diagnostic := self.facts_of(settings).refusal:
             if settings.native:
                 raise CompileError(quote_source(diagnostic, self._plan.file, self._plan.text))
             settings = hopper.leaving(settings, diagnostic.partition("\n")[0].replace(": error: ", ": ", 1))
         for refusal in given["refusals"]:
-            reason = f"it cannot take these arguments: {refusal}"
-            if settings.native:
-                raise LaunchRefused(self._plan.not_native(reason), settings)
-            dropped = "merging" if self.facts_of(settings).is_merged else "TMA"
-            plainer = self._plainer(settings, reason, f"no {dropped} for these arguments: {refusal}")
-            assert plainer, "the plainest settings accept every launch"
-            settings = plainer
+            settings = self._after_refusal(settings, refusal)
         return settings
+
+    def _after_refusal(self, settings: Settings, refusal: str) -> Settings:
+        """The next settings to try, for a launch that these cannot take."""
+        is_merged = self.facts_of(settings).is_merged
+        note = f"no {'merging' if is_merged else 'TMA'} for these arguments: {refusal}"
+        if settings.is_native and is_merged and not self.facts_of(_unmerged(settings)).refusal:
+            return dataclasses.replace(_unmerged(settings), note=note)
+        reason = f"it cannot take these arguments: {refusal}"
+        if settings.native:
+            raise LaunchRefused(self._plan.not_native(reason), settings)
+        plainer = self._plainer(settings, reason, note)
+        assert plainer, "the plainest settings accept every launch"
+        return plainer
+
+    def _may_stay_native(self, settings: Settings) -> bool:
+        """Whether to try the generator without merging, where it has failed with it. Triton's route may merge too."""
+        return settings.native_merge is not False and bool(settings.native or not self.may_merge())
 
     def _existing_settings_for(self, given: dict[str, Any]) -> Settings:
         """Each refusal passes over one more of the variants whose assumptions hold."""
@@ -248,9 +269,7 @@ class Variants:
         except _native.Error as error:
             # On Triton's route, compiling reports the error, or runs the kernel as Triton would.
             return Facts(refusal=str(error) if settings.is_native else "")
-        blocks = found["blocks"] if found.get("is_persistent") else 0
-        optional = {name: found[name] for name in ("is_rotated", "is_merged", "programs_per_block") if name in found}
-        return Facts(found["is_trimmed"], found["bounded_floats"], found["host"], blocks, **optional)
+        return Facts(**{field.name: found[field.name] for field in dataclasses.fields(Facts) if field.name in found})
 
     def may_merge(self) -> bool:
         return self.best.merge is not False and self.facts_of(hopper.leaving(self.best)).is_merged
@@ -281,8 +300,7 @@ class Variants:
             kernel = self._compile(settings)
         except stock.BackEndError as error:
             last_line = str(error).strip().rpartition("\n")[2]
-            if facts.is_rotated:
-                simpler = dataclasses.replace(settings, schedule=f"{settings.schedule},rotate=0")
+            if simpler := self._with_fewer_registers(settings):
                 return self.kernel_for(simpler)
             if settings.native:
                 raise CompileError(self._plan.not_native(last_line)) from None
@@ -291,12 +309,24 @@ class Variants:
             raise
         if not fits(kernel):
             problem = "needs more shared memory than the GPU has"
-        elif facts.is_merged:
+        elif facts.is_merged and not settings.is_native:
             problem = "" if settings.merge else _flaw_of_merged(kernel)
         else:
             return kernel if settings.is_native else self._unless_it_spills(kernel, settings)
         fall_back = plainer(f"it {problem}", problem) if problem else None
         return self.kernel_for(fall_back) if fall_back else kernel
+
+    def _with_fewer_registers(self, settings: Settings) -> Settings | None:
+        """Native settings that may suit `ptxas` where these do not."""
+        facts, asked = self.facts_of(settings), self.best.schedule
+        choices = []
+        if facts.is_rotated:
+            choices.append(dataclasses.replace(settings, schedule=f"{settings.schedule},rotate=0"))
+        if facts.blocks > 1:
+            choices.append(dataclasses.replace(settings, schedule=f"{asked},blocks={facts.blocks - 1}"))
+        if facts.is_merged and self._may_stay_native(settings):
+            choices.append(dataclasses.replace(_unmerged(settings), schedule=asked))
+        return next((choice for choice in choices if not self.facts_of(choice).refusal), None)
 
     def _unless_it_spills(self, kernel: Any, settings: Settings) -> Any:
         spills = stock.spills_of(kernel) if self.facts_of(settings).is_trimmed else 0
