@@ -146,9 +146,12 @@ def inductor_matmul(m: int, n: int, k: int) -> Work:
 
 
 def descriptors(head: int) -> Work:
-    """Our own kernel, in the style of Triton's tutorial. Stock Triton's blocks must be padded."""
+    """Our own kernel, in the style of Triton's tutorial. Only stock Triton's blocks are padded."""
     tensors = [_random(32, 4096, head) for _ in range(4)]
-    width = triton.next_power_of_2(head)
+    try:
+        width = TensorDescriptor.from_tensor(tensors[0], [1, 128, head]).block_shape[2]
+    except ValueError:
+        width = triton.next_power_of_2(head)
     described = [TensorDescriptor.from_tensor(tensor, [1, 128, width]) for tensor in tensors]
 
     def run() -> Any:

@@ -121,6 +121,10 @@ std::optional<Polynomial> Polynomials::expand(Value scalar) {
         return bitsOf(type) == 1 || isa<FloatType>(type);
       }))
     return std::nullopt;
+  // An id that counts down is never negative, although its moving part is.
+  if (isa<arith::SubIOp>(op) && isKnownAtLaunch(op->getOperand(0)) &&
+      op->getOperand(1).getDefiningOp<tt::ProgramIdOp>())
+    return std::nullopt;
   auto operand = [&](unsigned which) { return of(op->getOperand(which)); };
   return llvm::TypeSwitch<Operation *, Result>(op)
       .Case([&](arith::AddIOp) { return operand(0) + operand(1); })

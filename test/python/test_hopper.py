@@ -153,8 +153,8 @@ def assert_default_route(kernel, doubt):
     assert any(doubt in note for note in report.notes)
 
 
-@pytest.mark.parametrize(("columns", "doubt"), [(128, "tiles of more than 128x128"), (144, "")])
-def test_a_matmul_is_native_by_default_only_with_a_large_tile(gpu, columns, doubt):
+@pytest.mark.parametrize(("columns", "doubt"), [(64, "tile of this size"), (128, "so few programs"), (144, "")])
+def test_a_small_matmul_is_native_by_default_only_with_a_large_tile(gpu, columns, doubt):
     a, b = (gpu.whole_numbers(128, 128, dtype=torch.half) for _ in range(2))
     out, strides = gpu.floats(128, 128), (128, 1) * 3
     kernel = gpu.launch(grouped_matmul, (1,), a, b, out, 128, 128, 128, *strides, 128, columns, 32, anytile_native=None)

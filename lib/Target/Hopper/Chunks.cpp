@@ -67,6 +67,12 @@ public:
         return isMultiple(op->getOperand(0), inSource(op, axis));
       if (isa<arith::ExtSIOp, arith::TruncIOp>(op))
         return is(0);
+      if (auto loop = dyn_cast<scf::ForOp>(op))
+        return isMultiple(loop.getTiedLoopRegionIterArg(
+                              loop.getTiedLoopInit(cast<OpResult>(value))),
+                          axis);
+      if (isa<arith::SelectOp>(op))
+        return isUniform(op->getOperand(0), axis) && is(1) && is(2);
       if (isa<arith::MulIOp>(op))
         return isUniform(value, axis) && isProductMultiple(op, axis);
       return isa<arith::AddIOp, arith::SubIOp, tt::AddPtrOp, arith::MinSIOp,

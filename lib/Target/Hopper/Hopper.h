@@ -11,6 +11,7 @@
 #pragma once
 
 #include "Dialect/Sm90/Sm90.h"
+#include "Dialect/Tile/TileBuilder.h"
 #include "Target/Hopper/Schedule.h"
 
 namespace anytile::hopper {
@@ -64,6 +65,9 @@ void tidyStaged(tt::FuncOp kernel);
 void startEarly(scf::ForOp loop);
 void improveVectorLoads(tt::FuncOp kernel);
 void deferRowSums(tt::FuncOp kernel);
+
+/// A uniform constant of 32 bits, in a form that ptxas cannot fold.
+Value hideConstant(TileBuilder &b, tt::FuncOp kernel, Value tile);
 
 /// Chooses the `Schedule`, which the later steps read, and places the rings.
 /// `overrides` fixes some of it, as in `warpgroups=2,rotate=0`. Unless it is

@@ -116,6 +116,16 @@ std::optional<Rotation> Rotation::of(scf::ForOp loop) {
     // Each copy stands just before its wait.
     if (isCopy(&op) && isDeferred(op.getNextNode()))
       deferred.insert(&op);
+    auto needsRows = [&](Operation *user) {
+      return rotation.addressing.contains(user) ||
+             (isa<sm90::CopyRowsOp>(user) && isDeferred(user));
+    };
+    if (op.getNumResults() == 1 && op.getNumRegions() == 0 &&
+        isTile(op.getResult(0)) && !isa<FloatType>(elementOf(op.getResult(0))) &&
+        !op.use_empty() && llvm::all_of(op.getUsers(), needsRows)) {
+      rotation.addressing.insert(&op);
+      deferred.insert(&op);
+    }
   }
   if (auto narrowing = rotation.second.getA().getDefiningOp<arith::TruncFOp>();
       narrowing && isDeferred(narrowing))

@@ -49,6 +49,8 @@ struct Rotation {
   /// The ops that move to the next round: the second product, its copy, and
   /// what only it uses.
   DenseSet<Operation *> deferred;
+  /// Of those, the ops that find the rows of a gather.
+  DenseSet<Operation *> addressing;
   /// Of those, the ops that change the sums on their way to that product, and
   /// the op that narrows its left operand.
   SmallVector<Operation *> rescaling;

@@ -14,6 +14,7 @@
 #include "Target/Hopper/Hopper.h"
 #include "Target/Hopper/Queries.h"
 #include "Transforms/Merge/Merge.h"
+#include "Transforms/TilePass.h"
 
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -49,6 +50,7 @@ public:
   }
 
   void run() {
+    separateFromEarlierLoop();
     Value lower = loop.getLowerBound(), upper = loop.getUpperBound(),
           step = loop.getStep();
     auto runs = b.make<arith::CmpIOp>(arith::CmpIPredicate::slt, lower, upper);
@@ -76,9 +78,23 @@ public:
   }
 
 private:
+  /// Where sums pass untouched from one rotated loop to the next, ptxas may
+  /// find no registers for them, and then runs every product on its own.
+  void separateFromEarlierLoop() {
+    OpOperand &start = loop.getInitArgsMutable()[sumsPlace];
+    Operation *earlier = start.get().getDefiningOp();
+    if (!earlier || !contains<sm90::MmaOp>(earlier) ||
+        !elementOf(start.get()).isF32())
+      return;
+    Value one = hideConstant(b, loop->getParentOfType<tt::FuncOp>(),
+                             b.real(start.get().getType(), 1));
+    start.set(b.make<arith::MulFOp>(start.get(), one));
+  }
+
   void prepareEarly() {
     for (Operation &op : *loop.getBody())
-      if (isDeferred(&op) && isPure(&op) && &op != rotation.narrowing)
+      if (isDeferred(&op) && isPure(&op) && &op != rotation.narrowing &&
+          !rotation.addressing.contains(&op))
         early.push_back(&op);
     early.push_back(rotation.narrowing);
     for (Operation *op : early)

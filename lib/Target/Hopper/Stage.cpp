@@ -11,6 +11,7 @@
 #include "Target/Hopper/Hopper.h"
 #include "Target/Hopper/MovableBox.h"
 #include "Target/Hopper/Queries.h"
+#include "Target/Hopper/RingPool.h"
 #include "Transforms/ExprEmitter.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -83,7 +84,8 @@ public:
   Stager(tt::FuncOp kernel, const Device &device)
       : kernel(kernel), device(device), unit(*device.blockCopy),
         analysis(kernel), host(polynomials),
-        safeLoads(cuda::loadsBeforeAnyWrite(kernel)), rows(rowsOf(kernel)) {}
+        safeLoads(cuda::loadsBeforeAnyWrite(kernel)), rows(rowsOf(kernel)),
+        rings(kernel) {}
 
   LogicalResult run() {
     SmallVector<tt::DotOp> dots;
@@ -101,7 +103,7 @@ public:
     kernel.walk([&](tt::LoadOp load) {
       if (!staged.contains(load))
         return;
-      loopsThatCopy.insert(loopAround(load));
+      rings.expect(load);
       described.emplace_back(load, staged[load].isGathered
                                        ? json::Object()
                                        : staged[load].map.describe(host));
@@ -254,34 +256,6 @@ private:
                  "the grid is too large");
   }
 
-  sm90::RingOp declareRing(Location location, Type tile, bool wideTail,
-                           bool streams, bool gathered = false) {
-    TileBuilder b(location, kernel.getContext());
-    b.setInsertionPointToStart(&kernel.front());
-    return b.make<sm90::RingOp>(b.getType<sm90::RingType>(),
-                                cast<RankedTensorType>(tile), wideTail, streams,
-                                gathered);
-  }
-
-  /// Loops that follow one another share their rings.
-  sm90::RingOp ringFor(tt::LoadOp load, Type tile, bool wideTail) {
-    bool gathered = staged[load].isGathered;
-    scf::ForOp loop = loopAround(load);
-    if (!loop)
-      return declareRing(load.getLoc(), tile, wideTail, /*streams=*/false,
-                         gathered);
-    // An outer loop may hold a slot while an inner one runs.
-    unsigned depth = 0;
-    for (scf::ForOp outer = loop; outer; outer = loopAround(outer))
-      depth += loopsThatCopy.contains(outer);
-    sm90::RingOp &ring = streams[{tile, wideTail ? 1 : 0, gathered ? 1 : 0,
-                                  depth, copiesInLoop[loop]++}];
-    if (!ring)
-      ring = declareRing(load.getLoc(), tile, wideTail, /*streams=*/true,
-                         gathered);
-    return ring;
-  }
-
   void emitGather(tt::LoadOp load) {
     StagedLoad &entry = staged[load];
     TileBuilder b(load);
@@ -291,8 +265,8 @@ private:
       pointers = b.transpose(pointers, {1, 0});
       kept = b.transpose(kept, {1, 0});
     }
-    sm90::RingOp ring = ringFor(
-        load, tileOf(shapeOf(pointers), elementOf(load)), entry.needsWideTail);
+    sm90::RingOp ring = rings.ringFor(
+        load, {tileOf(shapeOf(pointers), elementOf(load)), entry.needsWideTail, /*gathered=*/true});
     IRMapping copies;
     b.make<sm90::CopyRowsOp>(ring, unshare(pointers, copies),
                              unshare(kept, copies));
@@ -303,7 +277,7 @@ private:
     StagedLoad &entry = staged[load];
     ArrayRef<TensorMap::Axis> axes = entry.map.axes;
     Type tile = tileOf({axes.end()[-2].box, axes.back().box}, elementOf(load));
-    sm90::RingOp ring = ringFor(load, tile, entry.needsWideTail);
+    sm90::RingOp ring = rings.ringFor(load, {tile, entry.needsWideTail});
     TileBuilder b(load);
     SmallVector<Value> maps;
     for (SharedTile::Box box : sharedTileOf(ring).boxes()) {
@@ -370,7 +344,7 @@ private:
       b.setInsertionPointAfterValue(tile);
       slot = b.make<sm90::WriteOp>(
           b.getType<sm90::SlotType>(), tile,
-          declareRing(dot.getLoc(), tile.getType(), false, false));
+          rings.declare(dot.getLoc(), {tile.getType()}, /*streams=*/false));
     }
     return slot;
   }
@@ -433,12 +407,7 @@ private:
   DenseMap<Operation *, StagedLoad> staged;
   SmallVector<std::tuple<tt::StoreOp, View, bool>, 0> boxStores;
   json::Array descriptors;
-  /// By tile, tail, way of copying, depth of the loop, and place among that
-  /// loop's copies.
-  DenseMap<std::tuple<Type, int, int, unsigned, unsigned>, sm90::RingOp>
-      streams;
-  DenseSet<Operation *> loopsThatCopy;
-  DenseMap<Operation *, unsigned> copiesInLoop;
+  RingPool rings;
   DenseMap<Value, Value> written;
 };
 

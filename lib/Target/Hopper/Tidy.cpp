@@ -6,17 +6,27 @@
 
 namespace anytile::hopper {
 
-/// ptxas 12.8 and 12.9 take sums that start as a constant to be that constant
-/// still, after any number of products, wherever their bits are used as an
-/// integer. So each such constant is mixed with a zero that it cannot see:
-/// the last bit of an aligned pointer.
-static void hideInitialSums(tt::FuncOp kernel) {
+/// It is mixed with a zero that ptxas cannot see: the last bit of an aligned
+/// pointer.
+Value hideConstant(TileBuilder &b, tt::FuncOp kernel, Value tile) {
   auto isAligned = [](BlockArgument argument) {
     return isa<tt::PointerType>(argument.getType()) && divisorOf(argument) > 1;
   };
   const auto *aligned = llvm::find_if(kernel.getArguments(), isAligned);
-  assert(aligned != kernel.args_end() &&
-         "each right operand has an aligned base");
+  if (aligned == kernel.args_end()) // Staging has required one.
+    return tile;
+  Value address = b.make<tt::PtrToIntOp>(b.getI64Type(), *aligned);
+  Value zero = b.with<arith::AndIOp>(b.resize(address, 32), 1);
+  Value bits = b.make<arith::BitcastOp>(b.getI32Type(), b.uniformElement(tile));
+  Value hidden = b.make<arith::BitcastOp>(elementOf(tile),
+                                          b.make<arith::XOrIOp>(bits, zero));
+  return b.splat(hidden, shapeOf(tile));
+}
+
+/// ptxas 12.8 and 12.9 take sums that start as a constant to be that constant
+/// still, after any number of products, wherever their bits are used as an
+/// integer.
+static void hideInitialSums(tt::FuncOp kernel) {
   DenseSet<Type> sumTypes = {Float32Type::get(kernel.getContext())};
   kernel.walk([&](sm90::MmaOp op) { sumTypes.insert(elementOf(op)); });
   kernel.walk([&](Operation *op) {
@@ -28,13 +38,7 @@ static void hideInitialSums(tt::FuncOp kernel) {
           !uniformConstant(tile))
         continue;
       TileBuilder b(op);
-      Value address = b.make<tt::PtrToIntOp>(b.getI64Type(), *aligned);
-      Value zero = b.with<arith::AndIOp>(b.resize(address, 32), 1);
-      Value bits =
-          b.make<arith::BitcastOp>(b.getI32Type(), b.uniformElement(tile));
-      Value hidden = b.make<arith::BitcastOp>(
-          elementOf(tile), b.make<arith::XOrIOp>(bits, zero));
-      use.set(b.splat(hidden, shapeOf(tile)));
+      use.set(hideConstant(b, kernel, tile));
     }
   });
 }

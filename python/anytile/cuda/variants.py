@@ -323,7 +323,8 @@ class Variants:
         if facts.is_rotated:
             choices.append(dataclasses.replace(settings, schedule=f"{settings.schedule},rotate=0"))
         if facts.blocks > 1:
-            choices.append(dataclasses.replace(settings, schedule=f"{asked},blocks={facts.blocks - 1}"))
+            fewer = dataclasses.replace(settings, schedule=f"{asked},blocks={facts.blocks - 1}")
+            choices += [fewer] if self.facts_of(fewer).blocks < facts.blocks else []
         if facts.is_merged and self._may_stay_native(settings):
             choices.append(dataclasses.replace(_unmerged(settings), schedule=asked))
         return next((choice for choice in choices if not self.facts_of(choice).refusal), None)
