@@ -108,6 +108,17 @@ std::optional<Polynomial> Polynomials::closedForm(BlockArgument argument) {
   return of(loop.getTiedLoopInit(argument)->get()) + step * atom({}, loop);
 }
 
+/// Whether `scalar` is `n - 1 - program_id`, in either order.
+static bool countsDown(Value scalar) {
+  auto outer = scalar.getDefiningOp<arith::SubIOp>();
+  auto inner = outer ? outer.getLhs().getDefiningOp<arith::SubIOp>() : outer;
+  auto are = [](Value id, Value one) {
+    return id.getDefiningOp<tt::ProgramIdOp>() && uniformInteger(one) == 1;
+  };
+  return inner && (are(outer.getRhs(), inner.getRhs()) ||
+                   are(inner.getRhs(), outer.getRhs()));
+}
+
 std::optional<Polynomial> Polynomials::expand(Value scalar) {
   using Result = std::optional<Polynomial>;
   if (bitsOf(scalar.getType()) == 1)
@@ -121,9 +132,7 @@ std::optional<Polynomial> Polynomials::expand(Value scalar) {
         return bitsOf(type) == 1 || isa<FloatType>(type);
       }))
     return std::nullopt;
-  // An id that counts down is never negative, although its moving part is.
-  if (isa<arith::SubIOp>(op) && isKnownAtLaunch(op->getOperand(0)) &&
-      op->getOperand(1).getDefiningOp<tt::ProgramIdOp>())
+  if (countsDown(scalar)) // It is never negative, although its moving part is.
     return std::nullopt;
   auto operand = [&](unsigned which) { return of(op->getOperand(which)); };
   return llvm::TypeSwitch<Operation *, Result>(op)

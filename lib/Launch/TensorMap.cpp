@@ -1,6 +1,7 @@
 #include "Launch/TensorMap.h"
 
 #include "Launch/DeadElements.h"
+#include "Transforms/ExprEmitter.h"
 
 #include <numeric>
 
@@ -13,6 +14,23 @@ constexpr const char *kNotSums =
 using Step = HostProgram::Step;
 /// Why a load cannot be planned, or null.
 using Obstacle = const char *;
+
+/// Takes out of a mask's bound the factors that are 0 or 1, and adds them to
+/// `condition`.
+Expr withoutConditions(Expr upper, Expr &condition) {
+  Expr lhs(upper->operands[0]), rhs(upper->operands[1]);
+  if (upper->kind == ExprKind::Min) {
+    lhs = withoutConditions(lhs, condition);
+    return min(lhs, withoutConditions(rhs, condition));
+  }
+  if (upper->kind == ExprKind::Mul)
+    for (auto [factor, other] : {std::pair(rhs, lhs), {lhs, rhs}})
+      if (factor->lowest == 0 && factor->highest == 1 && other->lowest >= 0) {
+        condition = condition ? condition & factor : factor;
+        return withoutConditions(other, condition);
+      }
+  return upper;
+}
 
 class Planner {
 public:
@@ -34,6 +52,8 @@ public:
     host.require(host.of(view.guard), "its index arithmetic may overflow");
     map.transposes = view.runAxis == 0;
     map.axes.resize(2);
+    for (Expr &upper : view.mask.upper)
+      upper = withoutConditions(upper, map.condition);
     for (unsigned axis : {0, 1})
       if (Obstacle obstacle = planAxis(axis, map.axes[axis != map.transposes]))
         return obstacle;
@@ -304,7 +324,8 @@ private:
                           host.constant(0)),
                  misaligned("its base is not aligned to"));
     // For a box that lies past a bound, TMA touches the tensor's first byte.
-    if (llvm::any_of(map.axes, [](const auto &axis) { return axis.extent; }))
+    if (map.condition ||
+        llvm::any_of(map.axes, [](const auto &axis) { return axis.extent; }))
       host.require(host.add("less", host.constant(-1), host.of(map.offset)),
                    "its tensor may start before its array");
     requireMultiple(map.axes.back().coordinate * bytes, unit.alignment,
@@ -425,13 +446,19 @@ Value emitPolynomial(TileBuilder &b, const Polynomial &polynomial,
 SmallVector<Value>
 TensorMap::emitCoordinates(TileBuilder &b,
                            const Polynomials &polynomials) const {
-  return llvm::map_to_vector(axes, [&](const Axis &axis) -> Value {
+  auto coordinates = llvm::map_to_vector(axes, [&](const Axis &axis) -> Value {
     Value at = emitPolynomial(b, axis.coordinate, polynomials, 32);
     if (!axis.wraps)
       return at;
     return b.make<arith::RemUIOp>(
         at, emitPolynomial(b, *axis.extent, polynomials, 32));
   });
+  if (condition) {
+    Value &row = coordinates.end()[-2];
+    row = b.select(ExprEmitter(b).truth(condition), row,
+                   b.integer(row.getType(), -axes.end()[-2].box));
+  }
+  return coordinates;
 }
 
 static bool mayWrite(Operation *op) {

@@ -41,6 +41,9 @@ struct TensorMap {
   SmallVector<Axis> axes;
   /// Whether the box is the tile with its two axes swapped.
   bool transposes;
+  /// If set, the mask has a part that is the same for all elements, such as the
+  /// bound of a batch. Where it is false, the box lies before the tensor.
+  Expr condition;
 
   /// Adds to `host` all that must hold at a launch. The error says what never
   /// can.

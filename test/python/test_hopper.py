@@ -157,7 +157,8 @@ def assert_default_route(kernel, doubt):
 def test_a_small_matmul_is_native_by_default_only_with_a_large_tile(gpu, columns, doubt):
     a, b = (gpu.whole_numbers(128, 128, dtype=torch.half) for _ in range(2))
     out, strides = gpu.floats(128, 128), (128, 1) * 3
-    kernel = gpu.launch(grouped_matmul, (1,), a, b, out, 128, 128, 128, *strides, 128, columns, 32, anytile_native=None)
+    grid = (triton.cdiv(128, columns),)
+    kernel = gpu.launch(grouped_matmul, grid, a, b, out, 128, 128, 128, *strides, 128, columns, 32, anytile_native=None)
     assert_default_route(kernel, doubt)
     assert_same_numbers(out, a.cpu().float() @ b.cpu().float())
 

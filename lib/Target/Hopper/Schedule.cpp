@@ -119,6 +119,14 @@ Workload Workload::of(tt::FuncOp kernel) {
   return work;
 }
 
+/// What a consumer needs, at the least.
+static int64_t registersNeeded(const Schedule &schedule, const Workload &work) {
+  int64_t slabs = work.rows / kMmaRows / schedule.warpgroups;
+  int64_t operands =
+      work.operandRegisters + (schedule.rotate ? work.rotationRegisters : 0);
+  return slabs * operands + kSpareRegisters;
+}
+
 /// The producer's warpgroup keeps few registers, and the consumers take the
 /// rest. All counts are multiples of 8.
 static void divideRegisters(Schedule &schedule, const Workload &work,
@@ -137,6 +145,11 @@ static void divideRegisters(Schedule &schedule, const Workload &work,
     return;
   }
   int64_t all = each * (groups + 1);
+  // With fewer, the producer spills what it needs to find its next program.
+  constexpr int64_t kEnoughForProducer = 40, kMargin = 24;
+  if ((all - kEnoughForProducer) / groups >=
+      registersNeeded(schedule, work) + kMargin)
+    leastForProducer = std::max(leastForProducer, kEnoughForProducer);
   schedule.consumerRegisters = std::min<int64_t>(
       kMostForConsumer,
       llvm::alignDown(std::max<int64_t>(all - leastForProducer, 0) / groups,
@@ -148,10 +161,7 @@ static void divideRegisters(Schedule &schedule, const Workload &work,
 static bool hasRegisters(Schedule schedule, const Workload &work,
                          const Device &device) {
   divideRegisters(schedule, work, device);
-  int64_t slabs = work.rows / kMmaRows / schedule.warpgroups;
-  int64_t operands =
-      work.operandRegisters + (schedule.rotate ? work.rotationRegisters : 0);
-  return slabs * operands + kSpareRegisters <= schedule.consumerRegisters &&
+  return registersNeeded(schedule, work) <= schedule.consumerRegisters &&
          work.widestProduct + kSpareRegisters <= schedule.launchRegisters;
 }
 
