@@ -44,10 +44,10 @@ def capture(call: Callable[[], Any]) -> tuple[Any, Any]:
     with torch.cuda.stream(stream):
         call()
     with torch.cuda.graph(graph, stream=stream):
-        out = call()
-    out.detach().fill_(torch.nan)
+        given = call()
+    outs = [out.detach().fill_(torch.nan) for out in (given if isinstance(given, tuple) else [given])]
     graph.replay()
-    return graph, out.detach().float()
+    return graph, torch.cat([out.float().flatten() for out in outs])
 
 
 def copy_rate() -> float:

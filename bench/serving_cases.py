@@ -24,7 +24,7 @@ FP8 = torch.float8_e4m3fn
 @dataclasses.dataclass(frozen=True)
 class Work:
     run: Call
-    """Gives the tensor to compare."""
+    """Gives the tensor to compare, or a tuple of them."""
     library: Call | None = None
     moved_bytes: int = 0
     """If memory bounds it."""
@@ -130,7 +130,7 @@ def flex(head: int, has_backward: bool = False) -> Work:
     compiled = torch.compile(flex_attention, dynamic=False)
 
     def finish(out: Any) -> Any:
-        return torch.autograd.grad(out, inputs, gradient)[1] if has_backward else out
+        return torch.autograd.grad(out, inputs, gradient) if has_backward else out
 
     def library() -> Any:
         with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):

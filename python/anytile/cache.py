@@ -93,9 +93,19 @@ def disk_key(suffix: str, stock: Callable[..., str], source: Any, *rest: Any, **
 
 
 def wrap_memory_key(stock: Callable[..., str], suffix: str) -> Callable[..., str]:
-    """Each key is built once, since a new string would have to be hashed again at every launch."""
-    suffixed = functools.cache(lambda key: key + suffix)
-    return lambda keys, specialised, options: suffixed(stock(keys, specialised, options))
+    """This runs at every launch, so it remembers its keys, and does not print the options as Triton does."""
+
+    def memory_key(keys: dict[Any, str], specialised: list[Any], options: dict[str, Any]) -> str:
+        parts = suffix, *specialised, *options.items()
+        try:
+            return keys[parts]
+        except KeyError:
+            keys[parts] = stock(keys, specialised, options) + suffix
+            return keys[parts]
+        except TypeError:  # An option such as `extern_libs` cannot be hashed.
+            return stock(keys, specialised, options) + suffix
+
+    return memory_key
 
 
 # Hooks on `FileCacheManager`, each named after its method.

@@ -6,6 +6,7 @@ Triton is imported only inside the functions, since it imports anytile.
 
 import dataclasses
 import functools
+import inspect
 import re
 import warnings
 from collections.abc import Callable
@@ -88,6 +89,20 @@ def spare_cpu_kernels() -> None:
     if unload := getattr(CompiledKernel, "__del__", None):
         spared = (None, CPU_MODULE)  # Globals may be gone by the time that a kernel dies.
         CompiledKernel.__del__ = lambda kernel: getattr(kernel, "module", None) in spared or unload(kernel)
+
+
+def bare_launcher(launcher: Any) -> tuple[Callable[..., None], tuple[Any, ...]]:
+    """What to call in place of Triton's launcher, and what that takes between the function and the metadata.
+
+    In 3.6, a kernel with no scratch memory can skip the launcher's Python, which takes a microsecond.
+    """
+    from triton.backends.nvidia.driver import CudaLauncher
+
+    if type(launcher) is not CudaLauncher or launcher.global_scratch_size or launcher.profile_scratch_size:
+        return launcher, ()
+    if list(inspect.signature(launcher).parameters)[-2:] != ["function", "args"]:
+        return launcher, ()
+    return launcher.launch, (launcher.launch_cooperative_grid, launcher.launch_pdl, None, None)
 
 
 def tensor_map_encoder() -> Callable[..., Any]:

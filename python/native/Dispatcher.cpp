@@ -43,6 +43,8 @@ struct Variant {
   uint64_t maxBlocks = 0;
   /// More than one along an axis if its programs are merged.
   launch::Grid programsPerBlock = {1, 1, 1};
+  /// A tuple of what the launcher takes after the function.
+  Owned inserted;
 
   /// Whether it is launched with fewer blocks, and is told the true grid.
   bool takesGrid() const {
@@ -206,12 +208,12 @@ private:
     Owned answer = ask("load", choice);
     const char *json = nullptr;
     PyObject *kernel = nullptr, *launcher = nullptr, *function = nullptr,
-             *packed = nullptr, *encode = nullptr, *formats = nullptr;
+             *packed = nullptr, *encode = nullptr, *formats = nullptr, *inserted = nullptr;
     Py_ssize_t maxBlocks = 0, x = 1, y = 1, z = 1;
     if (!answer ||
-        !PyArg_ParseTuple(answer.get(), "sOOOOOO!n(nnn)", &json, &launcher,
+        !PyArg_ParseTuple(answer.get(), "sOOOOOO!n(nnn)O!", &json, &launcher,
                           &kernel, &function, &packed, &encode, &PyTuple_Type,
-                          &formats, &maxBlocks, &x, &y, &z))
+                          &formats, &maxBlocks, &x, &y, &z, &PyTuple_Type, &inserted))
       return false;
     std::optional<Conditions> conditions =
         valueOrRaise(Conditions::parse(json));
@@ -220,6 +222,7 @@ private:
     Variant variant{share(kernel), share(launcher)};
     variant.maxBlocks = maxBlocks;
     variant.programsPerBlock = {x, y, z};
+    variant.inserted = share(inserted);
     if (kernel != Py_None) {
       variant.function = share(function);
       variant.packedMetadata = share(packed);
@@ -257,18 +260,23 @@ private:
         extras.push_back(share(PyTuple_GetItem(args, axis)));
     Py_ssize_t given = PyTuple_Size(args),
                count = extras.empty() ? given : kFirstArgument + argumentCount;
-    Owned passed(PyTuple_New(count + std::ssize(extras)));
+    Py_ssize_t inserted = PyTuple_Size(variant.inserted.get()), next = 0;
+    Owned passed(PyTuple_New(count + inserted + std::ssize(extras)));
     if (!passed)
       return nullptr;
     auto put = [&](Py_ssize_t at, PyObject *item) {
       PyTuple_SetItem(passed.get(), at, Py_NewRef(item));
     };
-    for (Py_ssize_t at = 0; at < count; ++at)
-      put(at, at < given ? PyTuple_GetItem(args, at) : Py_None);
-    put(kFunction, variant.function.get());
-    put(kPackedMetadata, variant.packedMetadata.get());
+    for (Py_ssize_t at = 0; at < kFunction; ++at)
+      put(next++, PyTuple_GetItem(args, at));
+    put(next++, variant.function.get());
+    for (Py_ssize_t at = 0; at < inserted; ++at)
+      put(next++, PyTuple_GetItem(variant.inserted.get(), at));
+    put(next++, variant.packedMetadata.get());
+    for (Py_ssize_t at = kPackedMetadata + 1; at < count; ++at)
+      put(next++, at < given ? PyTuple_GetItem(args, at) : Py_None);
     for (const Owned &extra : extras)
-      put(count++, extra.get());
+      put(next++, extra.get());
     if (variant.takesGrid()) {
       launch::Grid blocks = variant.blocksFor(choice.grid);
       for (auto [axis, extent] : llvm::enumerate(blocks)) {

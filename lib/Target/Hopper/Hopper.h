@@ -30,6 +30,9 @@ constexpr StringLiteral kInPairs = "sm90.in_pairs";
 /// On a store of halves: its rows are in chunks. See `chunkAxisOf`.
 constexpr StringLiteral kInChunks = "sm90.in_chunks";
 
+/// On a store, until it is staged: its tile is made long before.
+constexpr StringLiteral kWaitsInShared = "sm90.waits_in_shared";
+
 /// Has each descriptor argument arrive as its base, from which the kernel makes
 /// the descriptor. The arguments that follow it are its shape and its strides.
 LogicalResult openDescriptors(tt::FuncOp kernel);
@@ -57,6 +60,9 @@ void skipMasks(tt::FuncOp kernel);
 /// Turns loads into copies through rings, dots into `sm90.mma` and stores into
 /// boxes. The tensor maps become the kernel's last arguments.
 LogicalResult stage(tt::FuncOp kernel, const Device &device);
+
+/// The first part of staging. It runs a loop twice if its sums do not fit.
+void splitLargeLoops(tt::FuncOp kernel);
 
 /// The last part of staging, and three of its steps. One begins a round with
 /// all that can run in the background. One starts a load of a vector early, and

@@ -1,5 +1,7 @@
 #include "Target/Hopper/Queries.h"
 
+#include "Transforms/Merge/Dependence.h"
+#include "Transforms/Merge/Merge.h"
 #include "Transforms/MergePoints.h"
 #include "Transforms/TilePass.h"
 
@@ -14,6 +16,13 @@ int64_t rowsOf(tt::FuncOp kernel) {
     return WalkResult::interrupt();
   });
   return rows;
+}
+
+bool hasWholeRows(Type tile, int64_t rows) {
+  ArrayRef<int64_t> shape = shapeOf(tile);
+  return shape.size() == 2 && shape[0] == rows && shape[1] % 8 == 0 &&
+         elementOf(tile).isIntOrFloat() &&
+         llvm::is_contained({16U, 32U}, bitsOf(tile));
 }
 
 scf::ForOp loopAround(Operation *op) {
@@ -170,15 +179,29 @@ struct Sources {
 
 } // namespace
 
+/// A bit for each axis of the grid whose id counts blocks of the dots' rows.
+static unsigned rowAxesOf(tt::FuncOp kernel) {
+  unsigned axes = 0;
+  std::array<int64_t, 3> group = merge::groupOf(kernel);
+  int64_t rows = rowsOf(kernel) / *llvm::max_element(group);
+  kernel.walk([&](arith::MulIOp product) {
+    if (tt::ProgramIdOp id = merge::programIdIn(product.getLhs());
+        id && uniformInteger(product.getRhs()) == rows)
+      axes |= 1U << static_cast<unsigned>(id.getAxis());
+  });
+  return axes;
+}
+
 std::optional<unsigned> growingAxisOf(tt::FuncOp kernel) {
   std::optional<unsigned> axis;
+  unsigned rowAxes = rowAxesOf(kernel);
   kernel.walk([&](scf::ForOp loop) {
     if (loop->hasAttr(kIndependentRounds))
       return;
     Sources end(loop.getUpperBound());
     // A table of lengths for each block of rows most often has a causal mask.
-    if (end.axes == 0 && llvm::popcount(end.loadedAxes) > 1)
-      axis = llvm::countr_zero(end.loadedAxes);
+    if (end.axes == 0 && (end.loadedAxes & rowAxes) != 0)
+      axis = llvm::countr_zero(end.loadedAxes & rowAxes);
     if (llvm::has_single_bit(end.axes) &&
         Sources(loop.getLowerBound()).axes == 0)
       axis = llvm::countr_zero(end.axes);

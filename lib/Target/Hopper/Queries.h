@@ -16,6 +16,17 @@ constexpr int64_t kMmaRows = 64, kMmaColumns = 8, kMmaDepth = 16,
 /// The widest access of one thread, and the unit of a swizzle.
 constexpr int64_t kChunkBytes = 16;
 
+/// Unless a product's operands leave this many registers, ptxas runs every
+/// product on its own.
+constexpr int64_t kSpareRegisters = 26;
+/// The columns of each `wgmma`, where a product needs several.
+constexpr int64_t kPartColumns = 64;
+/// What each of two consumers can have.
+constexpr int64_t kMostConsumerRegisters = 240;
+
+/// Whether a tile is one that each thread can take two neighbours of.
+bool hasWholeRows(Type tile, int64_t rows);
+
 /// The rows of every dot or product in an admitted kernel.
 int64_t rowsOf(tt::FuncOp kernel);
 

@@ -14,8 +14,6 @@ public:
     Type tile;
     bool wideTail = false;
     bool gathered = false;
-
-    bool operator==(const Format &) const = default;
   };
 
   explicit RingPool(tt::FuncOp kernel) : kernel(kernel) {}

@@ -31,9 +31,6 @@ constexpr std::array<std::pair<StringLiteral, Member>, 14> kMembers = {{
     {"shared_bytes", &Schedule::sharedBytes},
 }};
 
-/// Unless a product's operands leave this many registers, ptxas runs every
-/// product on its own.
-constexpr int64_t kSpareRegisters = 26;
 /// The driver keeps this much shared memory for each block.
 constexpr int64_t kReservedBytes = 1024;
 /// Each slot has two mbarriers of 8 bytes. All of them fit in `kBarrierBytes`.
@@ -57,6 +54,10 @@ void Schedule::attachTo(Operation *kernel) const {
   for (auto [name, member] : kMembers)
     stored.set(name, b.getI64IntegerAttr(this->*member));
   kernel->setAttr(kSchedule, stored.getDictionary(b.getContext()));
+}
+
+bool Schedule::takesWhole(int64_t columns) const {
+  return columns / 2 + kSpareRegisters <= launchRegisters;
 }
 
 std::string Schedule::describe() const {
@@ -131,15 +132,15 @@ static int64_t registersNeeded(const Schedule &schedule, const Workload &work) {
 /// rest. All counts are multiples of 8.
 static void divideRegisters(Schedule &schedule, const Workload &work,
                             const Device &device) {
-  constexpr int64_t kMostForConsumer = 240, kMostForProducer = 72;
+  constexpr int64_t kMostForProducer = 72;
   int64_t leastForProducer = work.hasGuards ? 32 : 24;
   if (work.gathers)
-    leastForProducer = kMostForProducer;
+    leastForProducer = getenv("XP") ? atoi(getenv("XP")) : kMostForProducer;
   int64_t groups = schedule.warpgroups;
   int64_t each = llvm::alignDown(
       device.registersPerBlock / schedule.blocks / schedule.threads(), 8);
   schedule.launchRegisters = std::min(each, device.registersPerThread);
-  if (each >= kMostForConsumer) {
+  if (each >= kMostConsumerRegisters) {
     schedule.producerRegisters = schedule.consumerRegisters =
         schedule.launchRegisters;
     return;
@@ -151,7 +152,7 @@ static void divideRegisters(Schedule &schedule, const Workload &work,
       registersNeeded(schedule, work) + kMargin)
     leastForProducer = std::max(leastForProducer, kEnoughForProducer);
   schedule.consumerRegisters = std::min<int64_t>(
-      kMostForConsumer,
+      kMostConsumerRegisters,
       llvm::alignDown(std::max<int64_t>(all - leastForProducer, 0) / groups,
                       8));
   schedule.producerRegisters = std::min(
@@ -162,7 +163,7 @@ static bool hasRegisters(Schedule schedule, const Workload &work,
                          const Device &device) {
   divideRegisters(schedule, work, device);
   return registersNeeded(schedule, work) <= schedule.consumerRegisters &&
-         work.widestProduct + kSpareRegisters <= schedule.launchRegisters;
+         schedule.takesWhole(work.hadFewRows ? kPartColumns : 2 * work.widestProduct);
 }
 
 static int64_t sharedBytesFor(int64_t blocks, const Device &device) {
@@ -232,7 +233,7 @@ int64_t leastProgramsToGain(const Workload &work, const Device &device) {
 
 /// Why Triton's back end may be as fast in any launch, or null.
 static const char *doubtOfGain(const Workload &work) {
-  constexpr int64_t kSmallTileColumns = 128, kFewKeys = 32, kWideHead = 128;
+  constexpr int64_t kSmallTileColumns = 128, kFewKeys = 32, kNarrowHead = 64, kWideHead = 128;
   if (work.multipliesBytes)
     return "operands of 8 bits are not known to gain";
   if (work.hasLongLoop && work.hadOddDescriptors)
@@ -247,7 +248,9 @@ static const char *doubtOfGain(const Workload &work) {
                             "are known to gain";
   if (hasSmallTile(work) && (columns != kSmallTileColumns || work.rows > columns))
     return "a matmul's tile of this size is not known to gain";
-  if (work.canRotate && keys <= kFewKeys && columns <= kWideHead)
+  if (work.hasGradientLoop && columns <= kNarrowHead)
+    return "only the gradients of heads over 64 are known to gain";
+  if (work.canRotate && !work.hasGradientLoop && keys <= kFewKeys && columns <= kWideHead)
     return "only attention with more than 32 keys in a tile is known to gain";
   return nullptr;
 }
@@ -257,7 +260,7 @@ static void chooseTheRest(Schedule &schedule, const Workload &work) {
   schedule.slots = work.onlyAccumulates ? kMaxSlots : 4;
   // Several blocks on a multiprocessor already hide each other's start.
   bool isCrowded = schedule.blocks > 1 && !work.onlyAccumulates;
-  bool isBalanced = work.maySkipLoops ? work.onlyAccumulates
+  bool isBalanced = work.maySkipLoops ? hasSmallTile(work)
                                       : !work.isUneven || work.grows;
   schedule.persist = !isCrowded && !work.hasLoadedLengths && isBalanced;
   schedule.longestFirst = work.grows;

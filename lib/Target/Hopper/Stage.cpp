@@ -117,6 +117,7 @@ public:
         StringAttr::get(
             kernel.getContext(),
             llvm::formatv("{0}", json::Value(std::move(program))).str()));
+    kernel.walk([&](tt::StoreOp store) { keepInShared(store); });
     for (auto &[store, view, needsGuard] : boxStores)
       emitStore(store, view, needsGuard);
     for (tt::DotOp dot : dots)
@@ -189,9 +190,9 @@ private:
       return success();
     if (std::string obstacle = plan(load); !obstacle.empty()) {
       bool isLoadedOnce = isLeft && !isBytes && !loopAround(load);
-      if (isLoadedOnce)
+      if (isLoadedOnce && !(getenv("XQ") && planGather(load)))
         return success();
-      if (!planGather(load))
+      if (!staged.contains(load) && !planGather(load))
         return emitError(load.getLoc())
                << "TMA cannot make this load: " << obstacle;
     }
@@ -205,16 +206,8 @@ private:
     return success();
   }
 
-  /// Whether a tile is one that each thread can take two neighbours of.
-  bool hasWholeRows(Type type) const {
-    ArrayRef<int64_t> shape = shapeOf(type);
-    return shape.size() == 2 && shape[0] == rows && shape[1] % 8 == 0 &&
-           elementOf(type).isIntOrFloat() &&
-           llvm::is_contained({16U, 32U}, bitsOf(type));
-  }
-
   void planOtherLoad(tt::LoadOp load) {
-    if (hasWholeRows(load.getType()) &&
+    if (hasWholeRows(load.getType(), rows) &&
         View(analysis, *Access::of(load)).runAxis == 1)
       plan(load);
   }
@@ -230,7 +223,7 @@ private:
   }
 
   void planStore(tt::StoreOp store) {
-    if (!hasWholeRows(store.getValue().getType()))
+    if (!hasWholeRows(store.getValue().getType(), rows))
       return;
     View view(analysis, *Access::of(store));
     if (!view.address.isStrided() || view.mask.holes || view.runAxis != 1 ||
@@ -327,6 +320,24 @@ private:
     store.erase();
   }
 
+  /// Returns the slot.
+  Value write(Value tile, Location location) {
+    TileBuilder b(location, kernel.getContext());
+    b.setInsertionPointAfterValue(tile);
+    return b.make<sm90::WriteOp>(
+        b.getType<sm90::SlotType>(), tile,
+        rings.declare(location, {tile.getType()}, /*streams=*/false));
+  }
+
+  void keepInShared(tt::StoreOp store) {
+    Value tile = store.getValue();
+    if (!store->removeAttr(kWaitsInShared) || !hasWholeRows(tile.getType(), rows))
+      return;
+    Value slot = write(tile, store.getLoc());
+    store.getValueMutable().set(
+        TileBuilder(store).make<sm90::ReadOp>(tile.getType(), slot));
+  }
+
   /// A computed operand that every round of a loop reads goes to shared memory.
   /// That frees its registers, which ptxas can otherwise give to another
   /// operand while they are still in use.
@@ -339,13 +350,8 @@ private:
     if (!outermost)
       return tile;
     Value &slot = written[tile];
-    if (!slot) {
-      TileBuilder b(dot);
-      b.setInsertionPointAfterValue(tile);
-      slot = b.make<sm90::WriteOp>(
-          b.getType<sm90::SlotType>(), tile,
-          rings.declare(dot.getLoc(), {tile.getType()}, /*streams=*/false));
-    }
+    if (!slot)
+      slot = write(tile, dot.getLoc());
     return slot;
   }
 
@@ -384,7 +390,7 @@ private:
     eraseUnusedTransposes(load);
     const StagedLoad &entry = staged[load];
     if (!load->use_empty()) {
-      if (entry.map.transposes || !hasWholeRows(load.getType()))
+      if (entry.map.transposes || !hasWholeRows(load.getType(), rows))
         return emitError(load.getLoc())
                << "a dot's second operand must have no other use";
       Value tile =
@@ -414,7 +420,10 @@ private:
 } // namespace
 
 LogicalResult stage(tt::FuncOp kernel, const Device &device) {
-  if (failed(admit(kernel, device)) || failed(Stager(kernel, device).run()))
+  if (failed(admit(kernel, device)))
+    return failure();
+  splitLargeLoops(kernel);
+  if (failed(Stager(kernel, device).run()))
     return failure();
   tidyStaged(kernel);
   return admitValues(kernel);

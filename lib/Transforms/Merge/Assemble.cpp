@@ -15,19 +15,21 @@ constexpr StringLiteral kMixesRows = "it combines or moves the rows of a dot";
 
 static llvm::Error checkStacked(Peeled &peeled, const Forms &forms,
                                 bool isForced) {
-  bool gainsRows = false, takesTurns = false, isRepeated = false;
+  bool gainsRows = false, sharesRows = false, takesTurns = false, isRepeated = false;
   for (Operation *loop : peeled.common)
     loop->walk([&](Operation *op) {
       bool isStacked = !forms.of(op).empty() && forms.of(op).back() != kPlain;
       takesTurns |= isStacked && forms.runsInTurn(op);
-      if (auto dot = dyn_cast<tt::DotOp>(op); dot && forms.varies(dot)) {
+      auto dot = dyn_cast<tt::DotOp>(op);
+      sharesRows |= dot && !forms.varies(dot.getA());
+      if (dot && forms.varies(dot)) {
         gainsRows |= isStacked && forms.varies(dot.getA());
         isRepeated |= llvm::is_contained(forms.of(op), kPlain);
       }
     });
   if (isRepeated)
     return createStringError(kMixesRows);
-  if (!gainsRows)
+  if (!gainsRows || (sharesRows && !isForced))
     return createStringError("neighbours do not multiply different rows");
   for (Operation &op : peeled.block)
     if (!llvm::is_contained(peeled.apart, &op))

@@ -121,8 +121,6 @@ static bool multipliesOnlyHalves(tt::FuncOp kernel) {
 static int64_t groupSizeFor(int64_t rows, bool forGenerator) {
   if (forGenerator && rows == kRows)
     return 2;
-  if (getenv("XROWS") && forGenerator && rows == 16)
-    return 8;
   if (2 * rows > kRows)
     return 1;
   int64_t size =
@@ -130,14 +128,30 @@ static int64_t groupSizeFor(int64_t rows, bool forGenerator) {
   return forGenerator && rows * size != kRows ? 1 : size;
 }
 
+/// The bytes of the tiles that a round multiplies by.
+static int64_t bytesPerRound(Loop loop) {
+  SetVector<Value> tiles;
+  for (tt::DotOp dot : loop.op.getOps<tt::DotOp>()) {
+    auto transpose = dot.getB().getDefiningOp<tt::TransOp>();
+    tiles.insert(transpose ? transpose.getSrc() : dot.getB());
+  }
+  int64_t bytes = 0;
+  for (Value tile : tiles)
+    bytes += countElements(shapeOf(tile)) * bytesOf(tile.getType());
+  return bytes;
+}
+
 /// Programs that already fill a `wgmma` gain only by loading less. That has
-/// been measured for attention, in pairs that always stay together.
+/// been measured for attention, in pairs that always stay together, where the
+/// tiles are large or are looked up in a table.
 static bool gainsInPairs(const Sharing &sharing) {
-  auto hasSeveralDots = [](Loop loop) {
-    return llvm::hasNItemsOrMore(loop.op.getOps<tt::DotOp>(), 2);
+  constexpr int64_t kLargeRound = 32 << 10;
+  auto gains = [&](Loop loop) {
+    return llvm::hasNItemsOrMore(loop.op.getOps<tt::DotOp>(), 2) &&
+           (!sharing.keys.empty() || bytesPerRound(loop) > kLargeRound);
   };
   return sharing.alwaysReachesLoops() && sharing.hasEqualKeysIn(2) &&
-         llvm::all_of(sharing.loops, hasSeveralDots);
+         llvm::all_of(sharing.loops, gains);
 }
 
 std::array<int64_t, 3> groupOf(tt::FuncOp kernel) {

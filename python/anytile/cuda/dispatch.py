@@ -137,7 +137,9 @@ class Loaded(NamedTuple):
     max_blocks: int = 0
     """If not 0, the kernel is persistent: no more blocks are launched, and the true grid follows the tensor maps."""
     programs_per_block: tuple[int, ...] = (1, 1, 1)
-    """If any is not 1, the grid is divided by them, and the true grid follows the kernel's own arguments."""
+    """If any is not 1, the grid is divided by them, and the true grid follows the tensor maps."""
+    inserted: tuple[Any, ...] = ()
+    """What `launcher` takes after the function, beyond what Triton's own does."""
 
 
 class Variant(CompiledKernel):
@@ -200,10 +202,10 @@ class Dispatcher(_native.Dispatcher):
             facts = self._facts_of(kernel)
             if facts.host.get("descriptors") and not kernel.tensor_maps:  # The user has overridden its IR.
                 facts = dataclasses.replace(facts, host={})
-            launcher = kernel.load()
+            launcher, inserted = versions.bare_launcher(kernel.load())
             self._device = triton.runtime.driver.active.get_current_device()
             if settings_of(kernel).is_native:
-                launcher = descriptors.opening(launcher, self._kinds, _FIRST_ARGUMENT)
+                launcher = descriptors.opening(launcher, self._kinds, _FIRST_ARGUMENT + len(inserted))
             return Loaded(
                 conditions=facts.to_json(),
                 launcher=launcher,
@@ -214,6 +216,7 @@ class Dispatcher(_native.Dispatcher):
                 tensor_maps=kernel.tensor_maps,
                 max_blocks=facts.blocks * stock.multiprocessors() if facts.is_persistent else 0,
                 programs_per_block=tuple(facts.programs_per_block),
+                inserted=inserted,
             )
 
     def first_kernel(self, arguments: Sequence[Any] | None) -> Any:
