@@ -33,12 +33,15 @@ class Tile:
 class Kernel(Writer):
     """A subclass writes the body. It may be too large for a multiprocessor: see `fits`."""
 
-    def __init__(self, random):
+    def __init__(self, random, has_few_rows=False):
         super().__init__(random, random.choice([torch.float16, torch.bfloat16]), random.choice([1, 1, 2, 3]))
         self.narrow_type = "tl.float16" if self.dtype == torch.float16 else "tl.bfloat16"
         self.tolerance = 0.0
         self.registers = self.shared_bytes = self.products = 0
-        self.rows = self.axis("m", random.choice([64, 128, 128, 192, 256]), random.choice([1, 2, 2, 3]))
+        if has_few_rows:
+            self.rows = self.axis("m", random.choice([8, 16, 16, 32, 64]), random.randint(1, 9))
+        else:
+            self.rows = self.axis("m", random.choice([64, 128, 128, 192, 256]), random.choice([1, 2, 2, 3]))
         self.programs = self.rows.steps
         self.line("head, copy = tl.program_id(1), tl.program_id(2)")
         self.write_body()
@@ -48,7 +51,7 @@ class Kernel(Writer):
 
     def fits(self):
         return (
-            self.registers <= SUM_REGISTERS[self.rows.block]
+            self.registers <= SUM_REGISTERS[max(self.rows.block, 64)]
             and self.shared_bytes <= SHARED_BYTES
             and self.products * self.programs * self.heads <= MOST_PRODUCTS
         )
@@ -340,6 +343,28 @@ class Gradient(Kernel):
         self.write_epilogue(sums)
 
 
+class TwoGradients(Kernel):
+    """As for the keys and the values, two sums are carried. With a wide head, they do not fit together."""
+
+    def write_body(self):
+        self.place(self.rows, f"tl.program_id(0) * {self.rows.block}")
+        queries, depth = self.loop_axis("n"), self.whole_axis("d")
+        key, value = self.load_left(depth), self.load_left(depth)
+        first, second = self.zeros(depth), self.zeros(depth)
+        with self.loop(queries):
+            query, gradient = (self.load(self.right_matrix(depth, queries), depth, queries) for _ in range(2))
+            scores = self.hashed(self.elementwise(self.dot(key, depth, queries, query), most=1))
+            self.accumulate(first, self.narrow(scores), queries, f"tl.trans({gradient})")
+            changes = self.elementwise(self.dot(value, depth, queries, gradient), most=1)
+            both = self.define("x", f"{scores.name} * {self.hashed(changes).name}")
+            self.accumulate(second, self.narrow(Tile(both, queries, scores.bound * 6)), queries, f"tl.trans({query})")
+        if self.registers > SUM_REGISTERS[64]:
+            self.registers -= depth.block // 2
+            self.count_shared(self.rows, depth, 4)
+        self.store(first.name, self.rows, depth)
+        self.write_epilogue(second)
+
+
 class Layers(Kernel):
     """Two or three layers, of which the first may have a loop of its own. The last is summed or stored in the loop."""
 
@@ -375,10 +400,10 @@ def random_schedule(random):
     return ",".join(f"{name}={random.choice(values)}" for name, values in choices.items() if random.random() < 0.4)
 
 
-def random_kernel(seed, has_bytes=False):
+def random_kernel(seed, has_bytes=False, has_few_rows=False):
     generator = random.Random(seed)
-    families = [Matmul, Matmul, Attention, Attention, Attention, Gradient, Layers]
+    families = [Matmul, Matmul, Attention, Attention, Attention, Gradient, TwoGradients, Layers]
     family = ByteMatmul if has_bytes else generator.choice(families)
-    while not (kernel := family(generator)).fits():
+    while not (kernel := family(generator, has_few_rows)).fits():
         pass
     return kernel

@@ -62,8 +62,9 @@ def run(kernel, copies=1, device="cpu", **options):
     return compiled, {name: arguments[name].view(copies, -1).float() for name in kernel.outputs}
 
 
-def run_natively(kernel, schedule, on_gpu, assembles):
-    options = {"anytile_native": True, "anytile_schedule": schedule}
+def run_natively(kernel, choices, on_gpu, assembles):
+    options = {"anytile_native": True, "anytile_schedule": random_schedule(choices)}
+    options["anytile_merge"] = choices.random() < 0.7
     if on_gpu:
         anytile.enable("cuda")
         return run(kernel, BLOCKS_ON_GPU // (kernel.programs * kernel.heads), "cuda", **options)
@@ -72,11 +73,11 @@ def run_natively(kernel, schedule, on_gpu, assembles):
         return run(kernel, **options)
 
 
-def check(seed, on_gpu=False, assembles=False, has_bytes=False):
+def check(seed, on_gpu=False, assembles=False, has_bytes=False, has_few_rows=False):
     """`AGREES`, why the generator does not take the kernel, or what is wrong."""
-    kernel = random_kernel(seed, has_bytes)
+    kernel = random_kernel(seed, has_bytes, has_few_rows)
     try:
-        compiled, actual = run_natively(kernel, random_schedule(random.Random(seed)), on_gpu, assembles)
+        compiled, actual = run_natively(kernel, random.Random(seed), on_gpu, assembles)
     except (anytile.KernelError, torch.AcceleratorError) as error:
         return str(error)
     except anytile.Error as error:
@@ -90,11 +91,11 @@ def check(seed, on_gpu=False, assembles=False, has_bytes=False):
     return AGREES
 
 
-def check_in_worker(seed, on_gpu, has_bytes):
+def check_in_worker(seed, on_gpu, **kind):
     """A cubin that was not assembled must not stay in the cache."""
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, TRITON_CACHE_DIR=cache):
-        return check(seed, on_gpu, has_bytes=has_bytes)
+        return check(seed, on_gpu, **kind)
 
 
 def main():
@@ -104,6 +105,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--emulate", action="store_true", help="use the emulator even beside a GPU")
     parser.add_argument("--bytes", action="store_true", help="multiply fp8 and int8")
+    parser.add_argument("--few-rows", action="store_true", help="write programs that are merged or padded")
     args = parser.parse_args()
 
     os.environ["ANYTILE_BOUND_WAITS"] = "1"
@@ -113,7 +115,8 @@ def main():
     context.set_forkserver_preload(["torch", "triton", "anytile", "gpu"])
     # A fault on a GPU is the end of its process's context, so there each kernel gets a new process.
     with context.Pool(args.jobs, maxtasksperchild=1 if on_gpu else None) as pool:
-        verdicts = pool.imap(functools.partial(check_in_worker, on_gpu=on_gpu, has_bytes=args.bytes), seeds)
+        kind = {"has_bytes": args.bytes, "has_few_rows": args.few_rows}
+        verdicts = pool.imap(functools.partial(check_in_worker, on_gpu=on_gpu, **kind), seeds)
         for seed, verdict in zip(seeds, verdicts, strict=True):
             if verdict != AGREES:
                 print(f"seed {seed}: {verdict}", flush=True)

@@ -1,5 +1,10 @@
 """Runs a kernel in the reference as it is rewritten for an H100, and so sees trimming and merging."""
 
+import re
+import subprocess
+import sys
+from pathlib import Path
+
 import anytile
 from anytile.cuda import stock
 from anytile.cuda.rewriting import Settings, rewrite
@@ -33,3 +38,30 @@ def merged_where_it_pays(text):
 def merged_by_triton(text):
     """Stock Triton must also compile it."""
     return Kernel(text, merge=True, by_triton=True)
+
+
+class ForGenerator:
+    """Merged or padded as for the Hopper generator, which runs only the first program of each group."""
+
+    def __init__(self, text, last_pass="merge-programs=forced for-generator"):
+        passes = [f"--anytile-{name}" for name in ("inline", "simplify", "carry-scalars", "simplify", last_pass)]
+        command = [Path(sys.executable).with_name("anytile-opt"), "-", *passes]
+        self.text = subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
+        group = re.search(r"tile.group = array<i64: (\d+), (\d+), (\d+)>", self.text)
+        self.sizes = [int(size) for size in group.groups()] if group else [1, 1, 1]
+
+    def launch(self, grid, arguments, trace=None):
+        text, grid = self.text, (*grid, 1, 1)[:3]
+        for axis, extent, size in zip("xyz", grid, self.sizes, strict=True):
+            text = re.sub(rf"tt.get_num_programs {axis} :", f"arith.constant {extent} :", text)
+            lines = rf"%block\1 = \2 %size\1 = arith.constant {size} : i32 %\1 = arith.muli %block\1, %size\1 : i32"
+            text = re.sub(rf"%(\w+) = (tt.get_program_id {axis} : i32)", lines, text)
+        blocks = [-(-extent // size) for extent, size in zip(grid, self.sizes, strict=True)]
+        anytile.compile(text, "reference").launch(blocks, arguments, trace)
+
+    def __getitem__(self, grid):
+        return lambda *arguments: self.launch(grid, arguments)
+
+
+def padded_for_generator(text):
+    return ForGenerator(text, "pad-rows")

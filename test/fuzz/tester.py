@@ -57,6 +57,7 @@ WAYS |= {"linalg": stock.Kernel, "linalg-O2": lambda text: stock.Kernel(text, op
 WAYS |= {"neon": foreign.Neon, "avx512": foreign.Avx512, "zen4": foreign.Zen4}
 WAYS |= {"trimmed": rewritten.Kernel, "merged": rewritten.merged, "merged-cubin": rewritten.merged_by_triton}
 WAYS |= {"merged-pays": rewritten.merged_where_it_pays}
+WAYS |= {"merged-native": rewritten.ForGenerator, "padded-native": rewritten.padded_for_generator}
 WAYS |= {arch: on_amd(arch) for arch in ("gfx90a", "gfx942", "gfx950", "gfx1100")}
 HOST_WAYS = ("cpu", "reference-pad", "reference-split", "reference-auto")
 UNDEFINED = "undefined"

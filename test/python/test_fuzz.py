@@ -17,6 +17,7 @@ RUNS = [
     ("padded", 400, ("cpu",)),
     ("heads", 100, ("cpu", "trimmed", "merged")),
     ("neighbours", 200, ("merged", "merged-pays")),
+    ("neighbours", 60, ("merged-native", "padded-native")),
     ("ops", 20, ("cubin-pad", "cubin-split")),
     ("ops", 150, ("spirv-auto", "xe-split")),
     ("addresses", 300, ("spirv-auto",)),
@@ -64,6 +65,13 @@ def test_random_neighbours_do_run_together():
     ]
     assert len(together) >= len(cases) / 2
     assert {max(facts["programs_per_block"]) > 1 for facts in together} == {False, True}
+
+
+@pytest.mark.slow
+def test_random_neighbours_are_merged_for_the_generator():
+    texts = [to_text(tester.FAMILIES["neighbours"](seed).kernel) for seed in range(30)]
+    assert sum(max(rewritten.ForGenerator(text).sizes) > 1 for text in texts) >= len(texts) / 5
+    assert sum("tile.had_few_rows" in rewritten.padded_for_generator(text).text for text in texts) >= len(texts) / 5
 
 
 def test_random_heads_are_trimmed():

@@ -88,7 +88,7 @@ MORE_SEEDS = [pytest.param(range(first, first + 25), marks=pytest.mark.slow) for
 def test_random_kernels_take_the_native_route_and_agree(seeds, monkeypatch):
     monkeypatch.setenv("ANYTILE_BOUND_WAITS", "1")
     try:
-        verdicts = {seed: native.check(seed, on_gpu=HAS_GPU, assembles=True) for seed in seeds}
+        verdicts = {seed: native.check(seed, HAS_GPU, assembles=True, has_few_rows=seed % 3 == 0) for seed in seeds}
     finally:
         anytile.disable()
     others = {seed: verdict for seed, verdict in verdicts.items() if verdict != native.AGREES}

@@ -88,7 +88,9 @@ Workload Workload::of(tt::FuncOp kernel) {
           shapeOf(product.getType())[1] / 2;
   });
   for (auto [owner, count] : registers) {
-    work.operandRegisters = std::max(work.operandRegisters, count);
+    // A member that takes its turn works on a copy of the sums.
+    int64_t copied = owner->hasAttr(merge::kFewRounds) ? work.widestProduct : 0;
+    work.operandRegisters = std::max(work.operandRegisters, count + copied);
     auto loop = dyn_cast<scf::ForOp>(owner);
     work.onlyAccumulates &= loop && accumulatingProductOf(loop);
     std::optional<Rotation> rotation = loop ? Rotation::of(loop) : std::nullopt;
