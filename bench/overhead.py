@@ -1,7 +1,6 @@
 """What anytile adds to compiling and to a cached launch on an NVIDIA GPU: `python -m bench.overhead`."""
 
 import functools
-import statistics
 import tempfile
 import time
 from collections.abc import Callable
@@ -12,12 +11,12 @@ import anytile
 import torch
 import triton
 
-from bench.gpu import take_side, take_turns
+from bench.gpu import take_turns
 from bench.problems import STOCK, UNEDITED
 from examples.padded import grouped_matmul, padded_attention, padded_softmax
 
 SIDES = (STOCK, UNEDITED)
-LAUNCHES, BATCH_SIZES, SERVING_TURNS = 200, 1000, 15
+LAUNCHES, BATCH_SIZES, WARM_UP_SIZES = 200, 1000, 16
 
 
 def compile_seconds(kernel: Any, launch: Callable[[], Any], side: str) -> float:
@@ -40,30 +39,40 @@ def launch_seconds(kernel: Any, launch: Callable[[], Any], side: str) -> float:
     return (time.perf_counter() - start) / LAUNCHES
 
 
-def serve_changing_sizes() -> None:
-    """Each launch has a new batch size and new arrays, as in a server, and none may compile."""
-    x, weights, out = (torch.randn(4096, 256, device="cuda", dtype=torch.half) for _ in range(3))
-    batches = [(x[rows:], out[rows:], rows) for rows in range(2, 2 + BATCH_SIZES)]
-    kernels = {side: triton.jit(grouped_matmul.fn) for side in SIDES}
-    seconds: dict[str, list[float]] = {side: [] for side in SIDES}
+def serve(name: str, launch: Callable[[Any, Any, int], Any]) -> None:
+    """Each launch has a new batch size and new arrays, as in a server, and none may compile after the warm-up."""
+    x, y = (torch.randn(2 * BATCH_SIZES, 256, device="cuda", dtype=torch.half) for _ in range(2))
+    batches = [(x[size:], y[size:], size) for size in range(2, 2 + BATCH_SIZES)]
 
-    def serve(side: str) -> float:
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for left, result, rows in batches:
-            sizes = rows, 256, 256, 256, 1, 256, 1, 256, 1
-            kernels[side][(triton.cdiv(rows, 128),)](left, weights, result, *sizes, 128, 256, 64, num_warps=8)
-        return (time.perf_counter() - start) / len(batches)
-
-    for side in SIDES * SERVING_TURNS:
-        take_side(side)
-        serve(side)
+    def time_all(side: str) -> float:
+        for batch in batches[:WARM_UP_SIZES]:
+            launch(*batch)
         if side == UNEDITED:
             anytile.freeze()
+        torch.cuda.synchronize()
         with mock.patch.object(triton, "compile", side_effect=AssertionError("a kernel was compiled after warm-up")):
-            seconds[side].append(serve(side))
-    stock, ours = (statistics.median(seconds[side]) for side in SIDES)
-    print(f"matmul, native, at {BATCH_SIZES} sizes: launch {stock * 1e6:.1f} us, ours {(ours - stock) * 1e6:+.1f} us")
+            start = time.perf_counter()
+            for batch in batches:
+                launch(*batch)
+            return (time.perf_counter() - start) / len(batches)
+
+    stock, ours = take_turns(SIDES, 21, time_all).values()
+    print(f"{name}, at {BATCH_SIZES} sizes: launch {stock * 1e6:.1f} us, ours {(ours - stock) * 1e6:+.1f} us")
+
+
+def serve_changing_sizes() -> None:
+    weights = torch.randn(256, 256, device="cuda", dtype=torch.half)
+
+    def multiply(x: Any, y: Any, rows: int) -> None:
+        grid = (triton.cdiv(rows, 128),)
+        grouped_matmul[grid](x, weights, y, rows, 256, 256, 256, 1, 256, 1, 256, 1, 128, 256, 64, num_warps=8)
+
+    def attend(x: Any, y: Any, tokens: int) -> None:
+        padded_attention[(triton.cdiv(tokens, 64), 1)](x, x, x, y, None, 64, 80, 0.1, 80, 128, 64, 64, False)
+
+    serve("softmax, unchanged", lambda x, y, rows: padded_softmax[(rows,)](x, y, 200, 256))
+    serve("matmul, native", multiply)
+    serve("attention, trimmed", attend)
 
 
 def main() -> None:

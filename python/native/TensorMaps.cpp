@@ -13,6 +13,19 @@ struct CudaDriver {
   int (*getDevice)(int *device, int ordinal);
   int (*retainPrimaryContext)(void **context, int device);
   int (*setContext)(void *context);
+  int (*encodeTiled)(void *map, int type, uint32_t rank, uint64_t address,
+                     const uint64_t *extents, const uint64_t *strides,
+                     const uint32_t *box, const uint32_t *steps, int interleave,
+                     int swizzle, int promotion, int fill);
+
+  /// Triton has loaded the library by now, unless its driver is not NVIDIA's.
+  static const CudaDriver *get() {
+    static void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    if (!library)
+      return nullptr;
+    static const CudaDriver driver(library);
+    return &driver;
+  }
 
   explicit CudaDriver(void *library) {
     auto find = [&]<typename Function>(Function *&function, const char *name) {
@@ -22,6 +35,7 @@ struct CudaDriver {
     find(getDevice, "cuDeviceGet");
     find(retainPrimaryContext, "cuDevicePrimaryCtxRetain");
     find(setContext, "cuCtxSetCurrent");
+    find(encodeTiled, "cuTensorMapEncodeTiled");
   }
 };
 
@@ -31,55 +45,103 @@ struct CudaDriver {
 /// make the same one current, but only after the maps have been encoded. If
 /// this fails, the encoder reports the missing context.
 static void ensureContext() {
-  // Triton has loaded the library by now, unless its driver is not NVIDIA's.
-  static void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  if (!library)
-    return;
-  static const CudaDriver driver(library);
+  const CudaDriver *driver = CudaDriver::get();
   void *context = nullptr;
   int device = 0;
-  if (driver.getContext(&context) == 0 && !context &&
-      driver.getDevice(&device, 0) == 0 &&
-      driver.retainPrimaryContext(&context, device) == 0)
-    driver.setContext(context);
+  if (driver && driver->getContext(&context) == 0 && !context &&
+      driver->getDevice(&device, 0) == 0 &&
+      driver->retainPrimaryContext(&context, device) == 0)
+    driver->setContext(context);
 }
 
 std::optional<TensorMapEncoder> TensorMapEncoder::parse(PyObject *encode,
                                                         PyObject *format) {
   TensorMapEncoder encoder;
-  PyObject *swizzle = nullptr, *bytes = nullptr, *type = nullptr,
-           *box = nullptr;
-  if (!PyArg_ParseTuple(format, "OOOOi", &swizzle, &bytes, &type, &box,
-                        &encoder.packing))
+  PyObject *box = nullptr;
+  if (!PyArg_ParseTuple(format, "iiiO!i", &encoder.swizzle,
+                        &encoder.elementBytes, &encoder.elementType,
+                        &PyTuple_Type, &box, &encoder.packing))
     return std::nullopt;
+  for (Py_ssize_t axis = PyTuple_Size(box); axis-- > 0;)
+    if (!PyArg_Parse(PyTuple_GetItem(box, axis), "I", &encoder.box.emplace_back()))
+      return std::nullopt;
   encoder.function = share(encode);
-  encoder.swizzle = share(swizzle);
-  encoder.elementBytes = share(bytes);
-  encoder.elementType = share(type);
-  encoder.box = share(box);
+  encoder.boxTuple = share(box);
   return encoder;
+}
+
+Owned TensorMapEncoder::encodeByTriton(const launch::Tensor &tensor) const {
+  llvm::SmallVector<int64_t, 5> unpacked = tensor.extents;
+  unpacked.back() *= packing;
+  Owned extents = toTuple(unpacked), strides = toTuple(tensor.strides);
+  if (!extents || !strides)
+    return nullptr;
+  ensureContext();
+  PyObject *padsWithNan = Py_False;
+  return Owned(PyObject_CallFunction(
+      function.get(), "KiiiOOOO", tensor.address, swizzle, elementBytes,
+      elementType, boxTuple.get(), extents.get(), strides.get(), padsWithNan));
+}
+
+/// With the choices that Triton's encoder makes.
+bool TensorMapEncoder::encodeInto(void *map, const launch::Tensor &tensor) const {
+  constexpr size_t kMostAxes = 5;
+  constexpr int kNoInterleave = 0, kPromote128Bytes = 2, kFillWithZero = 0;
+  constexpr std::array<uint32_t, kMostAxes> kSteps = {1, 1, 1, 1, 1};
+  const CudaDriver *driver = CudaDriver::get();
+  size_t rank = box.size();
+  if (!driver || !driver->encodeTiled || rank > kMostAxes ||
+      rank != tensor.extents.size())
+    return false;
+  std::array<uint64_t, kMostAxes> extents{}, strides{};
+  for (size_t axis = 0; axis < rank; ++axis) {
+    extents[axis] = tensor.extents[rank - 1 - axis];
+    if (axis > 0)
+      strides[axis - 1] = tensor.strides[rank - 1 - axis] * elementBytes;
+  }
+  extents[0] *= packing;
+  return driver->encodeTiled(map, elementType, rank, tensor.address,
+                             extents.data(), strides.data(), box.data(),
+                             kSteps.data(), kNoInterleave, swizzle,
+                             kPromote128Bytes, kFillWithZero) == 0;
+}
+
+/// They end the object. That is believed only if they are the bytes that
+/// `encodeInto` gives.
+void *TensorMapEncoder::findBytesOf(PyObject *map,
+                                    const launch::Tensor &tensor) const {
+  constexpr Py_ssize_t kMapBytes = 128;
+  Owned size(PyObject_GetAttrString(reinterpret_cast<PyObject *>(Py_TYPE(map)),
+                                    "__basicsize__"));
+  Py_ssize_t offset = (size ? PyLong_AsSsize_t(size.get()) : 0) - kMapBytes;
+  PyErr_Clear();
+  if (std::cmp_less(offset, sizeof(PyObject)))
+    return nullptr;
+  char *bytes = reinterpret_cast<char *>(map) + offset;
+  alignas(kMapBytes) std::array<char, kMapBytes> ours{};
+  std::copy_n(bytes, kMapBytes, ours.begin());
+  return encodeInto(ours.data(), tensor) &&
+                 std::equal(ours.begin(), ours.end(), bytes)
+             ? bytes
+             : nullptr;
 }
 
 Owned TensorMapEncoder::encode(const launch::Tensor &tensor) {
   if (lastMap && tensor == lastTensor)
     return share(lastMap.get());
-  llvm::SmallVector<int64_t, 5> unpacked = tensor.extents;
-  unpacked.back() *= packing;
-  Owned address(PyLong_FromUnsignedLongLong(tensor.address)),
-      extents = toTuple(unpacked), strides = toTuple(tensor.strides);
-  if (!address || !extents || !strides)
-    return nullptr;
-  ensureContext();
-  PyObject *padsWithNan = Py_False;
-  Owned map(PyObject_CallFunctionObjArgs(
-      function.get(), address.get(), swizzle.get(), elementBytes.get(),
-      elementType.get(), box.get(), extents.get(), strides.get(), padsWithNan,
-      nullptr));
-  if (map) {
-    lastTensor = tensor;
-    lastMap = share(map.get());
+  bool mayOverwrite = lastBytes && Py_REFCNT(lastMap.get()) == 1;
+  if (!mayOverwrite || !encodeInto(lastBytes, tensor)) {
+    // A failure may have spoiled the old map, and Python may run another thread.
+    lastBytes = nullptr;
+    lastMap.reset();
+    Owned map = encodeByTriton(tensor);
+    if (!map)
+      return nullptr;
+    lastBytes = findBytesOf(map.get(), tensor);
+    lastMap = std::move(map);
   }
-  return map;
+  lastTensor = tensor;
+  return share(lastMap.get());
 }
 
 } // namespace anytile::python

@@ -9,7 +9,8 @@
 namespace anytile::python {
 
 /// Triton's launchers take a tensor map only as an object of Triton's own type,
-/// so Triton's encoder, which is a C function, makes them.
+/// so Triton's encoder makes the first one. That takes half a microsecond, so
+/// later ones are written over it, unless a launch is still using it.
 class TensorMapEncoder {
 public:
   /// From a `TensorMapFormat` of `cuda/dispatch.py`.
@@ -19,12 +20,21 @@ public:
   Owned encode(const launch::Tensor &tensor);
 
 private:
-  Owned function, swizzle, elementBytes, elementType, box;
+  Owned encodeByTriton(const launch::Tensor &tensor) const;
+  bool encodeInto(void *map, const launch::Tensor &tensor) const;
+  void *findBytesOf(PyObject *map, const launch::Tensor &tensor) const;
+
+  Owned function, boxTuple;
+  int swizzle = 0, elementBytes = 0, elementType = 0;
+  /// Innermost first.
+  llvm::SmallVector<uint32_t, 5> box;
   /// How many values one element of a row counts as.
   int packing = 1;
-  /// A map is never changed, so a launch may share it with the one before.
+
   launch::Tensor lastTensor;
   Owned lastMap;
+  /// Where `lastMap` holds its `CUtensorMap`, if that is known.
+  void *lastBytes = nullptr;
 };
 
 } // namespace anytile::python

@@ -204,6 +204,7 @@ def test_triton_s_own_launcher_hands_tensor_maps_to_the_cuda_library(tmp_path, n
         thread = threading.Thread(target=launch, args=(70, 56))
         thread.start()
         thread.join()
+        launch(90, 24)  # Its maps are written over the last ones.
     """
     threads, kind = (128, 9) if native is False else (256, 1)
     assert libcuda.run(tmp_path, script) == [
@@ -211,6 +212,8 @@ def test_triton_s_own_launcher_hands_tensor_maps_to_the_cuda_library(tmp_path, n
         f"map of type {kind} at 0x2000, 40x64 with pitch 128, box 32x64, swizzle 3",
         f"2 blocks of {threads}: map of type {kind} at 0x1000, 70x56 with pitch 112, box 64x32, swizzle 2; "
         f"map of type {kind} at 0x2000, 56x64 with pitch 128, box 32x64, swizzle 3",
+        f"2 blocks of {threads}: map of type {kind} at 0x1000, 90x24 with pitch 48, box 64x32, swizzle 2; "
+        f"map of type {kind} at 0x2000, 24x64 with pitch 128, box 32x64, swizzle 3",
     ]
 
 
