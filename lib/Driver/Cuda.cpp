@@ -81,6 +81,7 @@ llvm::Expected<CudaKernel> rewriteForCuda(Source source,
     if (merged.shrinksGrid)
       sizes[merged.axis] = merged.programs;
     facts["host"] = std::move(merged.host);
+    facts["checks"] = json::Array{std::move(merged.gain)};
     facts["is_merged"] = true;
     facts["programs_per_block"] = std::move(sizes);
   }

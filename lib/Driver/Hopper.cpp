@@ -62,7 +62,7 @@ void buildHopperPipeline(OpPassManager &passes,
         {.device = device,
          .forced = merging == cuda::Merging::WhereLegal,
          .forGenerator = true}));
-  passes.addPass(merge::createPadRowsPass());
+  passes.addPass(merge::createPadRowsPass({device}));
   passes.addPass(hopper::createSkipMasksPass());
   passes.addPass(hopper::createStagePass({device}));
   passes.addPass(hopper::createSchedulePass(
@@ -83,7 +83,7 @@ static json::Object requireLargeGrid(int64_t leastPrograms) {
   return host.toJson();
 }
 
-static json::Object factsOf(Findings &findings) {
+static json::Object factsOf(Findings &findings, bool isForced) {
   const auto &summary = findings.get<hopper::Summary>();
   const auto &trimmed = findings.get<Trimmed>();
   auto &merged = findings.get<merge::Merged>();
@@ -91,14 +91,19 @@ static json::Object factsOf(Findings &findings) {
   json::Array notes{schedule.describe()}, checks, group{1, 1, 1};
   if (summary.leastPrograms > 0)
     checks.push_back(requireLargeGrid(summary.leastPrograms));
-  if (merged.programs > 1)
+  if (merged.programs > 1) {
+    checks.push_back(std::move(merged.gain));
     checks.push_back(std::move(merged.host));
+  }
   group[merged.axis] = merged.programs;
   if (merged.location)
     notes.push_back(describeLine(merged.location) + ": " + merged.note);
-  if (int64_t rows = findings.get<merge::Padded>().rows)
-    notes.push_back(llvm::formatv("dots of {0} rows are padded to {1}", rows,
-                                  hopper::kMmaRows));
+  auto &padded = findings.get<merge::Padded>();
+  if (padded.rows > 0)
+    notes.push_back(llvm::formatv("dots of {0} rows are padded to {1}",
+                                  padded.rows, hopper::kMmaRows));
+  if (padded.rows > 0 && !isForced)
+    checks.push_back(std::move(padded.host));
   for (const auto &[location, words] : trimmed.describe())
     notes.push_back(describeLine(location) + ": " + words);
   return json::Object{{"name", summary.name},
@@ -129,7 +134,7 @@ llvm::Expected<HopperKernel> generateForHopper(Source source,
       });
   if (failed(findings))
     return compilation.takeError();
-  json::Value facts = factsOf(*findings);
+  json::Value facts = factsOf(*findings, settings.isForced);
   return HopperKernel{std::move(findings->get<hopper::Listings>()),
                       std::move(findings->get<hopper::Ptx>()),
                       llvm::formatv("{0}", facts)};

@@ -294,6 +294,8 @@ IntervalProgram::parse(const json::Value &json) {
     return path.getError();
   if (!program.isWellFormed())
     return llvm::createStringError("the host's program is malformed");
+  for (size_t number : program.getWatched())
+    program.argumentCount = std::max(program.argumentCount, number + 1);
   return program;
 }
 

@@ -79,6 +79,8 @@ public:
 
   /// The arguments that `run` reads.
   std::vector<unsigned> getWatched() const;
+  /// One more than the highest of those.
+  size_t countArguments() const { return argumentCount; }
   size_t countDescriptors() const { return descriptors.size(); }
 
 private:
@@ -87,6 +89,7 @@ private:
   std::vector<Step> steps;
   std::vector<Requirement> requirements;
   std::vector<Descriptor> descriptors;
+  size_t argumentCount = 0;
 };
 
 } // namespace anytile::launch

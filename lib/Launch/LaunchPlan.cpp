@@ -25,14 +25,12 @@ Grid mergedGrid(const Grid &grid, const Grid &programsPerBlock) {
   return blocks;
 }
 
-StringRef Conditions::run(const Grid &grid, Arguments arguments,
-                          Tensors &tensors) const {
-  for (const IntervalProgram &check : checks) {
-    Tensors none;
-    if (StringRef refusal = check.run(grid, arguments, none); !refusal.empty())
+StringRef Conditions::check(const Grid &grid, Arguments arguments) const {
+  Tensors none;
+  for (const IntervalProgram &program : checks)
+    if (StringRef refusal = program.run(grid, arguments, none); !refusal.empty())
       return refusal;
-  }
-  return host.run(grid, arguments, tensors);
+  return {};
 }
 
 LaunchPlan::LaunchPlan(DivisorChooser divisorChooser,
@@ -59,7 +57,13 @@ Choice LaunchPlan::choose(const Grid &grid, Arguments arguments) {
       key.boundedFloats = false;
       continue;
     }
-    StringRef refusal = conditions.run(grid, arguments, choice.tensors);
+    StringRef refusal = conditions.check(grid, arguments);
+    if (refusal.empty()) {
+      choice.needsEnds = conditions.host.countArguments() > arguments.size();
+      if (choice.needsEnds)
+        break;
+      refusal = conditions.host.run(grid, arguments, choice.tensors);
+    }
     if (!refusal.empty()) {
       key.refusals.push_back(refusal.str());
       continue;

@@ -43,9 +43,8 @@ struct Conditions {
   std::vector<IntervalProgram> checks;
   IntervalProgram host;
 
-  /// As `IntervalProgram::run`, for all the programs.
-  llvm::StringRef run(const Grid &grid, Arguments arguments,
-                      Tensors &tensors) const;
+  /// As `IntervalProgram::run`, for all of `checks`.
+  llvm::StringRef check(const Grid &grid, Arguments arguments) const;
 
   /// From `{"bounded_floats": [...], "checks": [...], "host": {...}}`.
   static llvm::Expected<Conditions> parse(llvm::StringRef json);
@@ -64,6 +63,8 @@ struct Choice {
   Assumptions assumptions;
   /// False if the plan has not been given the conditions of these assumptions.
   bool isAccepted = false;
+  /// If so, the choice is unfinished, and must be made again with the ends.
+  bool needsEnds = false;
   /// The caller's number for the variant, once it has given one.
   std::optional<unsigned> variant;
   /// What the variant's tensor maps describe.
@@ -79,7 +80,8 @@ public:
   /// of values for the bounds get variants of their own.
   static llvm::Expected<LaunchPlan> parse(llvm::StringRef json, size_t maxSets);
 
-  /// Reads only the watched arguments.
+  /// Reads only the watched arguments. Those that tell where arrays end are slow
+  /// to find, so they may be left off `arguments` until a choice needs them.
   Choice choose(const Grid &grid, Arguments arguments);
 
   /// Adds an entry, unless there is one.

@@ -159,7 +159,7 @@ def table(driver: Any, device: str, policy: str | None, checked: Checked) -> lis
         # Devices and launches
         Patch(triton.runtime.driver, "_active", value(driver), "kernels run on the chosen device"),
         Patch(CpuBackend, "checked", value(checked), "kernels are compiled with or without checks"),
-        Patch(JITFunction, "run", wrapper(cuda_hooks.wrap_run, is_gpu), "a launch takes NumPy's values"),
+        Patch(JITFunction, "run", wrapper(cuda_hooks.Run, is_gpu), "a launch takes NumPy's values"),
         Patch(Autotuner, "_bench", hook(autotuning.bench), "it resets and restores arrays that are not tensors"),
         Patch(Autotuner, "prune_configs", hook(autotuning.prune, device), "some differ only on a GPU"),
         # NVIDIA's and AMD's GPUs

@@ -56,6 +56,7 @@ PyMethodDef *lengthFunctions();
 
 // Dispatcher.cpp
 bool addDispatcherType(PyObject *module);
+bool addRunType(PyObject *module);
 
 // Opt.cpp
 PyObject *optMain(PyObject *, PyObject *args);

@@ -86,8 +86,9 @@ uint64_t deviceAddressOf(PyObject *pointer) {
 class Dispatcher {
 public:
   Dispatcher(PyObject *self, LaunchPlan plan, std::vector<Leaf> leaves,
-             Py_ssize_t argumentCount)
+             size_t firstEnd, Py_ssize_t argumentCount)
       : self(self), plan(std::move(plan)), leaves(std::move(leaves)),
+        firstEnd(firstEnd),
         argumentCount(argumentCount) {}
 
   /// `args` is what Triton gives a launcher.
@@ -119,12 +120,17 @@ public:
       if (extent == -1 && PyErr_Occurred())
         return std::nullopt;
     }
-    llvm::SmallVector<launch::Argument, 64> arguments(leaves.size());
+    llvm::SmallVector<launch::Argument, 64> arguments(firstEnd);
     for (size_t read = 0;;) {
       for (; read < plan.getWatched().size(); ++read)
         if (!readArgument(args, plan.getWatched()[read], purpose, arguments))
           return std::nullopt;
       Choice choice = plan.choose(grid, arguments);
+      if (choice.needsEnds) {
+        arguments.resize(leaves.size());
+        read = 0;
+        continue;
+      }
       if (choice.variant || (choice.isAccepted && purpose == Purpose::WarmUp))
         return choice;
       if (!(choice.isAccepted ? load(choice) : describe(choice)))
@@ -156,6 +162,8 @@ private:
       raise("a launch plan reads an argument that its kernel does not have");
       return false;
     }
+    if (number >= arguments.size())
+      return true;
     const Leaf &leaf = leaves[number];
     Owned value = share(PyTuple_GetItem(args, kFirstArgument + leaf.path[0]));
     for (Py_ssize_t index : llvm::drop_begin(leaf.path)) {
@@ -295,6 +303,8 @@ private:
   PyObject *self;
   LaunchPlan plan;
   std::vector<Leaf> leaves;
+  /// The leaves from here on tell where the others' arrays end.
+  size_t firstEnd;
   Py_ssize_t argumentCount;
   std::deque<Variant> variants;
 };
@@ -336,9 +346,9 @@ std::optional<Leaf> parseLeaf(PyObject *fields, Py_ssize_t argumentCount) {
 int initialise(PyObject *self, PyObject *args, PyObject *) {
   const char *json = nullptr;
   PyObject *described = nullptr;
-  Py_ssize_t maxSets = 0, argumentCount = 0;
-  if (!PyArg_ParseTuple(args, "snO!n", &json, &maxSets, &PyList_Type,
-                        &described, &argumentCount))
+  Py_ssize_t maxSets = 0, firstEnd = 0, argumentCount = 0;
+  if (!PyArg_ParseTuple(args, "snO!nn", &json, &maxSets, &PyList_Type,
+                        &described, &firstEnd, &argumentCount))
     return -1;
   std::vector<Leaf> leaves;
   for (Py_ssize_t at = 0; at < PyList_Size(described); ++at) {
@@ -356,8 +366,9 @@ int initialise(PyObject *self, PyObject *args, PyObject *) {
     PyErr_SetString(PyExc_TypeError, "this dispatcher already has a plan");
     return -1;
   }
-  dispatcherOf(self) =
-      new Dispatcher(self, std::move(*plan), std::move(leaves), argumentCount);
+  firstEnd = std::clamp<Py_ssize_t>(firstEnd, 0, std::ssize(leaves));
+  dispatcherOf(self) = new Dispatcher(self, std::move(*plan), std::move(leaves),
+                                      firstEnd, argumentCount);
   return 0;
 }
 

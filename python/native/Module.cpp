@@ -73,5 +73,5 @@ PyMODINIT_FUNC PyInit__native() {
         xeFunctions(), openClFunctions(), lengthFunctions()})
     if (PyModule_AddFunctions(module, functions) < 0)
       return nullptr;
-  return addDispatcherType(module) ? module : nullptr;
+  return addDispatcherType(module) && addRunType(module) ? module : nullptr;
 }

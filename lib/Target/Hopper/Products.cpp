@@ -62,21 +62,17 @@ void Lowering::emitProduct(sm90::MmaOp op) {
                               : ThreadTile{layout, Values(layout.registers())};
   // `wgmma` calls an operand transposed if K is not its contiguous axis.
   bool sumsAlongRowsOfB = !op.getTransposedB();
+  Values right =
+      descriptorsOf(op.getB(), scalar(op.getB()), sumsAlongRowsOfB, 0);
   Type operand = elementOf(sm90::ringOf(op.getB()).getTile());
   TypeAttr byteType =
       bitsOf(operand) == 8 ? TypeAttr::get(operand) : TypeAttr();
-  int64_t columns = shapeOf(op.getType())[1];
-  int64_t width = schedule.takesWhole(columns) ? columns : kPartColumns;
-  SmallVector<Values, 2> rights, lefts;
-  for (int64_t first = 0; first < columns; first += width)
-    rights.push_back(
-        descriptorsOf(op.getB(), scalar(op.getB()), sumsAlongRowsOfB, first));
+  SmallVector<Values, 2> lefts;
   for (int64_t slab : llvm::seq(fragments.slabs()))
     lefts.push_back(leftOperandOf(op, slab));
-  auto emitPart = [&](int64_t slab, int64_t first) {
+  for (auto [slab, left] : llvm::enumerate(lefts)) {
     SmallVector<uint32_t> registers;
-    for (int64_t column = first; column < std::min(first + width, columns);
-         column += 8)
+    for (int64_t column = 0; column < shapeOf(op.getType())[1]; column += 8)
       for (int64_t row : {0, 8})
         for (int64_t next : {0, 1})
           registers.push_back(layout.registerOf(
@@ -86,15 +82,12 @@ void Lowering::emitProduct(sm90::MmaOp op) {
       inputs = llvm::map_to_vector(
           registers, [&](uint32_t reg) { return sums.registers[reg]; });
     auto product = b.make<sm90::WgmmaOp>(
-        SmallVector<Type>(registers.size(), elementOf(op)), inputs, lefts[slab],
-        rights[first / width], operand.isBF16(), isTile(op.getA()),
-        op.getTransposedA(), sumsAlongRowsOfB, byteType);
+        SmallVector<Type>(registers.size(), elementOf(op)), inputs, left, right,
+        operand.isBF16(), isTile(op.getA()), op.getTransposedA(),
+        sumsAlongRowsOfB, byteType);
     for (auto [reg, output] : llvm::zip(registers, product.getOutputs()))
       sums.registers[reg] = output;
-  };
-  for (int64_t slab : llvm::seq(fragments.slabs()))
-    for (int64_t first = 0; first < columns; first += width)
-      emitPart(slab, first);
+  }
   emit(Instruction::WgmmaCommit, 0);
   define(op, sums);
 }

@@ -19,8 +19,6 @@ constexpr int64_t kChunkBytes = 16;
 /// Unless a product's operands leave this many registers, ptxas runs every
 /// product on its own.
 constexpr int64_t kSpareRegisters = 26;
-/// The columns of each `wgmma`, where a product needs several.
-constexpr int64_t kPartColumns = 64;
 /// What each of two consumers can have.
 constexpr int64_t kMostConsumerRegisters = 240;
 

@@ -56,10 +56,6 @@ void Schedule::attachTo(Operation *kernel) const {
   kernel->setAttr(kSchedule, stored.getDictionary(b.getContext()));
 }
 
-bool Schedule::takesWhole(int64_t columns) const {
-  return columns / 2 + kSpareRegisters <= launchRegisters;
-}
-
 std::string Schedule::describe() const {
   std::string text = llvm::formatv(
       "a producer and {0} warpgroup{1}, with {2} slots in each ring",
@@ -130,14 +126,18 @@ static int64_t registersNeeded(const Schedule &schedule, const Workload &work) {
   return slabs * operands + kSpareRegisters;
 }
 
+/// The least that the producer can do with, and what lets it spill nothing.
+static std::pair<int64_t, int64_t> producerRegistersFor(const Workload &work) {
+  if (work.gathers) // A program of few rows has small tiles too.
+    return {work.hadFewRows ? 40 : 72, 72};
+  return {work.hasGuards ? 32 : 24, 40};
+}
+
 /// The producer's warpgroup keeps few registers, and the consumers take the
 /// rest. All counts are multiples of 8.
 static void divideRegisters(Schedule &schedule, const Workload &work,
                             const Device &device) {
-  constexpr int64_t kMostForProducer = 72;
-  int64_t leastForProducer = work.hasGuards ? 32 : 24;
-  if (work.gathers)
-    leastForProducer = getenv("XP") ? atoi(getenv("XP")) : kMostForProducer;
+  constexpr int64_t kMostForProducer = 72, kMargin = 24;
   int64_t groups = schedule.warpgroups;
   int64_t each = llvm::alignDown(
       device.registersPerBlock / schedule.blocks / schedule.threads(), 8);
@@ -148,15 +148,13 @@ static void divideRegisters(Schedule &schedule, const Workload &work,
     return;
   }
   int64_t all = each * (groups + 1);
-  // With fewer, the producer spills what it needs to find its next program.
-  constexpr int64_t kEnoughForProducer = 40, kMargin = 24;
-  if ((all - kEnoughForProducer) / groups >=
-      registersNeeded(schedule, work) + kMargin)
-    leastForProducer = std::max(leastForProducer, kEnoughForProducer);
-  schedule.consumerRegisters = std::min<int64_t>(
-      kMostConsumerRegisters,
-      llvm::alignDown(std::max<int64_t>(all - leastForProducer, 0) / groups,
-                      8));
+  auto leftBy = [&](int64_t forProducer) -> int64_t {
+    return llvm::alignDown(std::max<int64_t>(all - forProducer, 0) / groups, 8);
+  };
+  auto [least, ample] = producerRegistersFor(work);
+  bool hasRoom = leftBy(ample) >= registersNeeded(schedule, work) + kMargin;
+  schedule.consumerRegisters =
+      std::min(kMostConsumerRegisters, leftBy(hasRoom ? ample : least));
   schedule.producerRegisters = std::min(
       {all - groups * schedule.consumerRegisters, kMostForProducer, each});
 }
@@ -165,7 +163,7 @@ static bool hasRegisters(Schedule schedule, const Workload &work,
                          const Device &device) {
   divideRegisters(schedule, work, device);
   return registersNeeded(schedule, work) <= schedule.consumerRegisters &&
-         schedule.takesWhole(work.hadFewRows ? kPartColumns : 2 * work.widestProduct);
+         work.widestProduct + kSpareRegisters <= schedule.launchRegisters;
 }
 
 static int64_t sharedBytesFor(int64_t blocks, const Device &device) {

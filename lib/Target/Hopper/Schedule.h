@@ -16,7 +16,7 @@ struct Workload {
   /// that loop would add.
   int64_t operandRegisters = 0;
   int64_t rotationRegisters = 0;
-  /// Those of the widest product.
+  /// Those of the widest product. ptxas wants them before `setmaxnreg`.
   int64_t widestProduct = 0;
   /// Whether every loop with a product only accumulates, as a matmul's does.
   bool onlyAccumulates = false;
@@ -80,10 +80,6 @@ struct Schedule {
   int64_t sharedBytes = 0;
 
   int64_t threads() const { return 128 * (warpgroups + 1); }
-
-  /// Whether one `wgmma` can have so many columns. ptxas wants its registers
-  /// before `setmaxnreg`.
-  bool takesWhole(int64_t columns) const;
 
   /// In words, for `explain`.
   std::string describe() const;

@@ -13,6 +13,7 @@
 #include "Target/Hopper/Queries.h"
 #include "Target/Hopper/RingPool.h"
 #include "Transforms/ExprEmitter.h"
+#include "Transforms/Merge/Merge.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -189,10 +190,14 @@ private:
     if (!load)
       return success();
     if (std::string obstacle = plan(load); !obstacle.empty()) {
+      // The consumers can load such a tile. But that takes long enough to
+      // matter in a program of few rows.
       bool isLoadedOnce = isLeft && !isBytes && !loopAround(load);
-      if (isLoadedOnce && !(getenv("XQ") && planGather(load)))
+      bool isGathered =
+          (!isLoadedOnce || kernel->hasAttr(merge::kHadFewRows)) && planGather(load);
+      if (isLoadedOnce && !isGathered)
         return success();
-      if (!staged.contains(load) && !planGather(load))
+      if (!isGathered)
         return emitError(load.getLoc())
                << "TMA cannot make this load: " << obstacle;
     }

@@ -7,12 +7,10 @@
 
 namespace anytile::merge {
 
-struct ConditionOptions {
+struct Grouping {
   int64_t size;
   bool shrinksGrid;
   bool forGenerator;
-  /// If set, the launch must also be of a kind that gains on this device.
-  const Device *mustGainOn;
 };
 
 /// A `HostProgram`, or why no launch could be accepted. If the kernel has n
@@ -20,6 +18,6 @@ struct ConditionOptions {
 /// that was allocated with array i.
 llvm::Expected<llvm::json::Object>
 conditionsOf(tt::FuncOp kernel, const Sharing &sharing,
-             const ConditionOptions &options);
+             Grouping grouping);
 
 } // namespace anytile::merge

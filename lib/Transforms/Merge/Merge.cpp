@@ -6,6 +6,7 @@
 #include "Transforms/Merge/Assemble.h"
 #include "Transforms/Merge/Conditions.h"
 #include "Transforms/Merge/Dependence.h"
+#include "Transforms/Merge/Gain.h"
 #include "Transforms/Passes.h"
 #include "Transforms/TilePass.h"
 
@@ -69,11 +70,13 @@ static llvm::Error mergeAlong(tt::FuncOp kernel, const Sharing &sharing,
   bool leavesFewOut = sharing.keys.empty() &&
                       llvm::none_of(sharing.loops, std::mem_fn(&Loop::hasHead));
   merged.shrinksGrid = options.forGenerator || leavesFewOut;
-  ConditionOptions conditions{merged.programs, merged.shrinksGrid,
-                              options.forGenerator,
-                              options.isForced ? nullptr : &device};
+  Grouping grouping{merged.programs, merged.shrinksGrid, options.forGenerator};
+  if (!options.isForced)
+    if (llvm::Error error =
+            conditionsOfGain(sharing, grouping, device).moveInto(merged.gain))
+      return error;
   if (llvm::Error error =
-          conditionsOf(kernel, sharing, conditions).moveInto(merged.host))
+          conditionsOf(kernel, sharing, grouping).moveInto(merged.host))
     return error;
   return assemble(kernel, sharing, merged, options);
 }
@@ -143,12 +146,12 @@ static int64_t bytesPerRound(Loop loop) {
 
 /// Programs that already fill a `wgmma` gain only by loading less. That has
 /// been measured for attention, in pairs that always stay together, where the
-/// tiles are large or are looked up in a table.
+/// tiles are large.
 static bool gainsInPairs(const Sharing &sharing) {
   constexpr int64_t kLargeRound = 32 << 10;
   auto gains = [&](Loop loop) {
     return llvm::hasNItemsOrMore(loop.op.getOps<tt::DotOp>(), 2) &&
-           (!sharing.keys.empty() || bytesPerRound(loop) > kLargeRound);
+           bytesPerRound(loop) > kLargeRound;
   };
   return sharing.alwaysReachesLoops() && sharing.hasEqualKeysIn(2) &&
          llvm::all_of(sharing.loops, gains);
@@ -162,18 +165,20 @@ std::array<int64_t, 3> groupOf(tt::FuncOp kernel) {
   return group;
 }
 
-Padded padRows(tt::FuncOp kernel) {
+Padded padRows(tt::FuncOp kernel, const Device &device) {
   tt::DotOp tallest = tallestDotOf(kernel);
   if (!tallest || !isSmall(tallest))
     return {};
   int64_t rows = rowsOf(tallest);
   int64_t size = groupSizeFor(rows, /*forGenerator=*/true);
-  if (size == 1 || findObstacle(kernel, size) ||
-      llvm::errorToBool(assembleAlone(kernel, size)))
+  if (size == 1 || findObstacle(kernel, size))
+    return {};
+  Padded padded{rows, conditionsOfGainByPadding(kernel, device)};
+  if (llvm::errorToBool(assembleAlone(kernel, size)))
     return {};
   kernel->setAttr(kHadFewRows, UnitAttr::get(kernel.getContext()));
   simplify(kernel->getParentOfType<ModuleOp>());
-  return {rows};
+  return padded;
 }
 
 Merged mergePrograms(tt::FuncOp kernel, const Device &device, Options options) {

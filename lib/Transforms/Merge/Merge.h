@@ -45,8 +45,9 @@ struct Merged {
   /// of those that merge does their work. Then programs that turn out to share
   /// nothing still run side by side.
   bool shrinksGrid = false;
-  /// What the host must check before a launch. See `conditionsOf`.
-  llvm::json::Object host;
+  /// What the host must check before a launch: that it is likely to gain, and
+  /// that it is right. See `conditionsOfGain` and `conditionsOf`.
+  llvm::json::Object gain, host;
 
   /// For `explain`: what was done, or why not. A kernel with nothing to merge
   /// has no location.
@@ -82,10 +83,12 @@ Merged mergePrograms(tt::FuncOp kernel, const Device &device, Options options);
 struct Padded {
   /// Those that the tallest dot had, or 0 if the kernel is as it was.
   int64_t rows = 0;
+  /// What the host must check, if the kernel is to be faster than Triton's.
+  llvm::json::Object host;
 };
 
 /// Gives small dots the rows of `wgmma`, as if each program were the only
 /// member of its group.
-Padded padRows(tt::FuncOp kernel);
+Padded padRows(tt::FuncOp kernel, const Device &device);
 
 } // namespace anytile::merge

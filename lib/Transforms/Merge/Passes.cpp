@@ -33,10 +33,11 @@ struct PadRowsPass : TilePass<impl::PadRowsPassBase<PadRowsPass>> {
   using TilePass::TilePass;
   Needs needs() override { return {Stage::PlainPointers}; }
   LogicalResult transform(ModuleOp module) override {
-    tt::FuncOp kernel = findKernel(module);
+    FailureOr<Device> found = findDevice(device, module);
+    tt::FuncOp kernel = failed(found) ? tt::FuncOp() : findKernel(module);
     if (!kernel)
       return failure();
-    Padded &padded = finding<Padded>() = padRows(kernel);
+    Padded &padded = finding<Padded>() = padRows(kernel, *found);
     return padded.rows > 0 ? success() : unchanged();
   }
 };

@@ -17,4 +17,5 @@ def MergeProgramsPass : TilePass<"merge-programs"> {
 def PadRowsPass : TilePass<"pad-rows"> {
   let summary = "Give small dots 64 rows, of which the new ones load and store nothing";
   let description = "Its finding is `Padded`.";
+  let options = [GpuOption];
 }

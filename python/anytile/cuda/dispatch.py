@@ -166,9 +166,9 @@ class Dispatcher(_native.Dispatcher):
         takes_descriptors = any(leaf.kind == "d" or leaf.part for leaf in leaves)
         self._variants = Variants(source, target, plan, takes_descriptors, module)
         survey = plan.survey if self._variants.best.trim else plan.survey | {"bounds": []}
-        if self._variants.best.merge is not False or self._variants.best.native_merge is not False:  # Its conditions may ask where each array ends.
-            leaves += [Leaf(leaf.path, "i", _last_byte_of) for leaf in leaves]
-        super().__init__(json.dumps(survey), variants.MAX_SPECIALISATIONS, leaves, len(source.signature))
+        may_ask_for_ends = self._variants.best.merge is not False
+        ends = [Leaf(leaf.path, "i", _last_byte_of) for leaf in leaves if may_ask_for_ends]
+        super().__init__(json.dumps(survey), variants.MAX_SPECIALISATIONS, leaves + ends, len(leaves), len(self._kinds))
         self._variants.announces = general is not None
         self._device: Any = None
         """Where its variants are loaded, once one is."""

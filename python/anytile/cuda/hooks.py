@@ -1,12 +1,13 @@
 """The hooks that compile and launch for NVIDIA's and AMD's GPUs. Each takes what it replaces as `stock`."""
 
 import contextlib
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import triton
 
-from anytile import arrays
+from anytile import _native, arrays
 from anytile.cuda import dispatch, hopper
 from anytile.cuda import stock as cuda
 from anytile.cuda.options import Options, with_ours
@@ -76,20 +77,22 @@ def pack_args(stock: Stock, function: Any, backend: Any, kwargs: Any, bound: Any
     return options, signature, *others
 
 
-def wrap_run(stock: Stock, on_gpu: bool) -> Stock:
-    def run(function: Any, *args: Any, **kwargs: Any) -> Any:
-        """NumPy's values are looked for only once Triton has refused an argument, so other launches pay nothing."""
-        if not (function.pre_run_hooks and arrays.has_numpy((args, kwargs))):
-            try:
-                kernel = stock(function, *args, **kwargs)
-                if type(kernel) is dispatch.Variant and not kwargs["warmup"]:
-                    return kernel.run.last_kernel() or kernel
-                return kernel
-            except TypeError:
-                if not arrays.has_numpy((args, kwargs)):
-                    raise
-        staged = arrays.on_gpu((args, kwargs)) if on_gpu else contextlib.nullcontext(arrays.on_host((args, kwargs)))
-        with staged as (args, kwargs):
-            return run(function, *args, **kwargs)
+class Run(_native.Run):
+    """Stands for `JITFunction.run`. It takes NumPy's values, and returns the variant that has run."""
 
-    return run
+    variant = dispatch.Variant
+
+    def __init__(self, stock: Stock, on_gpu: bool) -> None:
+        self.stock, self._on_gpu = stock, on_gpu
+
+    def __get__(self, function: Any, owner: Any = None) -> Stock:
+        return self if function is None else functools.partial(self, function)
+
+    def has_numpy(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        return arrays.has_numpy((args[1:], kwargs))
+
+    def stage(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        function, given = args[0], (args[1:], kwargs)
+        staged = arrays.on_gpu(given) if self._on_gpu else contextlib.nullcontext(arrays.on_host(given))
+        with staged as (args, kwargs):
+            return self(function, *args, **kwargs)

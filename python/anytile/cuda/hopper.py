@@ -61,7 +61,7 @@ def _merge_of(options: Options) -> bool | None:
         return False
     if options.anytile_merge is not None:
         return bool(options.anytile_merge)
-    return False if options.anytile_schedule and not os.environ.get("XMERGE") else None  # A schedule is written for the rows that the kernel has.
+    return False if options.anytile_schedule else None  # A schedule is written for the rows that the kernel has.
 
 
 def settings_of(settings: Settings, options: Options) -> Settings:

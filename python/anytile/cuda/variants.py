@@ -78,7 +78,7 @@ class Facts:
     host: dict[str, Any] = dataclasses.field(default_factory=dict)
     """The `HostProgram` that checks a launch and describes its tensors, if the kernel needs either."""
     checks: list[dict[str, Any]] = dataclasses.field(default_factory=list)
-    """More such programs, which a native kernel has if it is merged or gains only in some launches."""
+    """More such programs, which describe no tensors and run first. Most ask whether a launch would gain."""
     blocks: int = 1
     """How many blocks of a native kernel each multiprocessor holds at once."""
     is_persistent: bool = False
