@@ -3,13 +3,16 @@
 Each side is captured in a CUDA graph, and the graphs are replayed in turn.
 """
 
+import gc
 import multiprocessing
 import os
 import statistics
 import sys
+import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
+from unittest import mock
 
 import torch
 import triton
@@ -20,20 +23,27 @@ from bench.problems import STOCK, UNEDITED
 from bench.serving_cases import CASES, Work
 
 ROUNDS, LIBRARY = 3, "library"
+TUNED = ("Mamba-2", "Inductor matmul")
 
 
 def prepare(name: str, size: tuple[Any, ...], side: str) -> Work:
     take_side(side)
     torch.compiler.reset()
+    if name in TUNED:  # Each side tunes for itself.
+        for tuner in gc.get_objects():
+            if type(tuner) is triton.runtime.Autotuner:
+                tuner.cache.clear()
     torch.manual_seed(0)
     torch.set_default_device("cuda")
     return CASES[name][0](*size)
 
 
 def precompile(name: str, size: tuple[Any, ...], side: str) -> None:
-    """Fills the caches on disk. What is tuned is left for an idle GPU."""
+    """Fills the caches on disk. What Inductor tunes here, on a busy GPU, is not kept."""
     torch._inductor.config.compile_threads = 1
-    if name not in ("Inductor matmul", "Mamba-2"):
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ):
+        if name in TUNED:
+            os.environ["TORCHINDUCTOR_CACHE_DIR"] = folder
         prepare(name, size, side).run()
 
 
@@ -80,7 +90,9 @@ def main() -> None:
     names = sys.argv[1:] or list(CASES)
     jobs = [(name, size, side) for name in names for size in CASES[name][1] for side in (STOCK, UNEDITED)]
     with ProcessPoolExecutor(min(16, len(os.sched_getaffinity(0))), multiprocessing.get_context("spawn")) as pool:
-        for done in [pool.submit(precompile, *job) for job in reversed(jobs)]:
+        for done in [
+            pool.submit(precompile, *job) for job in sorted(reversed(jobs), key=lambda job: job[0] not in TUNED)
+        ]:
             done.result()
     rate = copy_rate()
     print(f"{torch.cuda.get_device_name()}, Triton {triton.__version__}, PyTorch {torch.__version__}")

@@ -28,7 +28,8 @@ Grid mergedGrid(const Grid &grid, const Grid &programsPerBlock) {
 StringRef Conditions::check(const Grid &grid, Arguments arguments) const {
   Tensors none;
   for (const IntervalProgram &program : checks)
-    if (StringRef refusal = program.run(grid, arguments, none); !refusal.empty())
+    if (StringRef refusal = program.run(grid, arguments, none);
+        !refusal.empty())
       return refusal;
   return {};
 }

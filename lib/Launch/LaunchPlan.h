@@ -80,8 +80,9 @@ public:
   /// of values for the bounds get variants of their own.
   static llvm::Expected<LaunchPlan> parse(llvm::StringRef json, size_t maxSets);
 
-  /// Reads only the watched arguments. Those that tell where arrays end are slow
-  /// to find, so they may be left off `arguments` until a choice needs them.
+  /// Reads only the watched arguments. Those that tell where arrays end are
+  /// slow to find, so they may be left off `arguments` until a choice needs
+  /// them.
   Choice choose(const Grid &grid, Arguments arguments);
 
   /// Adds an entry, unless there is one.

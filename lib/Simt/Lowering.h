@@ -25,7 +25,6 @@ struct ThreadTile {
   Value at(uint32_t index) const { return registers[layout.registerOf(index)]; }
 };
 
-
 class Lowering {
 public:
   /// `targetName` is for errors.

@@ -13,7 +13,9 @@ class Run:
 class Dispatcher:
     """A launcher for Triton that picks a variant at each launch. A subclass has the methods `describe` and `load`."""
 
-    def __init__(self, survey: str, max_sets: int, leaves: list[Any], first_end: int, argument_count: int, /) -> None: ...
+    def __init__(
+        self, survey: str, max_sets: int, leaves: list[Any], first_end: int, argument_count: int, /
+    ) -> None: ...
     def __call__(self, *arguments: Any) -> None: ...
     def assume(self, *arguments: Any) -> str:
         """The assumptions, in JSON, of the variant that such a launch would run. Null pointers count as aligned."""

@@ -88,8 +88,7 @@ public:
   Dispatcher(PyObject *self, LaunchPlan plan, std::vector<Leaf> leaves,
              size_t firstEnd, Py_ssize_t argumentCount)
       : self(self), plan(std::move(plan)), leaves(std::move(leaves)),
-        firstEnd(firstEnd),
-        argumentCount(argumentCount) {}
+        firstEnd(firstEnd), argumentCount(argumentCount) {}
 
   /// `args` is what Triton gives a launcher.
   PyObject *run(PyObject *args) {
@@ -216,12 +215,14 @@ private:
     Owned answer = ask("load", choice);
     const char *json = nullptr;
     PyObject *kernel = nullptr, *launcher = nullptr, *function = nullptr,
-             *packed = nullptr, *encode = nullptr, *formats = nullptr, *inserted = nullptr;
+             *packed = nullptr, *encode = nullptr, *formats = nullptr,
+             *inserted = nullptr;
     Py_ssize_t maxBlocks = 0, x = 1, y = 1, z = 1;
     if (!answer ||
         !PyArg_ParseTuple(answer.get(), "sOOOOOO!n(nnn)O!", &json, &launcher,
                           &kernel, &function, &packed, &encode, &PyTuple_Type,
-                          &formats, &maxBlocks, &x, &y, &z, &PyTuple_Type, &inserted))
+                          &formats, &maxBlocks, &x, &y, &z, &PyTuple_Type,
+                          &inserted))
       return false;
     std::optional<Conditions> conditions =
         valueOrRaise(Conditions::parse(json));

@@ -63,7 +63,8 @@ std::optional<TensorMapEncoder> TensorMapEncoder::parse(PyObject *encode,
                         &PyTuple_Type, &box, &encoder.packing))
     return std::nullopt;
   for (Py_ssize_t axis = PyTuple_Size(box); axis-- > 0;)
-    if (!PyArg_Parse(PyTuple_GetItem(box, axis), "I", &encoder.box.emplace_back()))
+    if (!PyArg_Parse(PyTuple_GetItem(box, axis), "I",
+                     &encoder.box.emplace_back()))
       return std::nullopt;
   encoder.function = share(encode);
   encoder.boxTuple = share(box);
@@ -84,7 +85,8 @@ Owned TensorMapEncoder::encodeByTriton(const launch::Tensor &tensor) const {
 }
 
 /// With the choices that Triton's encoder makes.
-bool TensorMapEncoder::encodeInto(void *map, const launch::Tensor &tensor) const {
+bool TensorMapEncoder::encodeInto(void *map,
+                                  const launch::Tensor &tensor) const {
   constexpr size_t kMostAxes = 5;
   constexpr int kNoInterleave = 0, kPromote128Bytes = 2, kFillWithZero = 0;
   constexpr std::array<uint32_t, kMostAxes> kSteps = {1, 1, 1, 1, 1};
@@ -131,7 +133,8 @@ Owned TensorMapEncoder::encode(const launch::Tensor &tensor) {
     return share(lastMap.get());
   bool mayOverwrite = lastBytes && Py_REFCNT(lastMap.get()) == 1;
   if (!mayOverwrite || !encodeInto(lastBytes, tensor)) {
-    // A failure may have spoiled the old map, and Python may run another thread.
+    // A failure may have spoiled the old map, and Python may run another
+    // thread.
     lastBytes = nullptr;
     lastMap.reset();
     Owned map = encodeByTriton(tensor);

@@ -9,7 +9,7 @@ from anytile import _native
 from fuzz import stock
 from fuzz.opencl import use_runtime
 from fuzz.tester import validate_spirv
-from gpu import Gpu
+from gpu import Gpu, Launcher
 from triton.runtime.jit import JITFunction
 
 HAS_GPU = torch.cuda.is_available()
@@ -131,6 +131,13 @@ def gpu(monkeypatch):
     monkeypatch.setenv("ANYTILE_BOUND_WAITS", "1")
     for memory in _in_way("cuda" if HAS_GPU else "reference", monkeypatch):
         yield Gpu(memory)
+
+
+@pytest.fixture
+def idle_gpu(gpu, monkeypatch):
+    """For launches that are too large for the reference."""
+    monkeypatch.setattr(Launcher, "__call__", lambda *_: None)
+    return gpu
 
 
 @pytest.fixture

@@ -119,8 +119,10 @@ def test_attention_with_a_bias_a_cap_and_a_window(gpu, schedule, bias_type):
     assert_attention(out, attend(q, k, v, 0.125, True, lambda score: 5 * ((score + bias.cpu()) / 5).tanh() + far))
 
 
-def test_the_backward_pass_of_attention(gpu):
-    tokens, head, scale = 128, 48, 0.15
+@pytest.mark.parametrize(("head", "queries", "doubt"), [(48, 32, "heads over 64"), (80, 64, ""), (192, 64, "")])
+def test_the_backward_pass_of_attention(gpu, head, queries, doubt):
+    """The two gradients of the widest head do not fit in registers together."""
+    tokens, scale = 128, head**-0.5
     q, k, v, d_out = (gpu.put(torch.randn(1, tokens, head), torch.half) for _ in range(4))
     leaves = [x.cpu().double().requires_grad_() for x in (q, k, v)]
     out = attend(*leaves, scale)
@@ -128,8 +130,12 @@ def test_the_backward_pass_of_attention(gpu):
     log_sums = gpu.put((leaves[0] @ leaves[1].mT * scale).logsumexp(-1).detach() * 1.4426950408889634, torch.float32)
     deltas = gpu.put((out.detach() * d_out.cpu()).sum(-1), torch.float32)
     d_k, d_v = (gpu.floats(1, tokens, head, dtype=torch.half) for _ in range(2))
-    arguments = q, k, v, d_out, log_sums, deltas, d_k, d_v, tokens, head, scale, head, 64, 32, 64
-    launch(gpu, padded_attention_backward, (2, 1), *arguments)
+    arguments = q, k, v, d_out, log_sums, deltas, d_k, d_v, tokens, head, scale, head, triton.next_power_of_2(head)
+    assert_default_route(
+        gpu.launch(padded_attention_backward, (2, 1), *arguments, queries, 64, anytile_native=None), doubt
+    )
+    d_k.zero_(), d_v.zero_()
+    launch(gpu, padded_attention_backward, (2, 1), *arguments, queries, 64)
     assert_attention(d_k, d_key)
     assert_attention(d_v, d_value)
 
@@ -153,14 +159,25 @@ def assert_default_route(kernel, doubt):
     assert any(doubt in note for note in report.notes)
 
 
-@pytest.mark.parametrize(("columns", "doubt"), [(64, "tile of this size"), (128, "so few programs"), (144, "")])
-def test_a_small_matmul_is_native_by_default_only_with_a_large_tile(gpu, columns, doubt):
+@pytest.mark.parametrize(
+    ("tile", "doubt"),
+    [((128, 128, 32), "tile of this size"), ((128, 128, 64), "so few programs"), ((128, 144, 32), "")],
+    ids=str,
+)
+def test_a_small_matmul_is_native_by_default_only_with_a_large_tile(gpu, tile, doubt):
     a, b = (gpu.whole_numbers(128, 128, dtype=torch.half) for _ in range(2))
     out, strides = gpu.floats(128, 128), (128, 1) * 3
-    grid = (triton.cdiv(128, columns),)
-    kernel = gpu.launch(grouped_matmul, grid, a, b, out, 128, 128, 128, *strides, 128, columns, 32, anytile_native=None)
+    kernel = gpu.launch(grouped_matmul, (1,), a, b, out, 128, 128, 128, *strides, *tile, anytile_native=None)
     assert_default_route(kernel, doubt)
     assert_same_numbers(out, a.cpu().float() @ b.cpu().float())
+
+
+def test_a_large_matmul_is_native_by_default_with_a_common_small_tile(idle_gpu):
+    a, b, out = (idle_gpu.floats(*shape, dtype=torch.half) for shape in ((2112, 64), (64, 2048), (2112, 2048)))
+    sizes = 2112, 2048, 64, *a.stride(), *b.stride(), *out.stride()
+    assert_default_route(
+        idle_gpu.launch(grouped_matmul, (528,), a, b, out, *sizes, 64, 128, 64, anytile_native=None), ""
+    )
 
 
 @pytest.mark.parametrize(("head", "keys", "doubt"), [(32, 32, "more than 32 keys"), (32, 64, ""), (256, 32, "")])

@@ -188,3 +188,47 @@ def test_no_tensor_map_starts_before_its_array(gpu):
     a, out = gpu.whole_numbers(64, 64, dtype=torch.half), gpu.floats(128, 64)
     with pytest.raises(anytile.Error, match="may start before its array"):
         launch(gpu, square_the_previous_tile, (3,), a, out, 64)
+
+
+@triton.jit
+def some_batches(a, b, out, batches, depth):
+    """Programs past the last batch load nothing, and store zeros."""
+    m, is_real = tl.program_id(0) * 64 + tl.arange(0, 64)[:, None], tl.program_id(0) < batches
+    n, total = tl.arange(0, 64)[None, :], tl.zeros((64, 64), tl.float32)
+    for first in range(0, depth, 32):
+        k = first + tl.arange(0, 32)
+        total = tl.dot(tl.load(a + m * depth + k[None, :], is_real, 0.0), tl.load(b + k[:, None] * 64 + n), total)
+    tl.store(out + m * 64 + n, total)
+
+
+@pytest.mark.parametrize("native", [True, False])
+def test_a_mask_that_hides_a_whole_tile(gpu, native):
+    a, b = gpu.whole_numbers(128, 128, dtype=torch.half), gpu.whole_numbers(128, 64, dtype=torch.half)
+    out = gpu.floats(256, 64)
+    kernel = gpu.launch(some_batches, (4,), a, b, out, 2, 128, anytile_native=native, anytile_tma=True)
+    assert "cp.async.bulk.tensor.2d" in kernel.asm["ptx"] and "ld.global" not in kernel.asm["ptx"]
+    assert_same_numbers(out, torch.cat([a.cpu().float() @ b.cpu().float(), torch.zeros(128, 64)]))
+
+
+@triton.jit
+def two_parts(a, b, out, first_part, depth):
+    """As in a backward pass, the grid's later programs do other work."""
+    m, n, total = tl.arange(0, 64)[:, None], tl.arange(0, 64)[None, :], tl.zeros((64, 64), tl.float32)
+    if tl.program_id(0) >= first_part:
+        rows = (tl.program_id(0) - first_part) * 64 + m
+        for first in range(0, depth, 64):
+            total -= tl.dot(tl.load(a + rows * depth + first + n), tl.load(b + (first + m) * 64 + n))
+    else:
+        rows = tl.program_id(0) * 64 + m
+        for first in range(0, (tl.program_id(0) + 1) * 64, 64):
+            total += tl.dot(tl.load(a + rows * depth + first + n), tl.load(b + (first + m) * 64 + n))
+    tl.store(out + (tl.program_id(0) * 64 + m) * 64 + n, total)
+
+
+@pytest.mark.parametrize("schedule", ["", "persist=0"])
+def test_a_grid_with_two_parts(gpu, schedule):
+    a, b = gpu.whole_numbers(192, 192, dtype=torch.half), gpu.whole_numbers(192, 64, dtype=torch.half)
+    out, left, right = gpu.floats(320, 64), a.cpu().float(), b.cpu().float()
+    launch(gpu, two_parts, (5,), a, b, out, 3, 192, schedule=schedule)
+    is_summed = torch.arange(192) // 64 <= torch.arange(192)[:, None] // 64
+    assert_same_numbers(out, torch.cat([(left * is_summed) @ right, -left[:128] @ right]))

@@ -10,6 +10,8 @@ from native import assert_attention, attend, launch, peaked
 from paged_batch import Batch, mixed_batch
 from small_programs import add_product, attend_to, two_stages
 
+from examples.padded import padded_attention
+
 MERGED, PADDED = "4 programs along axis 0 are merged", "dots of 16 rows are padded to 64"
 
 
@@ -47,11 +49,30 @@ def test_a_value_that_only_a_neighbour_loads_spoils_nothing(gpu, window, token, 
     assert out[:100].isfinite().any(-1).sum() == clean.stop - clean.start
 
 
-def test_a_decode_is_padded_by_default(gpu):
-    batch = Batch(gpu, [1, 1, 1], [70, 200, 33])
-    out, kernel = batch.run(anytile_native=None)
-    assert PADDED in notes_of(kernel) and "no merging for these arguments" in notes_of(kernel)
-    assert_attention(out, batch.expect())
+@pytest.mark.parametrize(
+    ("sequences", "new", "head", "outcome"),
+    [
+        (3, 1, 64, PADDED),
+        (130, 1, 64, "so many programs of few rows are not known to gain"),
+        (130, 1, 80, PADDED),
+        (20, 128, 80, "so many programs of few rows are not known to gain"),
+        (5, 256, 64, MERGED),
+    ],
+)
+def test_what_a_launch_gets_by_default(idle_gpu, sequences, new, head, outcome):
+    """Short sequences in a large launch are faster through Triton."""
+    batch = Batch(idle_gpu, [new] * sequences, [max(new, 64)] * sequences, head=head, heads=8)
+    report = anytile.explain(batch.run(anytile_native=None)[1])
+    assert (report.route == "native") == (outcome in (PADDED, MERGED))
+    assert any(outcome in note for note in report.notes)
+
+
+@pytest.mark.parametrize(("keys", "merges"), [(64, False), (128, True)])
+def test_pairs_are_merged_by_default_only_with_large_tiles(idle_gpu, keys, merges):
+    q, k, v, out = (idle_gpu.floats(17, 2048, 128, dtype=torch.half) for _ in range(4))
+    sizes = 2048, 128, 0.1, 128, 128, 64, keys, False
+    kernel = idle_gpu.launch(padded_attention, (32, 17), q, k, v, out, None, *sizes, anytile_native=None)
+    assert ("2 programs along axis 0 are merged" in notes_of(kernel)) == merges
 
 
 @pytest.mark.parametrize("merges", [True, False])
@@ -88,7 +109,9 @@ def test_pairs_that_share_a_list_of_blocks(gpu, programs, share):
     q, k, v = peaked(gpu, *[(2, programs * 64, 64)] * 3)
     out, lists = gpu.floats(*q.shape, dtype=torch.half), [[2, 0, 1], [3], [1, 3]]
     counts, blocks = gpu.put([len(it) for it in lists]), gpu.put([it + [0] * (4 - len(it)) for it in lists])
-    kernel = launch(gpu, block_sparse, (programs, 2), q, k, v, out, counts, blocks, q.shape[1], share, anytile_merge=True)
+    kernel = launch(
+        gpu, block_sparse, (programs, 2), q, k, v, out, counts, blocks, q.shape[1], share, anytile_merge=True
+    )
     assert "2 programs along axis 0 are merged, so that a dot of 64 rows has 128" in notes_of(kernel)
     for program in range(programs):
         rows = slice(program * 64, program * 64 + 64)

@@ -4,7 +4,6 @@ import contextlib
 from pathlib import Path
 
 import anytile
-import gpu as stand_in
 import libcuda
 import pytest
 import torch
@@ -13,7 +12,7 @@ from anytile.cuda import dispatch, stock
 from gpu import assert_same_numbers
 from native import assert_attention
 from paged_batch import Batch, mixed_batch
-from small_programs import add_product, paged, two_stages
+from small_programs import add_product, two_stages
 
 
 def notes_of(kernel):
@@ -111,13 +110,6 @@ def test_an_array_ends_where_its_allocation_does():
 
 
 # By default
-
-
-@pytest.fixture
-def idle_gpu(gpu, monkeypatch):
-    """For launches that are too large for the reference."""
-    monkeypatch.setattr(stand_in.Launcher, "__call__", lambda *_: None)
-    return gpu
 
 
 def test_a_large_launch_is_merged_and_a_small_or_short_one_is_not(gpu):

@@ -59,10 +59,10 @@ static bool isSupported(Operation *op) {
     return !isa<tt::InlineAsmOp>(op);
   return isAssumption(op) ||
          isa<tt::FuncOp, tt::ReturnOp, scf::ForOp, scf::IfOp, scf::YieldOp,
-             scf::WhileOp, scf::ConditionOp,
-             tt::ProgramIdOp, tt::NumProgramsOp, tt::MakeRangeOp, tt::SplatOp,
-             tt::ExpandDimsOp, tt::BroadcastOp, tt::TransOp, tt::DotOp,
-             tt::ReduceOp, tt::ReduceReturnOp, tt::StoreOp, ub::PoisonOp>(op);
+             scf::WhileOp, scf::ConditionOp, tt::ProgramIdOp, tt::NumProgramsOp,
+             tt::MakeRangeOp, tt::SplatOp, tt::ExpandDimsOp, tt::BroadcastOp,
+             tt::TransOp, tt::DotOp, tt::ReduceOp, tt::ReduceReturnOp,
+             tt::StoreOp, ub::PoisonOp>(op);
 }
 
 static LogicalResult admitValue(Value value) {

@@ -47,8 +47,9 @@ void startEarly(scf::ForOp loop) {
   SetVector<Operation *> order;
   for (Operation *starter : starters) {
     SmallVector<Operation *, 0> slice = sliceOf(starter, body).takeVector();
-    llvm::sort(slice,
-               [](Operation *x, Operation *y) { return x->isBeforeInBlock(y); });
+    llvm::sort(slice, [](Operation *x, Operation *y) {
+      return x->isBeforeInBlock(y);
+    });
     order.insert_range(slice);
   }
   for (Operation *op : llvm::reverse(order))

@@ -19,8 +19,8 @@ static bool hasTooManySums(Operation *root) {
       registers += shapeOf(dot.getType())[1] / 2;
       carried += isa<BlockArgument>(dot.getC());
     }
-    return WalkResult(success(
-        carried < 2 || registers + kSpareRegisters <= kMostConsumerRegisters));
+    return WalkResult(success(carried < 2 || registers + kSpareRegisters <=
+                                                 kMostConsumerRegisters));
   };
   return root->walk(visit).wasInterrupted();
 }
@@ -32,7 +32,8 @@ static bool splitBlock(Block &block, int64_t rows) {
   auto last = std::find_if(first, block.end(), [](Operation &op) {
     return contains<tt::StoreOp>(&op);
   });
-  auto store = last == block.end() ? tt::StoreOp() : dyn_cast<tt::StoreOp>(*last);
+  auto store =
+      last == block.end() ? tt::StoreOp() : dyn_cast<tt::StoreOp>(*last);
   auto ops = llvm::make_pointer_range(llvm::make_range(first, last));
   if (!store || llvm::none_of(ops, hasTooManySums) ||
       !hasWholeRows(store.getValue().getType(), rows) ||

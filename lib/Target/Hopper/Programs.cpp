@@ -58,7 +58,8 @@ static Grid longestFirst(TileBuilder &b, Value number, const Grid &grid,
 /// A causal backward pass has a part for the keys and then one for the queries,
 /// so its shortest programs are in the middle.
 static Value fromTheMiddle(TileBuilder &b, Value place, Value length) {
-  Value fromEnd = b.make<arith::SubIOp>(b.with<arith::SubIOp>(length, 1), place);
+  Value fromEnd =
+      b.make<arith::SubIOp>(b.with<arith::SubIOp>(length, 1), place);
   return mirroredIfOdd(b, b.with<arith::DivUIOp>(fromEnd, 2), length, fromEnd);
 }
 

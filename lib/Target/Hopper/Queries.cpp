@@ -130,8 +130,9 @@ std::optional<Rotation> Rotation::of(scf::ForOp loop) {
              (isa<sm90::CopyRowsOp>(user) && isDeferred(user));
     };
     if (op.getNumResults() == 1 && op.getNumRegions() == 0 &&
-        isTile(op.getResult(0)) && !isa<FloatType>(elementOf(op.getResult(0))) &&
-        !op.use_empty() && llvm::all_of(op.getUsers(), needsRows)) {
+        isTile(op.getResult(0)) &&
+        !isa<FloatType>(elementOf(op.getResult(0))) && !op.use_empty() &&
+        llvm::all_of(op.getUsers(), needsRows)) {
       rotation.addressing.insert(&op);
       deferred.insert(&op);
     }

@@ -23,8 +23,8 @@ struct Scaled {
     if (!product || rankOf(value) != 2 || !elementOf(value).isF32())
       return std::nullopt;
     for (unsigned side : {0, 1}) {
-      auto constant =
-          dyn_cast_or_null<FloatAttr>(uniformConstant(product->getOperand(side)));
+      auto constant = dyn_cast_or_null<FloatAttr>(
+          uniformConstant(product->getOperand(side)));
       if (constant && isModerate(constant.getValue().convertToFloat()))
         return Scaled{product->getOperand(1 - side),
                       constant.getValue().convertToFloat()};

@@ -226,6 +226,13 @@ static bool hasSmallTile(const Workload &work) {
          work.rows * 2 * work.widestProduct <= kMostElements;
 }
 
+/// Of 64x128 or 128x128, with a depth of 64 halves.
+static bool isCommonTile(const Workload &work) {
+  constexpr int64_t kColumns = 128, kDepthBytes = 128;
+  return 2 * work.widestProduct == kColumns &&
+         work.streamedBytes == (work.rows + kColumns) * kDepthBytes;
+}
+
 int64_t leastProgramsToGain(const Workload &work, const Device &device) {
   constexpr int64_t kLeastWaves = 4;
   return hasSmallTile(work) ? kLeastWaves * device.processors : 0;
@@ -233,7 +240,7 @@ int64_t leastProgramsToGain(const Workload &work, const Device &device) {
 
 /// Why Triton's back end may be as fast in any launch, or null.
 static const char *doubtOfGain(const Workload &work) {
-  constexpr int64_t kSmallTileColumns = 128, kFewKeys = 32, kNarrowHead = 64, kWideHead = 128;
+  constexpr int64_t kFewKeys = 32, kNarrowHead = 64, kWideHead = 128;
   if (work.multipliesBytes)
     return "operands of 8 bits are not known to gain";
   if (work.hasLongLoop && work.hadOddDescriptors)
@@ -246,11 +253,12 @@ static const char *doubtOfGain(const Workload &work) {
     return work.canRotate ? nullptr
                           : "of loops with few rows, only those of attention "
                             "are known to gain";
-  if (hasSmallTile(work) && (columns != kSmallTileColumns || work.rows > columns))
+  if (hasSmallTile(work) && !isCommonTile(work))
     return "a matmul's tile of this size is not known to gain";
   if (work.hasGradientLoop && columns <= kNarrowHead)
     return "only the gradients of heads over 64 are known to gain";
-  if (work.canRotate && !work.hasGradientLoop && keys <= kFewKeys && columns <= kWideHead)
+  if (work.canRotate && !work.hasGradientLoop && keys <= kFewKeys &&
+      columns <= kWideHead)
     return "only attention with more than 32 keys in a tile is known to gain";
   return nullptr;
 }
@@ -260,8 +268,8 @@ static void chooseTheRest(Schedule &schedule, const Workload &work) {
   schedule.slots = work.onlyAccumulates ? kMaxSlots : 4;
   // Several blocks on a multiprocessor already hide each other's start.
   bool isCrowded = schedule.blocks > 1 && !work.onlyAccumulates;
-  bool isBalanced = work.maySkipLoops ? hasSmallTile(work)
-                                      : !work.isUneven || work.grows;
+  bool isBalanced =
+      work.maySkipLoops ? hasSmallTile(work) : !work.isUneven || work.grows;
   schedule.persist = !isCrowded && !work.hasLoadedLengths && isBalanced;
   schedule.longestFirst = work.grows;
   schedule.gathers = work.gathers;

@@ -194,7 +194,8 @@ private:
       // matter in a program of few rows.
       bool isLoadedOnce = isLeft && !isBytes && !loopAround(load);
       bool isGathered =
-          (!isLoadedOnce || kernel->hasAttr(merge::kHadFewRows)) && planGather(load);
+          (!isLoadedOnce || kernel->hasAttr(merge::kHadFewRows)) &&
+          planGather(load);
       if (isLoadedOnce && !isGathered)
         return success();
       if (!isGathered)
@@ -249,9 +250,9 @@ private:
       host.require(host.add("less", host.add("programs", axis),
                             host.constant(most + 1LL)),
                    "the grid is too large");
-    host.require(host.add("less", host.countPrograms(),
-                          host.constant(int64_t{1} << 30)),
-                 "the grid is too large");
+    host.require(
+        host.add("less", host.countPrograms(), host.constant(int64_t{1} << 30)),
+        "the grid is too large");
   }
 
   void emitGather(tt::LoadOp load) {
@@ -263,8 +264,9 @@ private:
       pointers = b.transpose(pointers, {1, 0});
       kept = b.transpose(kept, {1, 0});
     }
-    sm90::RingOp ring = rings.ringFor(
-        load, {tileOf(shapeOf(pointers), elementOf(load)), entry.needsWideTail, /*gathered=*/true});
+    sm90::RingOp ring =
+        rings.ringFor(load, {tileOf(shapeOf(pointers), elementOf(load)),
+                             entry.needsWideTail, /*gathered=*/true});
     IRMapping copies;
     b.make<sm90::CopyRowsOp>(ring, unshare(pointers, copies),
                              unshare(kept, copies));
@@ -336,7 +338,8 @@ private:
 
   void keepInShared(tt::StoreOp store) {
     Value tile = store.getValue();
-    if (!store->removeAttr(kWaitsInShared) || !hasWholeRows(tile.getType(), rows))
+    if (!store->removeAttr(kWaitsInShared) ||
+        !hasWholeRows(tile.getType(), rows))
       return;
     Value slot = write(tile, store.getLoc());
     store.getValueMutable().set(

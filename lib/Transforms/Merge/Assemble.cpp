@@ -15,7 +15,8 @@ constexpr StringLiteral kMixesRows = "it combines or moves the rows of a dot";
 
 static llvm::Error checkStacked(Peeled &peeled, const Forms &forms,
                                 bool isForced) {
-  bool gainsRows = false, sharesRows = false, takesTurns = false, isRepeated = false;
+  bool gainsRows = false, sharesRows = false, takesTurns = false,
+       isRepeated = false;
   for (Operation *loop : peeled.common)
     loop->walk([&](Operation *op) {
       bool isStacked = !forms.of(op).empty() && forms.of(op).back() != kPlain;
@@ -149,7 +150,8 @@ private:
   /// again for each set is rare, and spares the registers of the probes.
   llvm::Error emitEachSet() {
     Value zero = number(0), one = number(1);
-    Value count = b.with<MinSIOp>(b.make<SubIOp>(extent, block), merged.programs);
+    Value count =
+        b.with<MinSIOp>(b.make<SubIOp>(extent, block), merged.programs);
     auto loop = b.make<scf::ForOp>(zero, count, one, zero);
     loop->setAttr(kIndependentRounds, b.getUnitAttr());
     b.setInsertionPointToStart(loop.getBody());

@@ -78,8 +78,8 @@ conditionsOf(tt::FuncOp kernel, const Sharing &sharing, Grouping grouping) {
     host.require(host.add("less", host.add("programs", sharing.axis),
                           host.constant(INT32_MAX / kMostRows)),
                  "the grid is too large");
-  } else if (llvm::Error error =
-                 requireNoOverlap(kernel, sharing, grouping.shrinksGrid, host)) {
+  } else if (llvm::Error error = requireNoOverlap(kernel, sharing,
+                                                  grouping.shrinksGrid, host)) {
     return error;
   }
   return host.toJson();

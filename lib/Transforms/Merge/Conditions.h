@@ -17,7 +17,6 @@ struct Grouping {
 /// arguments, the program reads as argument n + i the address of the last byte
 /// that was allocated with array i.
 llvm::Expected<llvm::json::Object>
-conditionsOf(tt::FuncOp kernel, const Sharing &sharing,
-             Grouping grouping);
+conditionsOf(tt::FuncOp kernel, const Sharing &sharing, Grouping grouping);
 
 } // namespace anytile::merge

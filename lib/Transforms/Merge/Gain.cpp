@@ -99,7 +99,8 @@ static double growthOf(Value scalar, const Sharing &sharing,
     return std::max(of(0), of(1));
   if (!isa<arith::MulIOp, arith::DivSIOp>(op))
     return 0;
-  auto factor = static_cast<double>(uniformInteger(op->getOperand(1)).value_or(0));
+  auto factor =
+      static_cast<double>(uniformInteger(op->getOperand(1)).value_or(0));
   if (factor == 0)
     return 0;
   return isa<arith::MulIOp>(op) ? of(0) * factor : of(0) / factor;
@@ -107,8 +108,7 @@ static double growthOf(Value scalar, const Sharing &sharing,
 
 /// How many neighbours in a row must share their tiles, on average. Where loops
 /// have tails, the first programs of a run have too few rounds to gain.
-static int64_t leastRunFor(const Sharing &sharing,
-                           Grouping grouping) {
+static int64_t leastRunFor(const Sharing &sharing, Grouping grouping) {
   constexpr int64_t kLeastRun = 16, kLeastRunWithTails = 64;
   if (grouping.forGenerator && !sharing.keys.empty() &&
       sharing.hasEqualKeysIn(grouping.size))
@@ -127,8 +127,9 @@ static int64_t leastRunFor(const Sharing &sharing,
   return least;
 }
 
-llvm::Expected<llvm::json::Object>
-conditionsOfGain(const Sharing &sharing, Grouping grouping, const Device &device) {
+llvm::Expected<llvm::json::Object> conditionsOfGain(const Sharing &sharing,
+                                                    Grouping grouping,
+                                                    const Device &device) {
   constexpr int64_t kLeastRounds = 16;
   Polynomials polynomials;
   HostProgram host(polynomials);
@@ -190,8 +191,9 @@ llvm::json::Object conditionsOfGainByPadding(tt::FuncOp kernel,
   for (unsigned axis : {0, 1, 2})
     if (std::optional<Sharing> sharing = Sharing::find(kernel, axis))
       if (std::optional<Step> run = runLengthOf(*sharing, host))
-        gainsAnyway = host.add("min", gainsAnyway,
-                               host.add("less", *run, host.constant(kLeastRunOfPrefill)));
+        gainsAnyway =
+            host.add("min", gainsAnyway,
+                     host.add("less", *run, host.constant(kLeastRunOfPrefill)));
   host.require(host.add("max", allFit, gainsAnyway),
                "so many programs of few rows are not known to gain");
   return host.toJson();

@@ -8,8 +8,9 @@
 namespace anytile::merge {
 
 /// A `HostProgram`, or why no launch could show a gain.
-llvm::Expected<llvm::json::Object>
-conditionsOfGain(const Sharing &sharing, Grouping grouping, const Device &device);
+llvm::Expected<llvm::json::Object> conditionsOfGain(const Sharing &sharing,
+                                                    Grouping grouping,
+                                                    const Device &device);
 
 /// A `HostProgram`, for a kernel whose rows are about to be padded.
 llvm::json::Object conditionsOfGainByPadding(tt::FuncOp kernel,

@@ -22,7 +22,8 @@ struct MergeProgramsPass
     tt::FuncOp kernel = findKernel(module);
     if (!kernel)
       return failure();
-    Merged &merged = finding<Merged>() = mergePrograms(kernel, *found, {forced, forGenerator});
+    Merged &merged = finding<Merged>() =
+        mergePrograms(kernel, *found, {forced, forGenerator});
     if (merged.location)
       emitRemark(merged.location) << merged.note;
     return merged.programs > 1 ? success() : unchanged();

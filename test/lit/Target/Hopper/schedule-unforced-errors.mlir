@@ -15,7 +15,7 @@ module attributes {sm90.last_pass = "anytile-hopper-stage"} {
 // -----
 
 module attributes {sm90.last_pass = "anytile-hopper-stage"} {
-  // expected-error @below {{tiles of more than 128x128}}
+  // expected-error @below {{tile of this size is not known to gain}}
   tt.func public @small_matmul(%rounds: i32, %zeros: tensor<64x64xf32>) attributes {sm90.host = ""} {
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32
