@@ -1,5 +1,7 @@
 #include "TensorMaps.h"
 
+#include "llvm/Support/MathExtras.h"
+
 #include <dlfcn.h>
 
 namespace anytile::python {
@@ -13,10 +15,13 @@ struct CudaDriver {
   int (*getDevice)(int *device, int ordinal);
   int (*retainPrimaryContext)(void **context, int device);
   int (*setContext)(void *context);
+  int (*getVersion)(int *version);
   int (*encodeTiled)(void *map, int type, uint32_t rank, uint64_t address,
                      const uint64_t *extents, const uint64_t *strides,
                      const uint32_t *box, const uint32_t *steps, int interleave,
                      int swizzle, int promotion, int fill);
+
+  int version = 0;
 
   /// Triton has loaded the library by now, unless its driver is not NVIDIA's.
   static const CudaDriver *get() {
@@ -36,6 +41,9 @@ struct CudaDriver {
     find(retainPrimaryContext, "cuDevicePrimaryCtxRetain");
     find(setContext, "cuCtxSetCurrent");
     find(encodeTiled, "cuTensorMapEncodeTiled");
+    find(getVersion, "cuDriverGetVersion");
+    if (getVersion)
+      getVersion(&version);
   }
 };
 
@@ -108,6 +116,23 @@ bool TensorMapEncoder::encodeInto(void *map,
                              kPromote128Bytes, kFillWithZero) == 0;
 }
 
+/// Drivers up to 13.1 set a bit that is wrong for a small tensor. CUTLASS and
+/// newer releases of Triton clear it too.
+void TensorMapEncoder::mend(void *map, const launch::Tensor &tensor) const {
+  constexpr int kLastFaultyVersion = 13010, kByte = 10, kBit = 1 << 5;
+  constexpr uint64_t kSmallBytes = 128 << 10;
+  uint64_t lastByte = 0;
+  for (auto [axis, extent, stride] :
+       llvm::enumerate(tensor.extents, tensor.strides)) {
+    uint64_t steps = extent * (axis + 1 == box.size() ? packing : 1) - 1;
+    lastByte = llvm::SaturatingMultiplyAdd<uint64_t>(
+        steps, stride * elementBytes, lastByte);
+  }
+  if (CudaDriver::get()->version <= kLastFaultyVersion &&
+      lastByte < kSmallBytes - 1)
+    static_cast<unsigned char *>(map)[kByte] &= ~kBit;
+}
+
 /// They end the object. That is believed only if they are the bytes that
 /// `encodeInto` gives.
 void *TensorMapEncoder::findBytesOf(PyObject *map,
@@ -122,10 +147,12 @@ void *TensorMapEncoder::findBytesOf(PyObject *map,
   char *bytes = reinterpret_cast<char *>(map) + offset;
   alignas(kMapBytes) std::array<char, kMapBytes> ours{};
   std::copy_n(bytes, kMapBytes, ours.begin());
-  return encodeInto(ours.data(), tensor) &&
-                 std::equal(ours.begin(), ours.end(), bytes)
-             ? bytes
-             : nullptr;
+  if (!encodeInto(ours.data(), tensor))
+    return nullptr;
+  if (std::equal(ours.begin(), ours.end(), bytes))
+    return bytes;
+  mend(ours.data(), tensor);
+  return std::equal(ours.begin(), ours.end(), bytes) ? bytes : nullptr;
 }
 
 Owned TensorMapEncoder::encode(const launch::Tensor &tensor) {
@@ -143,6 +170,8 @@ Owned TensorMapEncoder::encode(const launch::Tensor &tensor) {
     lastBytes = findBytesOf(map.get(), tensor);
     lastMap = std::move(map);
   }
+  if (lastBytes)
+    mend(lastBytes, tensor);
   lastTensor = tensor;
   return share(lastMap.get());
 }

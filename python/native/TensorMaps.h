@@ -22,6 +22,7 @@ public:
 private:
   Owned encodeByTriton(const launch::Tensor &tensor) const;
   bool encodeInto(void *map, const launch::Tensor &tensor) const;
+  void mend(void *map, const launch::Tensor &tensor) const;
   void *findBytesOf(PyObject *map, const launch::Tensor &tensor) const;
 
   Owned function, boxTuple;

@@ -126,6 +126,28 @@ def test_experts_with_a_scale_for_each_block(gpu, kind):
 
 
 @triton.jit
+def scaled_by_blocks(a, b, b_scales, out, N, shift, K: tl.constexpr):
+    """Each 64 columns have one scale in each round, and columns past the last wrap round."""
+    m, place = tl.arange(0, 64)[:, None], tl.program_id(0) * 64 + tl.arange(0, 64)
+    at = b_scales + 4 * K // 64 + (((tl.program_id(0) + shift) * 64 + tl.arange(0, 64)) % N // 64) * (K // 64)
+    total = tl.zeros((64, 64), tl.float32)
+    for block in range(K // 64):
+        k = block * 64 + tl.arange(0, 64)
+        right = tl.load(b + place[None, :] * K + k[:, None])
+        total += tl.dot(tl.load(a + m * K + k[None, :]), right) * tl.load(at + block)[None, :]
+    tl.store(out + m * 192 + place[None, :], total)
+
+
+@pytest.mark.parametrize(("n", "shift"), [(128, 0), (144, 0), (128, -2)], ids=["equal", "wraps", "negative"])
+def test_a_tile_s_scales_are_loaded_once_only_where_they_are_equal(gpu, n, shift):
+    a, b = (gpu.whole_numbers(rows, 128, dtype=torch.int8) for rows in (64, 192))
+    b_scales, out = gpu.put(torch.arange(16.0).view(8, 2)), gpu.floats(64, 192)
+    launch(gpu, scaled_by_blocks, (3,), a, b, b_scales, out, n, shift, 128)
+    blocks = 4 + torch.div(torch.fmod(torch.arange(192) + 64 * shift, n), 64, rounding_mode="trunc")
+    assert_same_numbers(out, wide(a) @ (wide(b) * wide(b_scales)[blocks].repeat_interleave(64, 1)).T)
+
+
+@triton.jit
 def quantised_scores(q, k, v, key_scales, out, tokens):
     m, d = tl.program_id(0) * 128 + tl.arange(0, 128)[:, None], tl.arange(0, 64)[None, :]
     query, total = tl.load(q + m * 64 + d), tl.zeros((128, 64), tl.float32)

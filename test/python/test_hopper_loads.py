@@ -232,3 +232,21 @@ def test_a_grid_with_two_parts(gpu, schedule):
     launch(gpu, two_parts, (5,), a, b, out, 3, 192, schedule=schedule)
     is_summed = torch.arange(192) // 64 <= torch.arange(192)[:, None] // 64
     assert_same_numbers(out, torch.cat([(left * is_summed) @ right, -left[:128] @ right]))
+
+
+@triton.jit
+def one_left_tile(a, b, out, rounds, ROWS: tl.constexpr):
+    m, n = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None], tl.arange(0, 64)[None, :]
+    left, total = tl.load(a + m * 64 + n), tl.zeros((ROWS, 64), tl.float32)
+    for number in range(rounds):
+        total = tl.dot(left, tl.load(b + (number * 64 + tl.arange(0, 64)[:, None]) * 64 + n), total)
+    tl.store(out + m * 64 + n, total)
+
+
+@pytest.mark.parametrize("rows", [16, 128])
+def test_a_tile_that_every_round_reads_is_kept_until_the_last_product_ends(gpu, rows):
+    programs = 2000 if HAS_GPU else 24
+    a, b = (gpu.whole_numbers(count, 64, dtype=torch.half) for count in (programs * rows, 192))
+    out = gpu.floats(programs * rows, 64)
+    launch(gpu, one_left_tile, (programs,), a, b, out, 3, rows, schedule="persist=1")
+    assert_same_numbers(out, a.cpu().float() @ b.cpu().float().view(3, 64, 64).sum(0))

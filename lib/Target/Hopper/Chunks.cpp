@@ -140,6 +140,9 @@ public:
   }
 
   SmallVector<Value> multiples;
+  /// If set, an answer may also rely on the scalars that it adds here not being
+  /// negative.
+  std::optional<SmallVector<Value>> naturals;
 
 private:
   static bool isBelow(arith::CmpIOp compare) {
@@ -208,10 +211,24 @@ private:
         return range.getFirst() >= 0;
       if (isa<arith::AddIOp>(op))
         return isWithinRound(op->getOperand(0), op->getOperand(1)) ||
-               isWithinRound(op->getOperand(1), op->getOperand(0));
-      return (isView(op) || isa<arith::ExtSIOp>(op)) &&
+               isWithinRound(op->getOperand(1), op->getOperand(0)) ||
+               startsNatural(op->getOperand(0), op->getOperand(1));
+      return (isView(op) || isa<arith::ExtSIOp, arith::RemSIOp>(op)) &&
              isNatural(op->getOperand(0));
     });
+  }
+
+  /// A multiple of the length, plus less than that, cannot overflow.
+  bool startsNatural(Value repeated, Value offsets) {
+    if (auto wide = offsets.getDefiningOp<arith::ExtSIOp>())
+      offsets = wide.getIn();
+    auto splat = repeated.getDefiningOp<tt::SplatOp>();
+    auto range = offsets.getDefiningOp<tt::MakeRangeOp>();
+    if (!naturals || !splat || !range || range.getFirst() != 0 ||
+        shapeOf(offsets)[0] > length || !isMultiple(splat.getSrc(), {}))
+      return false;
+    naturals->push_back(splat.getSrc());
+    return true;
   }
 
   /// A loop counts from zero by a power of two, and a range reaches no further
@@ -263,6 +280,23 @@ std::optional<unsigned> chunkAxisOf(Operation *op, cuda::HostProgram &host) {
     return axis;
   }
   return std::nullopt;
+}
+
+Value emitIsUniform(TileBuilder &b, Value vector) {
+  using enum arith::CmpIPredicate;
+  int64_t length = shapeOf(vector).back();
+  Prover prover(length);
+  prover.naturals.emplace();
+  if (!llvm::isPowerOf2_64(length) ||
+      !prover.isUniform(vector, rankOf(vector) - 1))
+    return {};
+  Value holds = b.boolean({}, true);
+  for (Value multiple : prover.multiples)
+    holds = b.both(
+        holds, b.compare(eq, b.with<arith::AndIOp>(multiple, length - 1), 0));
+  for (Value natural : *prover.naturals)
+    holds = b.both(holds, b.compare(sge, natural, 0));
+  return holds;
 }
 
 Value countKept(TileBuilder &b, tt::LoadOp load, unsigned axis) {

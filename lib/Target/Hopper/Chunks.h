@@ -23,4 +23,9 @@ std::optional<unsigned> chunkAxisOf(Operation *op, cuda::HostProgram &host);
 /// many of its elements the mask keeps.
 Value countKept(TileBuilder &b, tt::LoadOp load, unsigned axis);
 
+/// The same reasoning, with a whole vector as one chunk: a condition under
+/// which all its elements are equal, as `column // 128` is in a tile of 128
+/// columns. Null if none is found.
+Value emitIsUniform(TileBuilder &b, Value vector);
+
 } // namespace anytile::hopper

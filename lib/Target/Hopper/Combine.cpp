@@ -98,6 +98,22 @@ static void joinLoads(scf::IfOp branch) {
   branch.erase();
 }
 
+/// Whether nothing outside `arm` depends on `op`, which may have been hoisted.
+static bool isOnlyNeededIn(Region &arm, Operation *op) {
+  SetVector<Operation *> reached;
+  reached.insert(op);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    Operation *user = reached[next];
+    if (arm.isAncestor(user->getParentRegion()))
+      continue;
+    if (!isPure(user) || user->getNumRegions() > 0 ||
+        user->getNumResults() == 0)
+      return false;
+    reached.insert_range(user->getUsers());
+  }
+  return true;
+}
+
 /// The host knows only the whole range of an id. This tells it that `id - n` is
 /// not negative under `if id >= n`.
 static void boundDifferences(scf::IfOp branch) {
@@ -109,12 +125,18 @@ static void boundDifferences(scf::IfOp branch) {
   Value id = test.getLhs();
   if (!merge::programIdIn(id))
     return;
-  arm.walk([&](arith::SubIOp difference) {
-    if (difference.getLhs() != id || difference.getRhs() != test.getRhs())
-      return;
+  for (Operation *user : llvm::to_vector(id.getUsers())) {
+    auto difference = dyn_cast<arith::SubIOp>(user);
+    if (!difference || difference.getLhs() != id ||
+        difference.getRhs() != test.getRhs() ||
+        !isOnlyNeededIn(arm, difference))
+      continue;
     TileBuilder b(difference);
-    difference.getLhsMutable().set(b.make<arith::MaxSIOp>(id, test.getRhs()));
-  });
+    b.setInsertionPointAfter(difference);
+    Value bounded = b.with<arith::MaxSIOp>(difference, 0);
+    difference.getResult().replaceAllUsesExcept(bounded,
+                                                bounded.getDefiningOp());
+  }
 }
 
 void combineArithmetic(ModuleOp module) {

@@ -31,7 +31,8 @@ public:
   /// An i32 for each axis.
   using Index = SmallVector<Value>;
 
-  ElementBuilder(TileBuilder &b, Block &block) : b(b), block(block) {}
+  /// If there is a block, it takes the scalars as new arguments.
+  ElementBuilder(TileBuilder &b, Block *block) : b(b), block(block) {}
 
   Value at(Value tile, const Index &index) {
     Index key = isTile(tile) ? index : Index();
@@ -48,9 +49,11 @@ private:
   Value compute(Value tile, const Index &index) {
     if (TypedAttr element = uniformConstant(tile))
       return b.constant({}, element);
+    if (!isTile(tile) && !block)
+      return tile;
     if (!isTile(tile)) {
       captures.push_back(tile);
-      return block.addArgument(tile.getType(), tile.getLoc());
+      return block->addArgument(tile.getType(), tile.getLoc());
     }
     Operation *op = tile.getDefiningOp();
     if (auto range = dyn_cast<tt::MakeRangeOp>(op))
@@ -78,13 +81,18 @@ private:
   }
 
   TileBuilder &b;
-  Block &block;
+  Block *block;
   Value origin;
   /// By the index, followed by the tile.
   DenseMap<Index, Value> known;
 };
 
 } // namespace
+
+Value emitFirstElement(TileBuilder &b, Value tile) {
+  ElementBuilder::Index origin(rankOf(tile), b.integer(b.getI32Type(), 0));
+  return ElementBuilder(b, nullptr).at(tile, origin);
+}
 
 SmallVector<Value> buildElementLoad(tt::LoadOp load, bool transposes,
                                     Region &region) {
@@ -93,7 +101,7 @@ SmallVector<Value> buildElementLoad(tt::LoadOp load, bool transposes,
                                {load.getLoc(), load.getLoc()});
   ElementBuilder::Index index = {block->getArgument(transposes ? 1 : 0),
                                  block->getArgument(transposes ? 0 : 1)};
-  ElementBuilder elements(b, *block);
+  ElementBuilder elements(b, block);
   Value pointer = elements.at(load.getPtr(), index);
   Value mask = load.getMask() ? elements.at(load.getMask(), index) : Value();
   Value other = mask ? b.zero(elementOf(load)) : Value();

@@ -64,12 +64,14 @@ LogicalResult stage(tt::FuncOp kernel, const Device &device);
 /// The first part of staging. It runs a loop twice if its sums do not fit.
 void splitLargeLoops(tt::FuncOp kernel);
 
-/// The last part of staging, and three of its steps. One begins a round with
-/// all that can run in the background. One starts a load of a vector early, and
-/// makes it wide. The last has a loop carry each thread's own sums of rows.
+/// The last part of staging, whose steps follow.
 void tidyStaged(tt::FuncOp kernel);
+/// Begins a round with all that can run in the background.
 void startEarly(scf::ForOp loop);
+void loadUniformVectorsOnce(scf::ForOp loop);
+/// Starts a load of a vector early, and makes it wide.
 void improveVectorLoads(tt::FuncOp kernel);
+/// Has a loop carry each thread's own sums of rows.
 void deferRowSums(tt::FuncOp kernel);
 
 /// A uniform constant of 32 bits, in a form that ptxas cannot fold.

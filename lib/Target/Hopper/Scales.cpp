@@ -1,11 +1,12 @@
-// Moves the constant scales of attention's scores to where they cost nothing.
+// Joins the constant scales of attention's scores, and moves them past its
+// maximum.
 //
 //   s = where(mask, dot * 0.1, -inf) * 1.44      s = where(mask, dot, -inf)
 //   m = max(s)                            becomes  m = max(s) * 0.144
 //   exp2(s - m)                                  exp2(s * 0.144 - m)
 //
-// The last product then fuses with the difference. Rounding keeps the order of
-// numbers, so only the joining of two scales changes any bit.
+// The last product fuses with the difference, so the scales then cost nothing.
+// Rounding keeps the order of numbers, so the maximum is the same.
 
 #include "Dialect/Tile/TileBuilder.h"
 #include "Target/Hopper/Hopper.h"
@@ -47,7 +48,12 @@ static void replaceByScaled(Operation *op, Value tile, float scale) {
   op->erase();
 }
 
+/// Only up to a second scale. A first would newly fuse with the difference,
+/// whose result is then not 0 at the maximum, and is huge for a bias of -1e30.
 static void scaleAfterMask(arith::SelectOp select) {
+  Operation *user = select->hasOneUse() ? *select->user_begin() : nullptr;
+  if (!isa_and_nonnull<arith::MulFOp>(user) || !Scaled::of(user->getResult(0)))
+    return;
   std::optional<Scaled> scaled = Scaled::of(select.getTrueValue());
   if (!scaled || !select.getTrueValue().hasOneUse() ||
       !matchPattern(select.getFalseValue(), m_NegInfFloat()))

@@ -68,8 +68,9 @@ static void hoistDivisions(scf::ForOp loop) {
 void tidyStaged(tt::FuncOp kernel) {
   auto module = kernel->getParentOfType<ModuleOp>();
   removeDeadOps(module);
-  kernel.walk(hoistDivisions);
   kernel.walk(startEarly);
+  kernel.walk(loadUniformVectorsOnce);
+  kernel.walk(hoistDivisions);
   improveVectorLoads(kernel);
   hideInitialSums(kernel);
   deferRowSums(kernel);

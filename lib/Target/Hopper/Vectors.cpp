@@ -3,6 +3,8 @@
 // long as storing the whole tile.
 
 #include "Analysis/View.h"
+#include "Target/Hopper/Chunks.h"
+#include "Target/Hopper/Elements.h"
 #include "Target/Hopper/Hopper.h"
 #include "Target/Hopper/Queries.h"
 #include "Transforms/ExprEmitter.h"
@@ -95,6 +97,31 @@ static void branchOnWholeness(tt::LoadOp load, const View &view) {
   tt::LoadOp whole = b.load(pointers, {}, {});
   whole->setAttr(kInPairs, b.getUnitAttr());
   b.make<scf::YieldOp>(whole.getResult());
+}
+
+/// The scales of a block of columns are one number, which is loaded once.
+static void branchOnUniformity(tt::LoadOp load) {
+  if (!isVector(load) || load.getMask() ||
+      !isComputedFromScalars(load.getPtr()))
+    return;
+  TileBuilder b(load);
+  Value isUniform = emitIsUniform(b, load.getPtr());
+  if (!isUniform)
+    return;
+  Value pointer = emitFirstElement(b, load.getPtr());
+  auto branch =
+      b.make<scf::IfOp>(load.getType(), isUniform, /*withElseRegion=*/true);
+  load.replaceAllUsesWith(branch.getResult(0));
+  b.setInsertionPointToStart(branch.elseBlock());
+  load->moveBefore(b.make<scf::YieldOp>(load.getResult()));
+  b.setInsertionPointToStart(branch.thenBlock());
+  b.make<scf::YieldOp>(
+      b.splat(b.load(pointer, {}, {}), shapeOf(load.getType())));
+}
+
+void loadUniformVectorsOnce(scf::ForOp loop) {
+  for (tt::LoadOp load : llvm::to_vector(loop.getOps<tt::LoadOp>()))
+    branchOnUniformity(load);
 }
 
 void improveVectorLoads(tt::FuncOp kernel) {

@@ -138,10 +138,11 @@ private:
     sinkScalars(loop);
     Value sums = loop.getResult(
         accumulatingProductOf(loop)->use_begin()->getOperandNumber());
+    // A release may be that of a tile which the loop read in every round.
     Operation *next = loop->getNextNode();
     while (!uses(next, sums) && !needsAll(next) &&
-           !contains<sm90::MmaOp, sm90::WaitOp, tt::StoreOp, sm90::StoreBoxOp>(
-               next))
+           !contains<sm90::MmaOp, sm90::WaitOp, sm90::ReleaseOp, tt::StoreOp,
+                     sm90::StoreBoxOp>(next))
       next = next->getNextNode();
     TileBuilder b(loop.getLoc(), next);
     await(b, sums, 0);

@@ -62,3 +62,19 @@ tt.func public @negative_scale(%x: tensor<64x64xf32>) -> tensor<64xf32> {
   }) : (tensor<64x64xf32>) -> tensor<64xf32>
   tt.return %top : tensor<64xf32>
 }
+
+// The mask keeps a single scale from fusing with what follows, which a huge
+// bias relies on.
+
+// CHECK-LABEL: @one_scale_before_a_mask
+// CHECK: %[[SCALED:.*]] = arith.mulf
+// CHECK: %[[MASKED:.*]] = arith.select %{{.*}}, %[[SCALED]]
+// CHECK: arith.subf %[[MASKED]]
+tt.func public @one_scale_before_a_mask(%x: tensor<64x64xf32>, %top: tensor<64x64xf32>, %mask: tensor<64x64xi1>) -> tensor<64x64xf32> {
+  %scale = arith.constant dense<1.5> : tensor<64x64xf32>
+  %hidden = arith.constant dense<0xFF800000> : tensor<64x64xf32>
+  %scaled = arith.mulf %x, %scale : tensor<64x64xf32>
+  %masked = arith.select %mask, %scaled, %hidden : tensor<64x64xi1>, tensor<64x64xf32>
+  %below = arith.subf %masked, %top : tensor<64x64xf32>
+  tt.return %below : tensor<64x64xf32>
+}
