@@ -1,11 +1,12 @@
 """Timing on the CPU."""
 
+import os
 import statistics
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-ROUNDS, SECONDS_PER_ROUND = 15, 0.04
+ROUNDS, SECONDS_PER_ROUND = int(os.environ.get("BENCH_ROUNDS", "15")), 0.04
 # Longer than the thread pools keep spinning, so that one contender's threads do not slow the next.
 SETTLE_SECONDS, OPENBLAS_SETTLE_SECONDS = 0.03, 0.15
 

@@ -4,7 +4,6 @@
 
 #include "Driver/Compilation.h"
 #include "Import/Import.h"
-#include "Launch/HostProgram.h"
 #include "Target/Hopper/Passes.h"
 #include "Target/Hopper/Queries.h"
 #include "Transforms/Merge/Passes.h"
@@ -74,23 +73,13 @@ void buildHopperPipeline(OpPassManager &passes,
   passes.addPass(hopper::createLowerToThreadsPass());
 }
 
-static json::Object requireLargeGrid(int64_t leastPrograms) {
-  Polynomials polynomials;
-  cuda::HostProgram host(polynomials);
-  host.require(
-      host.add("less", host.constant(leastPrograms - 1), host.countPrograms()),
-      "with so few programs, its tile is not known to gain");
-  return host.toJson();
-}
-
 static json::Object factsOf(Findings &findings, bool isForced) {
-  const auto &summary = findings.get<hopper::Summary>();
+  auto &summary = findings.get<hopper::Summary>();
   const auto &trimmed = findings.get<Trimmed>();
   auto &merged = findings.get<merge::Merged>();
   const hopper::Schedule &schedule = summary.schedule;
   json::Array notes{schedule.describe()}, checks, group{1, 1, 1};
-  if (summary.leastPrograms > 0)
-    checks.push_back(requireLargeGrid(summary.leastPrograms));
+  checks.push_back(std::move(summary.gain));
   if (merged.programs > 1) {
     checks.push_back(std::move(merged.gain));
     checks.push_back(std::move(merged.host));

@@ -324,8 +324,10 @@ private:
                           host.constant(0)),
                  misaligned("its base is not aligned to"));
     // For a box that lies past a bound, TMA touches the tensor's first byte.
-    host.require(host.add("less", host.constant(-1), host.of(map.offset)),
-                 "its tensor may start before its array");
+    if (map.condition ||
+        llvm::any_of(map.axes, [](const auto &axis) { return axis.extent; }))
+      host.require(host.add("less", host.constant(-1), host.of(map.offset)),
+                   "its tensor may start before its array");
     requireMultiple(map.axes.back().coordinate * bytes, unit.alignment,
                     misaligned("a row may not start at a multiple of"));
     for (const TensorMap::Axis &axis : map.axes) {

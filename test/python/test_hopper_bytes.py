@@ -71,13 +71,13 @@ def on_either_route(gpu, *args, **options):
 
 
 @pytest.mark.parametrize("kind", TYPES)
-def test_by_default_triton_compiles_it_to_the_same_instruction(gpu, kind):
+def test_with_another_tile_triton_compiles_it_to_the_same_instruction(gpu, kind):
     def instructions(kernel):
         return set(re.findall(r"wgmma\.mma_async\S*", kernel.asm["ptx"]))
 
     kernel = multiply(gpu, kind, (64, 128, 64), run=on_either_route)
     report = anytile.explain(kernel)
-    assert report.route == "triton" and "operands of 8 bits are not known to gain" in str(report.notes)
+    assert report.route == "triton" and "with operands of 8 bits, such a loop is not known" in str(report.notes)
     assert instructions(kernel) == instructions(multiply(gpu, kind, (64, 128, 64)))
 
 
@@ -145,6 +145,33 @@ def test_a_tile_s_scales_are_loaded_once_only_where_they_are_equal(gpu, n, shift
     launch(gpu, scaled_by_blocks, (3,), a, b, b_scales, out, n, shift, 128)
     blocks = 4 + torch.div(torch.fmod(torch.arange(192) + 64 * shift, n), 64, rounding_mode="trunc")
     assert_same_numbers(out, wide(a) @ (wide(b) * wide(b_scales)[blocks].repeat_interleave(64, 1)).T)
+
+
+@triton.jit
+def block_matmul(a, b, b_scales, out, N, K, group):
+    m, n = tl.program_id(0) * 64 + tl.arange(0, 64)[:, None], tl.program_id(1) * 128 + tl.arange(0, 128)
+    at, total = b_scales + n // group * (K // 128), tl.zeros((64, 128), tl.float32)
+    for block in range(K // 128):
+        k = block * 128 + tl.arange(0, 128)
+        product = tl.dot(tl.load(a + m * K + k[None, :]), tl.load(b + n[None, :] * K + k[:, None]))
+        total += product * tl.load(at + block)[None, :]
+    tl.store(out + m * N + n[None, :], total)
+
+
+@pytest.mark.parametrize(
+    ("kind", "rows", "group", "doubt"),
+    [
+        ("e4m3", 1024, 128, ""),
+        ("e4m3", 64, 128, "so few programs"),
+        ("e4m3", 1024, 64, "may not share one scale"),
+        ("s8", 1024, 128, "such a loop is not known to gain"),
+    ],
+)
+def test_a_matmul_with_scales_for_blocks_by_default(idle_gpu, kind, rows, group, doubt):
+    a, b, out = operand(idle_gpu, kind, rows, 256), operand(idle_gpu, kind, 1024, 256), idle_gpu.floats(rows, 1024)
+    kernel = on_either_route(idle_gpu, block_matmul, (rows // 64, 8), a, b, scales(idle_gpu, 32), out, 1024, 256, group)
+    report = anytile.explain(kernel)
+    assert report.route == ("triton" if doubt else "native") and doubt in str(report.notes)
 
 
 @triton.jit

@@ -173,8 +173,12 @@ void ThreadBlock::startCopy(Warp &warp, const Step &step, unsigned lane) {
     return fail(op, "a copy's destination is not aligned to 128 bytes");
   if (firstByte % kChunk != 0)
     return fail(op, "the rows of a box are not aligned to 16 bytes");
-  // A GPU may touch the base for a box that reads nothing there.
-  if (!isWithin(state.launch.memory, map->base, 1))
+  // A GPU may touch the base for the part of a box that lies past a bound.
+  bool isPastBound = false;
+  for (auto [axis, start] : llvm::enumerate(origin))
+    isPastBound |= start < 0 ||
+                   std::cmp_greater(start + map->box[axis], map->extents[axis]);
+  if (isPastBound && !isWithin(state.launch.memory, map->base, 1))
     return fail(op, "the base of a tensor map is outside the memory that the "
                     "kernel was given");
   if (!barrier->isFenced)

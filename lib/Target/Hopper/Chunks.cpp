@@ -282,21 +282,14 @@ std::optional<unsigned> chunkAxisOf(Operation *op, cuda::HostProgram &host) {
   return std::nullopt;
 }
 
-Value emitIsUniform(TileBuilder &b, Value vector) {
-  using enum arith::CmpIPredicate;
+std::optional<Uniformity> Uniformity::of(Value vector) {
   int64_t length = shapeOf(vector).back();
   Prover prover(length);
   prover.naturals.emplace();
   if (!llvm::isPowerOf2_64(length) ||
       !prover.isUniform(vector, rankOf(vector) - 1))
-    return {};
-  Value holds = b.boolean({}, true);
-  for (Value multiple : prover.multiples)
-    holds = b.both(
-        holds, b.compare(eq, b.with<arith::AndIOp>(multiple, length - 1), 0));
-  for (Value natural : *prover.naturals)
-    holds = b.both(holds, b.compare(sge, natural, 0));
-  return holds;
+    return std::nullopt;
+  return Uniformity{prover.multiples, *prover.naturals};
 }
 
 Value countKept(TileBuilder &b, tt::LoadOp load, unsigned axis) {

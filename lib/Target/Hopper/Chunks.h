@@ -23,9 +23,15 @@ std::optional<unsigned> chunkAxisOf(Operation *op, cuda::HostProgram &host);
 /// many of its elements the mask keeps.
 Value countKept(TileBuilder &b, tt::LoadOp load, unsigned axis);
 
-/// The same reasoning, with a whole vector as one chunk: a condition under
-/// which all its elements are equal, as `column // 128` is in a tile of 128
-/// columns. Null if none is found.
-Value emitIsUniform(TileBuilder &b, Value vector);
+/// When all the elements of a vector are equal, as those of `column // 128` are
+/// in a tile of 128 columns. The whole vector counts as one chunk.
+struct Uniformity {
+  /// The arguments that must be multiples of its length.
+  SmallVector<Value> multiples;
+  /// The scalars that must not be negative.
+  SmallVector<Value> naturals;
+
+  static std::optional<Uniformity> of(Value vector);
+};
 
 } // namespace anytile::hopper

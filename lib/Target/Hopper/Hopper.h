@@ -27,6 +27,10 @@ constexpr StringLiteral kHadOddDescriptors = "sm90.had_odd_descriptors";
 /// aligned.
 constexpr StringLiteral kInPairs = "sm90.in_pairs";
 
+/// On a load of a vector, in a branch that is seldom taken if the arguments
+/// with these numbers are multiples of its length.
+constexpr StringLiteral kSeldomRuns = "sm90.seldom_runs";
+
 /// On a store of halves: its rows are in chunks. See `chunkAxisOf`.
 constexpr StringLiteral kInChunks = "sm90.in_chunks";
 

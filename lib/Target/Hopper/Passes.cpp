@@ -135,8 +135,7 @@ struct SchedulePass : OrderedPass<impl::SchedulePassBase<SchedulePass>> {
     summary = {kernel.getName().str(), *Schedule::of(kernel),
                kernel->getAttrOfType<StringAttr>(kHostProgram).str()};
     if (!isForced)
-      summary.leastPrograms =
-          leastProgramsToGain(Workload::of(cast<tt::FuncOp>(*kernel)), *found);
+      summary.gain = conditionsOfGain(cast<tt::FuncOp>(*kernel), *found);
     kernel.walk([&](sm90::CopyBoxOp copy) {
       summary.copied.push_back(describeLocation(copy.getLoc()));
     });

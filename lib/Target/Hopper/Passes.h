@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "Target/Hopper/Gain.h"
 #include "Target/Hopper/Hopper.h"
 
 #include "mlir/Pass/Pass.h"
@@ -17,8 +18,8 @@ struct Summary {
   Schedule schedule;
   /// See `kHostProgram`.
   std::string host;
-  /// See `leastProgramsToGain`. It is 0 if the route was asked for.
-  int64_t leastPrograms = 0;
+  /// See `conditionsOfGain`. It is empty if the route was asked for.
+  llvm::json::Object gain;
   /// The places of the loads that TMA makes.
   std::vector<std::string> copied;
 };

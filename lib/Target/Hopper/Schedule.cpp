@@ -1,10 +1,8 @@
 #include "Target/Hopper/Schedule.h"
 
+#include "Target/Hopper/Gain.h"
 #include "Target/Hopper/Hopper.h"
 #include "Target/Hopper/Queries.h"
-#include "Target/Triton/Cuda.h"
-#include "Transforms/Merge/Merge.h"
-#include "Transforms/TilePass.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -67,55 +65,6 @@ std::string Schedule::describe() const {
     if (isOn)
       text += std::string("; ") + words;
   return text;
-}
-
-Workload Workload::of(tt::FuncOp kernel) {
-  Workload work{.rows = rowsOf(kernel), .onlyAccumulates = true};
-  llvm::MapVector<Operation *, int64_t> registers;
-  kernel.walk([&](sm90::MmaOp product) {
-    // A thread holds half a register of each column of sums. A product that
-    // adds to another's result needs none of its own.
-    scf::ForOp loop = loopAround(product);
-    work.multipliesBytes |= sharedTileOf(product.getB()).elementBytes == 1;
-    work.widestProduct =
-        std::max(work.widestProduct, shapeOf(product.getType())[1] / 2);
-    if (!product.getC() || !product.getC().getDefiningOp<sm90::MmaOp>())
-      registers[loop ? loop : product.getOperation()] +=
-          shapeOf(product.getType())[1] / 2;
-  });
-  for (auto [owner, count] : registers) {
-    // A member that takes its turn works on a copy of the sums.
-    int64_t copied = owner->hasAttr(merge::kFewRounds) ? work.widestProduct : 0;
-    work.operandRegisters = std::max(work.operandRegisters, count + copied);
-    auto loop = dyn_cast<scf::ForOp>(owner);
-    work.onlyAccumulates &= loop && accumulatingProductOf(loop);
-    std::optional<Rotation> rotation = loop ? Rotation::of(loop) : std::nullopt;
-    bool takesGradients = loop && independentProductsOf(loop).size() > 1;
-    work.hasGradientLoop |= takesGradients;
-    work.hasOtherProducts |=
-        !rotation && !takesGradients && !(loop && accumulatingProductOf(loop));
-    work.hasLongLoop |= loop && cuda::isLongLoop(loop);
-    if (rotation) {
-      work.canRotate = true;
-      work.rotationRegisters = std::max(
-          work.rotationRegisters, shapeOf(rotation->second.getA())[1] / 4);
-    }
-  }
-  for (sm90::RingOp ring : kernel.getOps<sm90::RingOp>())
-    (ring.getStreams() ? work.streamedBytes : work.fixedBytes) +=
-        sharedTileOf(ring).slotBytes();
-  work.hadOddDescriptors = kernel->hasAttr(kHadOddDescriptors);
-  work.hadFewRows = kernel->hasAttr(merge::kHadFewRows);
-  Lengths lengths = lengthsOf(kernel);
-  work.maySkipLoops = lengths == Lengths::MaySkip;
-  work.isUneven = lengths != Lengths::Equal;
-  work.hasLoadedLengths = lengths == Lengths::Loaded;
-  work.gathers = contains<sm90::CopyRowsOp>(kernel);
-  work.grows = growingAxisOf(kernel).has_value();
-  kernel.walk([&](sm90::CopyBoxOp copy) {
-    work.hasGuards |= copy.getGuard() != nullptr;
-  });
-  return work;
 }
 
 /// What a consumer needs, at the least.
@@ -219,57 +168,13 @@ static SmallVector<Schedule> schedulesForAttention(const Workload &work) {
   return all;
 }
 
-/// A matmul's tile that can gain only in a large launch.
-static bool hasSmallTile(const Workload &work) {
-  constexpr int64_t kMostElements = 128 * 128;
-  return work.onlyAccumulates && !work.hadOddDescriptors &&
-         work.rows * 2 * work.widestProduct <= kMostElements;
-}
-
-/// Of 64x128 or 128x128, with a depth of 64 halves.
-static bool isCommonTile(const Workload &work) {
-  constexpr int64_t kColumns = 128, kDepthBytes = 128;
-  return 2 * work.widestProduct == kColumns &&
-         work.streamedBytes == (work.rows + kColumns) * kDepthBytes;
-}
-
-int64_t leastProgramsToGain(const Workload &work, const Device &device) {
-  constexpr int64_t kLeastWaves = 4;
-  return hasSmallTile(work) ? kLeastWaves * device.processors : 0;
-}
-
-/// Why Triton's back end may be as fast in any launch, or null.
-static const char *doubtOfGain(const Workload &work) {
-  constexpr int64_t kFewKeys = 32, kNarrowHead = 64, kWideHead = 128;
-  if (work.multipliesBytes)
-    return "operands of 8 bits are not known to gain";
-  if (work.hasLongLoop && work.hadOddDescriptors)
-    return nullptr;
-  if (!work.hasLongLoop || work.hasOtherProducts)
-    return "only loops like those of a matmul or of attention are known to "
-           "gain";
-  int64_t columns = 2 * work.widestProduct, keys = 4 * work.rotationRegisters;
-  if (work.hadFewRows)
-    return work.canRotate ? nullptr
-                          : "of loops with few rows, only those of attention "
-                            "are known to gain";
-  if (hasSmallTile(work) && !isCommonTile(work))
-    return "a matmul's tile of this size is not known to gain";
-  if (work.hasGradientLoop && columns <= kNarrowHead)
-    return "only the gradients of heads over 64 are known to gain";
-  if (work.canRotate && !work.hasGradientLoop && keys <= kFewKeys &&
-      columns <= kWideHead)
-    return "only attention with more than 32 keys in a tile is known to gain";
-  return nullptr;
-}
-
 /// The choices that do not depend on what fits.
 static void chooseTheRest(Schedule &schedule, const Workload &work) {
   schedule.slots = work.onlyAccumulates ? kMaxSlots : 4;
   // Several blocks on a multiprocessor already hide each other's start.
-  bool isCrowded = schedule.blocks > 1 && !work.onlyAccumulates;
+  bool isCrowded = schedule.blocks > 1 && !work.isMatmul();
   bool isBalanced =
-      work.maySkipLoops ? hasSmallTile(work) : !work.isUneven || work.grows;
+      work.maySkipLoops ? work.hasSmallTile() : !work.isUneven || work.grows;
   schedule.persist = !isCrowded && !work.hasLoadedLengths && isBalanced;
   schedule.longestFirst = work.grows;
   schedule.gathers = work.gathers;

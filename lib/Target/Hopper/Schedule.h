@@ -4,51 +4,9 @@
 #pragma once
 
 #include "Device/Device.h"
-#include "Dialect/Triton/Triton.h"
+#include "Target/Hopper/Workload.h"
 
 namespace anytile::hopper {
-
-/// What the choice depends on. Registers are those of one thread of a warpgroup
-/// that has 64 rows.
-struct Workload {
-  int64_t rows = 0;
-  /// The most registers that the products of one loop need, and what rotating
-  /// that loop would add.
-  int64_t operandRegisters = 0;
-  int64_t rotationRegisters = 0;
-  /// Those of the widest product. ptxas wants them before `setmaxnreg`.
-  int64_t widestProduct = 0;
-  /// Whether every loop with a product only accumulates, as a matmul's does.
-  bool onlyAccumulates = false;
-  bool canRotate = false;
-  /// Whether some loop recomputes scores and takes gradients from them, as the
-  /// backward pass of attention does.
-  bool hasGradientLoop = false;
-  /// Whether some product is in no loop of those three kinds.
-  bool hasOtherProducts = false;
-  bool hasLongLoop = false;
-  /// Whether Triton would have to load its descriptors through pointers.
-  bool hadOddDescriptors = false;
-  /// Whether Triton could not use `wgmma` for the dots as they were written.
-  bool hadFewRows = false;
-  /// Whether some programs have longer loops than others.
-  bool isUneven = false;
-  /// Whether memory decides how long loops are, or only whether they run, and
-  /// whether their lengths go with one axis of the grid.
-  bool hasLoadedLengths = false;
-  bool maySkipLoops = false;
-  bool grows = false;
-  /// Whether the producer has guards to test, which take registers.
-  bool hasGuards = false;
-  /// Whether some product has operands of 8 bits.
-  bool multipliesBytes = false;
-  bool gathers = false;
-  /// One slot of each ring that a loop fills, and of each other ring.
-  int64_t streamedBytes = 0;
-  int64_t fixedBytes = 0;
-
-  static Workload of(tt::FuncOp kernel);
-};
 
 /// Every member is a number, so that all can be named and overridden alike.
 struct Schedule {
@@ -93,9 +51,6 @@ struct Schedule {
   static std::optional<Schedule> of(Operation *kernel);
   void attachTo(Operation *kernel) const;
 };
-
-/// In a launch of fewer programs, Triton's back end may be as fast.
-int64_t leastProgramsToGain(const Workload &work, const Device &device);
 
 constexpr StringLiteral kSchedule = "sm90.schedule";
 

@@ -104,10 +104,22 @@ static void branchOnUniformity(tt::LoadOp load) {
   if (!isVector(load) || load.getMask() ||
       !isComputedFromScalars(load.getPtr()))
     return;
-  TileBuilder b(load);
-  Value isUniform = emitIsUniform(b, load.getPtr());
-  if (!isUniform)
+  std::optional<Uniformity> uniformity = Uniformity::of(load.getPtr());
+  if (!uniformity)
     return;
+  using enum arith::CmpIPredicate;
+  TileBuilder b(load);
+  Value isUniform = b.boolean({}, true);
+  SmallVector<int32_t> numbers;
+  for (Value multiple : uniformity->multiples) {
+    Value rest =
+        b.with<arith::AndIOp>(multiple, shapeOf(load.getType()).back() - 1);
+    isUniform = b.both(isUniform, b.compare(eq, rest, 0));
+    numbers.push_back(static_cast<int32_t>(*argumentOf(multiple)));
+  }
+  for (Value natural : uniformity->naturals)
+    isUniform = b.both(isUniform, b.compare(sge, natural, 0));
+  load->setAttr(kSeldomRuns, b.getDenseI32ArrayAttr(numbers));
   Value pointer = emitFirstElement(b, load.getPtr());
   auto branch =
       b.make<scf::IfOp>(load.getType(), isUniform, /*withElseRegion=*/true);
@@ -137,7 +149,7 @@ void improveVectorLoads(tt::FuncOp kernel) {
   AddressAnalysis analysis(kernel);
   SmallVector<std::pair<tt::LoadOp, View>, 0> loads;
   kernel.walk([&](tt::LoadOp load) {
-    if (isVector(load))
+    if (isVector(load) && !load->hasAttr(kSeldomRuns))
       loads.emplace_back(load, View(analysis, *Access::of(load)));
   });
   for (auto &[load, view] : loads)

@@ -164,16 +164,12 @@ llvm::Expected<llvm::json::Object> conditionsOfGain(const Sharing &sharing,
   return host.toJson();
 }
 
-/// Triton pads such a head, and is then far from the speed of memory.
-static bool hasOddWideHead(tt::FuncOp kernel) {
-  constexpr int64_t kNarrowHead = 64;
-  auto visit = [](tt::DotOp dot) {
-    int64_t columns = shapeOf(dot.getType()).back();
-    return columns > kNarrowHead && !llvm::isPowerOf2_64(columns)
-               ? WalkResult::interrupt()
-               : WalkResult::advance();
-  };
-  return kernel.walk(visit).wasInterrupted();
+static int64_t widestDotOf(tt::FuncOp kernel) {
+  int64_t columns = 0;
+  kernel.walk([&](tt::DotOp dot) {
+    columns = std::max(columns, shapeOf(dot.getType()).back());
+  });
+  return columns;
 }
 
 /// A native block runs its rounds several times as fast, but fewer such blocks
@@ -181,13 +177,19 @@ static bool hasOddWideHead(tt::FuncOp kernel) {
 /// loses, unless it has less to do and neighbours share few tiles in the cache.
 llvm::json::Object conditionsOfGainByPadding(tt::FuncOp kernel,
                                              const Device &device) {
-  constexpr int64_t kBlocksPerProcessor = 3, kLeastRunOfPrefill = 4;
+  constexpr int64_t kNarrowHead = 64, kWidestOfThreeBlocks = 96,
+                    kLeastRunOfPrefill = 4;
+  int64_t head = widestDotOf(kernel);
+  // A few programs of a decode always return at once.
+  int64_t mostPrograms = head <= kWidestOfThreeBlocks
+                             ? 3 * device.processors
+                             : 5 * device.processors / 2;
   Polynomials polynomials;
   HostProgram host(polynomials);
   Step allFit =
-      host.add("less", host.countPrograms(),
-               host.constant(kBlocksPerProcessor * device.processors + 1));
-  Step gainsAnyway = host.constant(hasOddWideHead(kernel) ? 1 : 0);
+      host.add("less", host.countPrograms(), host.constant(mostPrograms + 1));
+  bool tritonPads = head > kNarrowHead && !llvm::isPowerOf2_64(head);
+  Step gainsAnyway = host.constant(tritonPads ? 1 : 0);
   for (unsigned axis : {0, 1, 2})
     if (std::optional<Sharing> sharing = Sharing::find(kernel, axis))
       if (std::optional<Step> run = runLengthOf(*sharing, host))

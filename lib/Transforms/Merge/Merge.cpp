@@ -146,12 +146,12 @@ static int64_t bytesPerRound(Loop loop) {
 
 /// Programs that already fill a `wgmma` gain only by loading less. That has
 /// been measured for attention, in pairs that always stay together, where the
-/// tiles are large.
+/// tiles are large or are looked up in a table.
 static bool gainsInPairs(const Sharing &sharing) {
   constexpr int64_t kLargeRound = 32 << 10;
   auto gains = [&](Loop loop) {
     return llvm::hasNItemsOrMore(loop.op.getOps<tt::DotOp>(), 2) &&
-           bytesPerRound(loop) > kLargeRound;
+           (!sharing.keys.empty() || bytesPerRound(loop) > kLargeRound);
   };
   return sharing.alwaysReachesLoops() && sharing.hasEqualKeysIn(2) &&
          llvm::all_of(sharing.loops, gains);
@@ -181,7 +181,8 @@ Padded padRows(tt::FuncOp kernel, const Device &device) {
   return padded;
 }
 
-Merged mergePrograms(tt::FuncOp kernel, const Device &device, Options options) {
+static Merged tryToMerge(tt::FuncOp kernel, const Device &device,
+                         Options options) {
   tt::DotOp tallest = tallestDotOf(kernel);
   int64_t rows = tallest ? rowsOf(tallest) : 0;
   int64_t size = tallest ? groupSizeFor(rows, options.forGenerator) : 1;
@@ -225,6 +226,14 @@ Merged mergePrograms(tt::FuncOp kernel, const Device &device, Options options) {
     return merged;
   }
   return refusal;
+}
+
+Merged mergePrograms(tt::FuncOp kernel, const Device &device, Options options) {
+  Merged merged = tryToMerge(kernel, device, options);
+  // Nobody expects programs of 64 rows to merge, unless they have asked.
+  bool isWorthANote = merged.programs > 1 || options.isForced ||
+                      (merged.location && isSmall(tallestDotOf(kernel)));
+  return isWorthANote ? std::move(merged) : Merged();
 }
 
 } // namespace anytile::merge
