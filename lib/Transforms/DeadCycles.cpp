@@ -27,8 +27,9 @@ public:
         keep(op);
       return WalkResult::skip();
     });
-    for (size_t next = 0; next < live.size(); ++next)
-      keepSourcesOf(live[next]);
+    size_t next = 0;
+    while (next < live.size()) // It grows meanwhile.
+      keepSourcesOf(live[next++]);
   }
 
   bool isLive(const MergePoint &mergePoint) const {
