@@ -111,14 +111,17 @@ def test_loads_may_not_follow_stores_to_their_own_array(gpu, shift):
 
 
 @triton.jit
-def expert_matmul(x, weights, out, tokens, experts, count, N, K, ROWS: tl.constexpr, DEPTH: tl.constexpr):
+def expert_matmul(x, weights, out, tokens, experts, count, N, K, TILE: tl.constexpr):
     """Each block of rows has a table of tokens, and one expert or none."""
+    ROWS: tl.constexpr = TILE[0]
+    COLUMNS: tl.constexpr = TILE[1]
+    DEPTH: tl.constexpr = TILE[2]
     token = tl.load(tokens + tl.program_id(0) * ROWS + tl.arange(0, ROWS)).to(tl.int64)[:, None]
-    expert, n = tl.load(experts + tl.program_id(0)), tl.program_id(1) * 64 + tl.arange(0, 64)[None, :]
+    expert, n = tl.load(experts + tl.program_id(0)), tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS)[None, :]
     if expert < 0:
         tl.store(out + token * N + n, 0.0, token < count)
         return
-    k, total = tl.arange(0, DEPTH), tl.zeros((ROWS, 64), tl.float32)
+    k, total = tl.arange(0, DEPTH), tl.zeros((ROWS, COLUMNS), tl.float32)
     left, right = x + token // 2 * K + k[None, :], weights + expert * N * K + n % N * K + k[:, None]
     for first in range(0, K, DEPTH):
         rows = tl.load(left, (token < count) & (k[None, :] < K - first), 0.0)
@@ -132,12 +135,22 @@ def test_rows_that_a_table_gathers(gpu, rows, depth):
     n, k, count = 128, 200, 3 * rows - 10
     x, weights = gpu.whole_numbers(count // 2, k, dtype=torch.half), gpu.whole_numbers(2, n, k, dtype=torch.half)
     tokens, experts, out = torch.randperm(3 * rows), [1, -1, 0], gpu.floats(count, n, dtype=torch.half)
-    arguments = x, weights, out, gpu.put(tokens), gpu.put(experts), count, n, k, rows, depth
+    arguments = x, weights, out, gpu.put(tokens), gpu.put(experts), count, n, k, (rows, 64, depth)
     ptx = launch(gpu, expert_matmul, (3, 2), *arguments).asm["ptx"]
     assert "cp.async.cg" in ptx and "cp.async.bulk" in ptx and "st.global.b16" not in ptx
     for expert, own in zip(experts, tokens.view(3, rows), strict=True):
         own = own[own < count]
         assert_same_numbers(out[own], x.cpu()[own // 2].float() @ weights[expert].cpu().float().T * (expert >= 0))
+
+
+@pytest.mark.parametrize(("blocks", "route"), [(400, "triton"), (600, "native")])
+def test_a_small_tile_of_gathered_rows_is_native_by_default_only_in_a_large_grid(idle_gpu, blocks, route):
+    n, k, count = 256, 128, 64 * blocks
+    x, weights, out = (idle_gpu.floats(*shape, dtype=torch.half) for shape in ((count, k), (2, n, k), (count, n)))
+    tokens, experts = idle_gpu.put(torch.arange(count)), idle_gpu.put([0] * blocks)
+    arguments = x, weights, out, tokens, experts, count, n, k, (64, 128, 64)
+    kernel = idle_gpu.launch(expert_matmul, (blocks, 2), *arguments, anytile_native=None)
+    assert anytile.explain(kernel).route == route
 
 
 @triton.jit

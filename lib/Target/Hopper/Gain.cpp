@@ -45,14 +45,24 @@ const char *doubtOfGain(const Workload &work) {
   return nullptr;
 }
 
+/// Gathered rows are mostly those of experts. Their weights make the loop wait
+/// for memory, so all that can be gained is the start of each program.
+static int64_t leastProgramsOfSmallTile(const Workload &work,
+                                        const Device &device) {
+  constexpr int64_t kLeastWaves = 4, kLeastWavesOfGathers = 8,
+                    kLeastProgramsOfBytes = 128;
+  if (work.gathers)
+    return kLeastWavesOfGathers * device.processors;
+  return work.multipliesBytes ? kLeastProgramsOfBytes
+                              : kLeastWaves * device.processors;
+}
+
 llvm::json::Object conditionsOfGain(tt::FuncOp kernel, const Device &device) {
-  constexpr int64_t kLeastWaves = 4, kLeastProgramsOfBytes = 128;
   Workload work = Workload::of(kernel);
   Polynomials polynomials;
   cuda::HostProgram host(polynomials);
   if (work.hasSmallTile() && !work.hadOddDescriptors) {
-    int64_t least = work.multipliesBytes ? kLeastProgramsOfBytes
-                                         : kLeastWaves * device.processors;
+    int64_t least = leastProgramsOfSmallTile(work, device);
     host.require(
         host.add("less", host.constant(least - 1), host.countPrograms()),
         "with so few programs, its tile is not known to gain");
