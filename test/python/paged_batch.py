@@ -4,6 +4,7 @@ import itertools
 
 import torch
 import triton
+from native import assert_attention
 from small_programs import paged
 
 
@@ -45,3 +46,19 @@ class Batch:
 def mixed_batch(gpu, **shape):
     """Groups of four straddle sequences, two of which have one new token. The grid does not divide."""
     return Batch(gpu, [100, 1, 1, 70], [130, 50, 33, 171], **shape)
+
+
+SPOILED_TOKENS = [(0, 85, slice(0, 48)), (90, 5, slice(80, 100))]
+"""A window, a token of the first sequence, and the rows of the programs that do not load it."""
+
+
+def assert_only_its_loaders_are_spoiled(gpu, window, token, clean, **options):
+    """In a program that loads an infinity, it spoils even the rows that cannot see it, since 0 * inf is NaN."""
+    batch = mixed_batch(gpu)
+    expected = batch.expect(window)
+    batch.v[batch.slots(0)[token]] = torch.inf
+    batch.v[batch.slots(0)[token] - 1] = torch.nan
+    out, kernel = batch.run(window, **options)
+    assert_attention(out[clean], expected[clean])
+    assert out[:100].isfinite().any(-1).sum() == clean.stop - clean.start
+    return kernel

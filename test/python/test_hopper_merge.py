@@ -7,7 +7,7 @@ import triton
 import triton.language as tl
 from gpu import assert_same_numbers
 from native import assert_attention, attend, launch, peaked
-from paged_batch import Batch, mixed_batch
+from paged_batch import SPOILED_TOKENS, Batch, assert_only_its_loaders_are_spoiled, mixed_batch
 from small_programs import add_product, attend_to, two_stages
 
 from examples.padded import padded_attention
@@ -37,16 +37,10 @@ def test_a_merged_kernel_under_other_schedules(gpu, schedule):
     assert_attention(out, batch.expect())
 
 
-@pytest.mark.parametrize(("window", "token", "clean"), [(0, 85, slice(0, 48)), (90, 5, slice(80, 100))])
+@pytest.mark.parametrize(("window", "token", "clean"), SPOILED_TOKENS)
 def test_a_value_that_only_a_neighbour_loads_spoils_nothing(gpu, window, token, clean):
-    batch = mixed_batch(gpu)
-    expected = batch.expect(window)
-    batch.v[batch.slots(0)[token]] = torch.inf
-    batch.v[batch.slots(0)[token] - 1] = torch.nan
-    out, kernel = batch.run(window, anytile_native=True, anytile_merge=True)
+    kernel = assert_only_its_loaders_are_spoiled(gpu, window, token, clean, anytile_native=True, anytile_merge=True)
     assert MERGED in notes_of(kernel)
-    assert_attention(out[clean], expected[clean])
-    assert out[:100].isfinite().any(-1).sum() == clean.stop - clean.start
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import triton
 from anytile.cuda import dispatch, stock
 from gpu import assert_same_numbers
 from native import assert_attention
-from paged_batch import Batch, mixed_batch
+from paged_batch import SPOILED_TOKENS, Batch, assert_only_its_loaders_are_spoiled, mixed_batch
 from small_programs import add_product, two_stages
 
 
@@ -35,17 +35,10 @@ def test_paged_attention_is_merged(gpu, head, window):
     assert_attention(out, batch.expect(window))
 
 
-@pytest.mark.parametrize(("window", "token", "clean"), [(0, 85, slice(0, 48)), (90, 5, slice(80, 100))])
+@pytest.mark.parametrize(("window", "token", "clean"), SPOILED_TOKENS)
 def test_a_value_that_only_a_neighbour_loads_spoils_nothing(gpu, window, token, clean):
-    """In a program that loads it, it spoils even the rows that cannot see it, since 0 * inf is NaN."""
-    batch = mixed_batch(gpu)
-    expected = batch.expect(window)
-    batch.v[batch.slots(0)[token]] = torch.inf
-    batch.v[batch.slots(0)[token] - 1] = torch.nan
-    out, kernel = batch.run(window, anytile_merge=True)
+    kernel = assert_only_its_loaders_are_spoiled(gpu, window, token, clean, anytile_merge=True)
     assert is_merged(kernel)
-    assert_attention(out[clean], expected[clean])
-    assert out[:100].isfinite().any(-1).sum() == clean.stop - clean.start
 
 
 @pytest.mark.parametrize("rows", [16, 32])
