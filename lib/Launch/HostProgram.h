@@ -31,6 +31,9 @@ public:
   Step add(StringRef op, int64_t first, int64_t second = 0, int64_t third = 0);
   /// The launch must use pointers unless `truth` is 1 throughout.
   void require(Step truth, StringRef otherwise);
+  void requireAtLeast(Step step, int64_t least, StringRef otherwise) {
+    require(add("less", constant(least - 1), step), otherwise);
+  }
 
   /// Steps and requirements that are added after `mark()` can be taken back.
   std::pair<size_t, size_t> mark() const {

@@ -50,16 +50,10 @@ private:
   }
 
   void keepSourcesOf(Value value) {
-    Operation *owner = value.getDefiningOp();
-    if (!owner)
-      owner = value.getParentBlock()->getParentOp();
+    Operation *owner = ownerOf(value);
     keep(owner);
-    if (!isSeenInto(owner))
-      return;
-    for (const MergePoint &mergePoint : mergePointsOf(owner))
-      if (llvm::is_contained(mergePoint.targets, value))
-        for (OpOperand *source : mergePoint.sources)
-          live.insert(source->get());
+    if (isSeenInto(owner))
+      live.insert_range(sourcesOf(value));
   }
 
   SetVector<Value> live;

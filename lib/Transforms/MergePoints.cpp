@@ -26,4 +26,19 @@ SmallVector<MergePoint> mergePointsOf(Operation *op) {
   return mergePoints;
 }
 
+Operation *ownerOf(Value value) {
+  Operation *op = value.getDefiningOp();
+  return op ? op : value.getParentBlock()->getParentOp();
+}
+
+SmallVector<Value> sourcesOf(Value value) {
+  SmallVector<Value> sources;
+  if (Operation *op = ownerOf(value))
+    for (const MergePoint &mergePoint : mergePointsOf(op))
+      if (llvm::is_contained(mergePoint.targets, value))
+        for (OpOperand *source : mergePoint.sources)
+          sources.push_back(source->get());
+  return sources;
+}
+
 } // namespace anytile

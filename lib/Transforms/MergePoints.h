@@ -16,4 +16,10 @@ struct MergePoint {
 /// The merge points of a `for`, a `while` or an `if`. Other ops have none.
 SmallVector<MergePoint> mergePointsOf(Operation *op);
 
+/// The op that has `value` as a result or as an argument of a region.
+Operation *ownerOf(Value value);
+
+/// The values that a merge point may take. Any other value has none.
+SmallVector<Value> sourcesOf(Value value);
+
 } // namespace anytile

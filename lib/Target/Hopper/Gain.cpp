@@ -63,9 +63,8 @@ llvm::json::Object conditionsOfGain(tt::FuncOp kernel, const Device &device) {
   cuda::HostProgram host(polynomials);
   if (work.hasSmallTile() && !work.hadOddDescriptors) {
     int64_t least = leastProgramsOfSmallTile(work, device);
-    host.require(
-        host.add("less", host.constant(least - 1), host.countPrograms()),
-        "with so few programs, its tile is not known to gain");
+    host.requireAtLeast(host.countPrograms(), least,
+                        "with so few programs, its tile is not known to gain");
   }
   kernel.walk([&](tt::LoadOp load) {
     auto numbers = load->getAttrOfType<DenseI32ArrayAttr>(kSeldomRuns);

@@ -169,10 +169,8 @@ struct Sources {
       isLoaded |= isa<tt::LoadOp>(op);
       for (Value operand : op->getOperands())
         reached.insert({operand, isa<tt::LoadOp>(op) ? &loadedAxes : bits});
-      for (const MergePoint &mergePoint : mergePointsOf(op))
-        if (llvm::is_contained(mergePoint.targets, value))
-          for (OpOperand *source : mergePoint.sources)
-            reached.insert({source->get(), bits});
+      for (Value source : sourcesOf(value))
+        reached.insert({source, bits});
       isLoaded |= isa<scf::WhileOp>(op) && contains<tt::LoadOp>(op);
     }
   }

@@ -36,14 +36,13 @@ public:
         return emitError(value.getLoc())
                << "where a dot's tiles lie, and how many there are, must not "
                   "depend on memory that the kernel may write";
-      Operation *owner = value.getDefiningOp();
-      add(owner ? owner : value.getParentBlock()->getParentOp());
-      if (isa_and_nonnull<scf::WhileOp>(owner)) { // It is copied whole.
+      Operation *owner = ownerOf(value);
+      add(owner);
+      if (value.getDefiningOp<scf::WhileOp>()) { // It is copied whole.
         getUsedValuesDefinedAbove(owner->getRegions(), values);
         continue;
       }
-      for (const MergePoint &mergePoint :
-           mergePointsOf(owner ? owner : value.getParentBlock()->getParentOp()))
+      for (const MergePoint &mergePoint : mergePointsOf(owner))
         if (llvm::is_contained(mergePoint.targets, value)) {
           values.insert_range(mergePoint.targets);
           for (OpOperand *source : mergePoint.sources)

@@ -1,13 +1,6 @@
 #include "Transforms/Merge/Dependence.h"
 
-#include "Transforms/MergePoints.h"
-
 namespace anytile::merge {
-
-Operation *ownerOf(Value value) {
-  Operation *op = value.getDefiningOp();
-  return op ? op : value.getParentBlock()->getParentOp();
-}
 
 SmallVector<Value> controlsOf(Operation *op) {
   if (auto loop = dyn_cast<scf::ForOp>(op))
@@ -35,16 +28,6 @@ SmallVector<Value> inputsOf(Operation *op) {
   SmallVector<Value> inputs(op->getOperands());
   llvm::append_range(inputs, capturedBy(op));
   return inputs;
-}
-
-SmallVector<Value> sourcesOf(Value value) {
-  SmallVector<Value> sources;
-  if (Operation *op = ownerOf(value))
-    for (const MergePoint &mergePoint : mergePointsOf(op))
-      if (llvm::is_contained(mergePoint.targets, value))
-        for (OpOperand *source : mergePoint.sources)
-          sources.push_back(source->get());
-  return sources;
 }
 
 SmallVector<Value> dependenciesOf(Value value) {

@@ -2,16 +2,13 @@
 
 #pragma once
 
-#include "Dialect/Triton/Triton.h"
+#include "Transforms/MergePoints.h"
 
 namespace anytile::merge {
 
 inline bool isControlFlow(Operation *op) {
   return isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op);
 }
-
-/// The op that has `value` as a result or as an argument of a region.
-Operation *ownerOf(Value value);
 
 /// The id that `value` is, at any width. Otherwise null.
 inline tt::ProgramIdOp programIdIn(Value value) {
@@ -27,9 +24,6 @@ SmallVector<Value> capturedBy(Operation *op);
 
 /// Those and its operands.
 SmallVector<Value> inputsOf(Operation *op);
-
-/// The values that a merge point may take. Any other value has none.
-SmallVector<Value> sourcesOf(Value value);
 
 /// The sources of a merge point and the controls of its op, or else the inputs
 /// of the op that computes `value`.

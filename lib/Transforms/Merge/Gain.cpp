@@ -133,21 +133,18 @@ llvm::Expected<llvm::json::Object> conditionsOfGain(const Sharing &sharing,
   constexpr int64_t kLeastRounds = 16;
   Polynomials polynomials;
   HostProgram host(polynomials);
-  auto requireAtLeast = [&](Step step, int64_t least, StringRef otherwise) {
-    host.require(host.add("less", host.constant(least - 1), step), otherwise);
-  };
   std::optional<Step> run = runLengthOf(sharing, host);
   if (!run)
     return llvm::createStringError(
         "a launch does not show how many of its programs share their tiles");
-  requireAtLeast(*run, leastRunFor(sharing, grouping),
-                 "too few neighbours share their tiles");
+  host.requireAtLeast(*run, leastRunFor(sharing, grouping),
+                      "too few neighbours share their tiles");
 
   int64_t perProcessor = grouping.forGenerator
                              ? std::max<int64_t>(grouping.size, 4)
                              : 2 * grouping.size;
-  requireAtLeast(host.countPrograms(), perProcessor * device.processors,
-                 "too few programs would be left to fill the GPU");
+  host.requireAtLeast(host.countPrograms(), perProcessor * device.processors,
+                      "too few programs would be left to fill the GPU");
 
   auto mark = host.mark();
   Step rounds = host.constant(0);
@@ -158,7 +155,8 @@ llvm::Expected<llvm::json::Object> conditionsOfGain(const Sharing &sharing,
       rounds = host.add("max", rounds,
                         host.add("div", length, host.constant(loop.step)));
     }
-  requireAtLeast(host.add("top", rounds), kLeastRounds, "its loops are short");
+  host.requireAtLeast(host.add("top", rounds), kLeastRounds,
+                      "its loops are short");
   if (host.isBlindSince(mark)) // Each group then judges by its own bounds.
     host.rewind(mark);
   return host.toJson();
